@@ -1,0 +1,1 @@
+"""Headroom without a proxy: bytes in, bytes out. Start reading at `engine`."""

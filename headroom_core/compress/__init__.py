@@ -1,0 +1,1 @@
+"""Shortening one result. `gates.Compressor` is the way in."""

@@ -1,0 +1,59 @@
+"""What the compressors are told about a result, and what they answer."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from headroom_core.call import Call
+
+type Profile = Literal["lossless", "default", "aggressive"]
+
+
+@dataclass(eq=False)
+class Seen:
+    """An earlier result, as the model sees it. One object serves every request of its conversation."""
+
+    key: str
+    call: Call
+    text: str
+    """What went out: the view, or the original where there was no edit."""
+    turn: int
+    is_error: bool = False
+    abridged: bool = False
+    """Lines of the original are missing from `text`."""
+
+
+@dataclass(frozen=True)
+class Context:
+    call: Call | None
+    """None for the user's own text."""
+    is_error: bool = False
+    turn: int = 0
+    """How many assistant turns precede the result. Parallel results share a number."""
+    history: Sequence[Seen] = ()
+    """Oldest first."""
+    request: str = ""
+    """What the user last wrote."""
+    profile: Profile = "default"
+    """`lossless` wherever retrieval cannot work."""
+    may_refer: bool = True
+    """False when the server may clear earlier results, so that a back-reference could dangle."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    view: str | None
+    """The text to send, marker included; None to send the original."""
+    reason: str = ""
+    """Why there is no view: a short fixed phrase, never text from the result."""
+    compressors: tuple[str, ...] = ()
+    """Those that made the view, or that were turned down by the token gate, or that raised."""
+    lossy: bool = False
+    """The view ends in a marker, so the original has to be kept."""
+    abridged: bool = False
+    targets: tuple[str, ...] = ()
+    """Keys of the earlier results that its back-references point at."""
+    tokens_before: int = 0
+    tokens_after: int = 0
+    shape: str = ""
+    """A hash of the result's structure, with nothing of its content."""
