@@ -2,9 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 from headroom_core.call import Call
+from headroom_core.compress.intent import Intent, intent_of
+from headroom_core.compress.passages import Passage, passages_in
+from headroom_core.compress.wrappers import unwrap
 
 type Profile = Literal["lossless", "default", "aggressive"]
 
@@ -21,6 +25,15 @@ class Seen:
     is_error: bool = False
     abridged: bool = False
     """Lines of the original are missing from `text`."""
+
+    @cached_property
+    def intent(self) -> Intent:
+        return intent_of(self.call)
+
+    @cached_property
+    def passages(self) -> tuple[Passage, ...]:
+        """What a back-reference can point at: the result, and what the agent wrote in the call."""
+        return (Passage(unwrap(self.text).output), *passages_in(self.call))
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,130 @@
+"""What a call set out to do, as far as its name and arguments tell.
+
+Content alone cannot tell a log from a source file that holds one. So if any part of a call may have printed a
+source file or a document, its whole result counts as one.
+"""
+
+import re
+from dataclasses import dataclass
+
+from headroom_core.call import Call
+from headroom_core.compress import shell
+
+_COMMAND_KEYS = ("command", "cmd", "script")
+_PATH_KEYS = ("file_path", "filePath", "absolute_path", "target_file", "notebook_path", "filename", "file", "path")
+_PATTERN_KEYS = ("pattern", "query", "regex")
+
+_READ_TOOL = re.compile(r"read|view|open|cat\b|file|editor", re.I)
+_SEARCH_TOOL = re.compile(r"grep|search_file|search_code|code_search", re.I)
+_EDIT_TOOL = re.compile(r"edit|replace|patch|write_?file|^write$", re.I)
+
+_READERS = frozenset(["cat", "sed", "nl", "head", "tail", "awk", "gawk", "bat", "batcat", "less", "more", "tac", "cut", "pr", "type", "get-content", "gc"])
+_SEARCHERS = frozenset(["rg", "grep", "egrep", "fgrep", "ag", "ack", "findstr", "select-string"])
+_LAUNCHERS = frozenset(["xargs", "find", "fd", "ssh", "docker", "kubectl", "podman", "wsl"])
+_GIT_READS = re.compile(r"\b(?:blame|cat-file)\b|\bshow (?:-\S+ )*[^-\s]*\S*:\S")
+_GIT_DIFFS = frozenset(["diff", "show", "log", "stash", "format-patch", "range-diff"])
+
+_SCRIPT_COMMAND = re.compile(r"""\b(?:cmd|command)["']?\s*:\s*(["'`])((?:(?!\1)[^\\]|\\.)*+)\1""", re.S)
+_PATCHED_FILE = re.compile(r"\*\*\* (?:Update|Add) File: ([^\n\\]+)")
+_FILE_NAME = re.compile(r"[^-\s]\S*(?:\.[A-Za-z]\w*|file)|\$.*|\S*/[\w.*-]+")
+_SAVED_OUTPUT = re.compile(
+    r"\.(?:log(?:\.\d+)?|out|output|jsonl|ndjson|min\.js|min\.css|map)$|[/\\]tool-results[/\\]|^/var/log/"
+)
+_LABEL_CHARS = 60
+
+
+@dataclass(frozen=True)
+class Intent:
+    label: str = ""
+    """How a back-reference names the call."""
+    programs: tuple[str, ...] = ()
+    files: tuple[str, ...] = ()
+    """Those that it prints or edits."""
+    patterns: tuple[str, ...] = ()
+    """What it may be searching for."""
+    reads: bool = False
+    """It prints a source file or a document."""
+    searches: bool = False
+    """It prints matching lines of them."""
+    diffs: bool = False
+    edits: bool = False
+
+    @property
+    def shows_source(self) -> bool:
+        return self.reads or self.searches
+
+
+def intent_of(call: Call | None) -> Intent:
+    if call is None:
+        return Intent()
+    arguments = call.arguments if isinstance(call.arguments, dict) else {}
+    line = _command_line(call)
+    patch = line or (call.arguments if isinstance(call.arguments, str) else _first(arguments, ("input", "patch")))
+    patched = tuple(_PATCHED_FILE.findall(patch))
+    path = _first(arguments, _PATH_KEYS)
+    if line and not path:
+        return _shell_intent(line, patched)
+    files = (path,) if path else patched
+    pattern = _first(arguments, _PATTERN_KEYS)
+    is_source = not _SAVED_OUTPUT.search(path)
+    edits = bool(patched or _EDIT_TOOL.search(call.name)) and line != "view"
+    # A script that we cannot follow may have printed anything.
+    reads = edits or isinstance(call.arguments, str) or bool(_READ_TOOL.search(call.name) and (path or not pattern))
+    searches = bool(_SEARCH_TOOL.search(call.name))
+    return Intent(
+        label=f"{call.name} {_clip(pattern or ', '.join(map(shell.basename, files)))}".strip(),
+        files=files,
+        patterns=(pattern,) if pattern else (),
+        reads=reads and is_source and not searches,
+        searches=searches and is_source,
+        edits=edits,
+    )
+
+
+def _shell_intent(line: str, patched: tuple[str, ...]) -> Intent:
+    commands = [command for command in shell.commands(line) if command.program != "cd"]
+    files, patterns = list(patched), []
+    reads = searches = diffs = False
+    for program, words, piped in commands:
+        names = {program, *words} if program in _LAUNCHERS or program in ("git", "gh") else {program}
+        is_filter = piped and program != "xargs"
+        operands = [word for word in words if _FILE_NAME.fullmatch(word)]
+        is_source = not operands or not all(map(_SAVED_OUTPUT.search, operands))
+        if names & _SEARCHERS:
+            patterns += [word for word in words if not word.startswith("-")][:2]
+            searches |= is_source and not is_filter
+        elif program == "git" and _GIT_READS.search(" ".join(words)):
+            reads = True
+            files += operands
+        elif names & _READERS and not is_filter and not {"<<", "-i"}.intersection(words):
+            reads |= is_source
+            files += operands
+        diffs |= bool(names & _GIT_DIFFS)
+    # Folders are the longest and least telling part of a command.
+    summary = " ".join(re.sub(r"(?<![^\s'\"])[\w.~@/\\:-]+[/\\](?=[\w.])", "", _after_cd(line)[:400]).split())
+    programs = tuple(command.program for command in commands)
+    return Intent(f"`{_clip(summary)}`", programs, tuple(files), tuple(patterns), reads, searches, diffs, bool(patched))
+
+
+def _command_line(call: Call) -> str:
+    if isinstance(call.arguments, str):
+        found = _SCRIPT_COMMAND.findall(call.arguments)
+        return "\n".join(re.sub(r"\\(.)", r"\1", text.replace("\\n", "\n")) for _, text in found)
+    if not isinstance(call.arguments, dict):
+        return ""
+    words = call.arguments.get("command")
+    if isinstance(words, list):
+        return " ".join(f"'{word}'" for word in words[:-1]) + f' "{words[-1]}"' if words else ""
+    return _first(call.arguments, _COMMAND_KEYS)
+
+
+def _first(arguments: dict[str, object], keys: tuple[str, ...]) -> str:
+    return next((value for key in keys if isinstance(value := arguments.get(key), str)), "")
+
+
+def _after_cd(line: str) -> str:
+    return re.sub(r"\A\s*cd \S+\s*(?:&&|;)", "", line)
+
+
+def _clip(text: str) -> str:
+    return text if len(text) <= _LABEL_CHARS else text[:_LABEL_CHARS] + "…"

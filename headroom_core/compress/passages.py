@@ -1,0 +1,65 @@
+"""Text that the model can see, indexed so that a repeat of it is found quickly.
+
+The same source line comes as `12<TAB>text` from one tool, `12:text` from another and `+text` from a third. So a line
+is split into its gutter and its text, and only the text is compared. An index holds hashes, not lines: about 24 bytes
+a line. They differ from process to process, but only their equality is ever used.
+"""
+
+import re
+from array import array
+from collections.abc import Iterator
+from itertools import compress, count, repeat
+
+from headroom_core.call import Call
+
+WINDOW = 3
+"""A repeat is noticed by this many equal lines in a row, or by one long line."""
+_LONG_LINE = 200
+
+_NUMBERED = re.compile(r"^(?: *+(\d{1,8}+)([\t→:-])|)(.*)", re.M)
+_ANY_NUMBER = re.compile(r"\n *+\d++[\t→:-]")
+_HUNK = re.compile(r"\n(?:@@|\*\*\* (?:Add|Update) File).*((?:\n[-+ ].*)++)")
+NO_NUMBER = -1
+
+
+class Passage:
+    def __init__(self, text: str, field: str = "") -> None:
+        self.field = field
+        """The argument of a call that this is, or "" for a result."""
+        numbers, marks, texts = _split(text)
+        self.numbers = array("i", numbers)
+        self.marks = "".join(marks)
+        """Per line: what follows its number, or its sign in a diff, or "." for neither."""
+        self.lines = array("q", map(hash, texts))
+        self.windows = array("q", map(hash, zip(*(texts[n:] for n in range(WINDOW)), strict=False)))
+        self.windows.extend(repeat(0, len(texts) - len(self.windows)))
+        for position in compress(count(), map(_LONG_LINE.__le__, map(len, texts))):
+            self.windows[position] = self.lines[position]
+
+
+def passages_in(call: Call) -> Iterator[Passage]:
+    """What the agent itself wrote in a call: a file, an edit, a patch, a script."""
+    arguments = call.arguments if isinstance(call.arguments, dict) else {"input": call.arguments}
+    for field, value in arguments.items():
+        if isinstance(value, str) and value.count("\n") >= WINDOW:
+            yield Passage(value, field)
+
+
+def _split(text: str) -> tuple[list[int], list[str], list[str]]:
+    if _ANY_NUMBER.search(text):
+        digits, separators, texts = map(list, zip(*_NUMBERED.findall(text), strict=True))
+        numbers = [int(number) if number else NO_NUMBER for number in digits]
+        marks = [separator or "." for separator in separators]
+    else:
+        texts = text.split("\n")
+        numbers, marks = [NO_NUMBER] * len(texts), ["."] * len(texts)
+    line = offset = 0
+    for hunk in _HUNK.finditer(text):
+        line += text.count("\n", offset, hunk.start(1) + 1)
+        offset = hunk.start(1) + 1
+        signed = hunk[1][1:].split("\n")
+        span = slice(line, line + len(signed))
+        numbers[span] = [NO_NUMBER] * len(signed)
+        marks[span] = [row[0] for row in signed]
+        texts[span] = [row[1:] for row in signed]
+    return numbers, marks, texts
