@@ -1,0 +1,1 @@
+"""Keeping the provider's prompt cache warm, and saying why when it goes cold."""

@@ -1,0 +1,23 @@
+"""A bounded cache that threads can share. Every cache in the core is one, so memory stays flat."""
+
+import threading
+from collections.abc import Hashable
+from contextlib import suppress
+
+from cachetools import LRUCache
+
+
+class Memo[K: Hashable, V]:
+    def __init__(self, capacity: int) -> None:
+        self._lock = threading.Lock()
+        self._cache: LRUCache[K, tuple[V, int]] = LRUCache(capacity, lambda weighed: weighed[1])
+
+    def get(self, key: K) -> V | None:
+        with self._lock:
+            found = self._cache.get(key)
+        return found[0] if found else None
+
+    def put(self, key: K, value: V, weight: int = 1) -> None:
+        with self._lock, suppress(ValueError):  # It alone would be over capacity.
+            self._cache.pop(key, None)
+            self._cache[key] = value, weight

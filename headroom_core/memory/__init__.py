@@ -1,0 +1,1 @@
+"""Notes that agents share within a project. Off unless `headroom_memory` is set."""

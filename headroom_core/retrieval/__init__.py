@@ -1,0 +1,1 @@
+"""Promise 3: whatever a view leaves out, the model can ask back."""

@@ -1,0 +1,96 @@
+"""The retrieval tool: its definition, and the part of an original that a call asks for."""
+
+import math
+import re
+import time
+from collections.abc import Iterator, Sequence
+
+import regex
+
+from headroom_core.compress.wrappers import retrievable_lines
+from headroom_core.wire.shape import Tool
+
+PAGE_CHARS = 50_000
+SEARCH_S = 1.0
+MAX_PATTERN_CHARS = 500
+MAX_REPEATS = 10_000
+
+# Every conversation pays for each word of this on every request.
+RETRIEVE = Tool(
+    "headroom_retrieve",
+    "Get the full text of a tool result that ends in <<ccr:HASH>>. Optional: lines (10-40), pattern (regex).",
+    {
+        "type": "object",
+        "properties": {"hash": {"type": "string"}, "lines": {"type": "string"}, "pattern": {"type": "string"}},
+        "required": ["hash"],
+    },
+)
+MISS = "That original is not available. Do not ask for it again: rerun the command that produced it."
+BAD_LINES = 'Give lines as a range such as "10-40". The original has {count} lines.'
+
+# `12:500-` starts 500 characters into line 12. Only the foot of a page suggests that form.
+_RANGE = re.compile(r"\s*(\d{1,9})(?::(\d{1,9}))?\s*(?:([-–])\s*(\d{1,9})?)?\s*")
+
+type _Row = tuple[int, int]
+"""A line's number, and how many of its characters to skip."""
+
+
+def excerpt(original: str, lines: str = "", pattern: str = "") -> str:
+    if not lines and not pattern and len(original) <= PAGE_CHARS:
+        return original
+    source = retrievable_lines(original)
+    rows = _chosen(lines or "1-", len(source))
+    if not rows:
+        return BAD_LINES.format(count=len(source))
+    if pattern:
+        try:
+            rows = list(_matching(rows, source, pattern))
+        except TimeoutError:
+            return "That pattern took too long. Try a simpler one, or a range of lines."
+    return _page(rows, source, numbered=bool(pattern) or "," in lines) if rows else "No line matches that pattern."
+
+
+def _chosen(lines: str, count: int) -> list[_Row]:
+    skips: dict[int, int] = {}
+    for part in lines.split(",")[:50]:
+        if not (found := _RANGE.fullmatch(part)):
+            return []
+        first = max(int(found[1]), 1)
+        last = min(int(found[4] or (count if found[3] else first)), count)
+        skips |= {number: int(found[2] or 0) if number == first else 0 for number in range(first, last + 1)}
+    return sorted(skips.items())
+
+
+def _matching(rows: Sequence[_Row], source: Sequence[str], pattern: str) -> Iterator[_Row]:
+    compiled, deadline = _compile(pattern), time.monotonic() + SEARCH_S
+    for number, skip in rows:
+        if (left := deadline - time.monotonic()) <= 0:
+            raise TimeoutError
+        if compiled.search(source[number - 1].removesuffix("\r"), skip, concurrent=True, timeout=left):
+            yield number, skip
+
+
+def _compile(pattern: str) -> "regex.Pattern[str]":
+    """What is no regex, or would take too long just to compile, is searched for as it stands."""
+    counts = [int(count) for braces in re.findall(r"\{[^{}]*\}", pattern) for count in re.findall(r"\d{1,9}", braces)]
+    if len(pattern) <= MAX_PATTERN_CHARS and math.prod(filter(None, counts)) <= MAX_REPEATS:
+        try:
+            return regex.compile(pattern)
+        except (regex.error, RecursionError):
+            pass
+    return regex.compile(regex.escape(pattern[:MAX_PATTERN_CHARS]))
+
+
+def _page(rows: Sequence[_Row], source: Sequence[str], *, numbered: bool) -> str:
+    shown, room = [], PAGE_CHARS
+    for number, skip in rows:
+        label, text = f"{number}:" if numbered else "", source[number - 1][skip:]
+        if len(text) > room:
+            if not shown:
+                shown.append(label + text[:room])
+                skip += room
+            rest = f"{number}{f':{skip}' if skip else ''}-{rows[-1][0]}"
+            return "\n".join([*shown, f'[The page ends here. For the rest, call again with lines="{rest}".]'])
+        shown.append(label + text)
+        room = max(room - len(shown[-1]) - 1, 0)
+    return "\n".join(shown) or "Those lines are empty."

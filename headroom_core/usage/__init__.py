@@ -1,0 +1,1 @@
+"""What was done and what it saved, from the provider's own usage figures."""

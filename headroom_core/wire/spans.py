@@ -1,0 +1,121 @@
+"""JSON values that know where their bytes are.
+
+Nothing here writes JSON back: a reader finds spans, and `splice` copies everything around them.
+"""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+import orjson
+
+_OBJECT = msgspec.json.Decoder(dict[str, msgspec.Raw])
+_ARRAY = msgspec.json.Decoder(list[msgspec.Raw])
+_BEFORE_MEMBER = re.compile(rb'\s*[{,]\s*"(?:[^"\\]|\\.)*+"\s*:\s*')
+_BEFORE_ELEMENT = re.compile(rb"\s*[\[,]\s*")
+_OBJECT_END = re.compile(rb"[{\s]*\}")
+_SURROGATE = re.compile(rb"\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w|(\\ud[89a-f]\w\w)", re.IGNORECASE)
+
+
+class Unreadable(Exception):
+    """A body that has to go through untouched. The message is a fixed phrase, so that it can be counted."""
+
+
+@dataclass(slots=True)
+class Node:
+    data: bytes
+    start: int
+    end: int
+
+    @property
+    def raw(self) -> bytes:
+        return self.data[self.start : self.end]
+
+    @property
+    def value(self) -> Any:
+        return orjson.loads(self._view)
+
+    @property
+    def is_string(self) -> bool:
+        return self.data.startswith(b'"', self.start)
+
+    @property
+    def is_array(self) -> bool:
+        return self.data.startswith(b"[", self.start)
+
+    @property
+    def is_object(self) -> bool:
+        return self.data.startswith(b"{", self.start)
+
+    @property
+    def _view(self) -> memoryview:
+        return memoryview(self.data)[self.start : self.end]
+
+    def holds(self, needle: bytes) -> bool:
+        return self.data.find(needle, self.start, self.end) >= 0
+
+    def members(self) -> "Members":
+        """Those of an object; any other value has none."""
+        found = Members()
+        if not self.is_object:
+            return found
+        position = self.start
+        for key, raw in _OBJECT.decode(self._view).items():
+            before = _BEFORE_MEMBER.match(self.data, position)
+            if not before or not self.data.startswith(raw, before.end()):
+                raise Unreadable("repeated JSON key")
+            position = before.end() + len(raw)
+            found[key] = Node(self.data, before.end(), position)
+        if not _OBJECT_END.fullmatch(self.data, position, self.end):
+            raise Unreadable("repeated JSON key")
+        return found
+
+    def elements(self) -> list["Node"]:
+        """Those of an array; any other value has none."""
+        found: list[Node] = []
+        position = self.start
+        for raw in _ARRAY.decode(self._view) if self.is_array else ():
+            before = _BEFORE_ELEMENT.match(self.data, position)
+            assert before
+            position = before.end() + len(raw)
+            found.append(Node(self.data, before.end(), position))
+        return found
+
+
+class Members(dict[str, Node]):
+    def value(self, key: str, default: Any = None) -> Any:
+        found = self[key].value if key in self else None
+        return default if found is None else found
+
+    def text(self, key: str) -> str:
+        return self[key].value if key in self and self[key].is_string else ""
+
+    def string(self, key: str) -> Node | None:
+        return self[key] if key in self and self[key].is_string else None
+
+    def members(self, key: str) -> "Members":
+        return self[key].members() if key in self else Members()
+
+    def elements(self, key: str) -> list[Node]:
+        return self[key].elements() if key in self else []
+
+
+def document(data: bytes) -> Node:
+    return Node(data, len(data) - len(data.lstrip()), len(data.rstrip()))
+
+
+def mend_surrogates(data: bytes) -> bytes:
+    """A copy, equally long, that the parsers accept: JavaScript clients send half a pair when they cut a string."""
+    return _SURROGATE.sub(lambda match: rb"\ufffd" if match[1] else match[0], data)
+
+
+def loads(data: bytes | str) -> Any:
+    """Parse JSON that we may have to write again, so integers of any size survive. None if it is not JSON."""
+    try:
+        return msgspec.json.decode(mend_surrogates(data.encode() if isinstance(data, str) else data))
+    except (ValueError, RecursionError):
+        return None
+
+
+dumps = msgspec.json.encode

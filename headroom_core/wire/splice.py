@@ -1,0 +1,49 @@
+"""Promise 2: bytes outside an edit are copied. Every change to a body goes through `splice`."""
+
+from collections.abc import Iterable, Mapping
+from operator import itemgetter
+from typing import NamedTuple
+
+from headroom_core.wire.spans import Node, dumps
+
+
+class Edit(NamedTuple):
+    start: int
+    end: int
+    replacement: bytes
+
+    def shifted(self, offset: int) -> "Edit":
+        return Edit(self.start + offset, self.end + offset, self.replacement)
+
+
+def splice(body: bytes, edits: Iterable[Edit]) -> bytes:
+    """Apply edits that do not overlap. Insertions at one place keep their order."""
+    pieces: list[bytes | memoryview] = []
+    view, position = memoryview(body), 0
+    for start, end, replacement in sorted(edits, key=itemgetter(0, 1)):
+        if not position <= start <= end <= len(body):
+            raise ValueError(f"edit {start}:{end} overlaps another or leaves the body")
+        pieces += (view[position:start], replacement)
+        position = end
+    return b"".join([*pieces, view[position:]]) if pieces else body
+
+
+def replace(node: Node, replacement: bytes) -> Edit:
+    return Edit(node.start, node.end, replacement)
+
+
+def insert(position: int, addition: bytes) -> Edit:
+    return Edit(position, position, addition)
+
+
+def append(container: Node, *additions: bytes) -> Edit:
+    """Add elements to an array, or `"key":value` members to an object, that is not empty."""
+    return insert(container.end - 1, b"".join(b"," + addition for addition in additions))
+
+
+def array_of(elements: Iterable[bytes]) -> bytes:
+    return b"[%s]" % b",".join(elements)
+
+
+def object_of(members: Mapping[str, bytes]) -> bytes:
+    return b"{%s}" % b",".join(dumps(key) + b":" + value for key, value in members.items())
