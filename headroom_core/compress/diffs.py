@@ -40,7 +40,7 @@ def abridge(run: Run) -> str | None:
     size = hunks.count("\n") + 1
     # A call that names the file wants to see it.
     if size < _FOLD_LINES or (run.context.call and basename(found[1]) in str(run.context.call.arguments)):
-        return long_lines.cut_all(run.text, run.first_line)
+        return long_lines.abridge(run)
     added, removed = hunks.count("\n+"), hunks.count("\n-")
     return header + gap(f"{line_range(first, first + size - 1)} (generated file, +{added} -{removed})")
 

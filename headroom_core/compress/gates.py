@@ -8,7 +8,7 @@ import logging
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
-from headroom_core.compress import router, second_look, tokens, wrappers
+from headroom_core.compress import router, saved_output, second_look, tokens, wrappers
 from headroom_core.compress.breakers import Breakers, CompressorError
 from headroom_core.compress.context import Context, Outcome
 from headroom_core.compress.intent import Intent, intent_of
@@ -54,7 +54,7 @@ class Compressor:
             return _whole(text, reason)
 
         resting = self._breakers.resting()
-        run = Run(wrapped.output, wrapped.first_line, intent, context)
+        run = Run(wrapped.output, wrapped.first_line, saved_output.intent_behind(intent, context), context)
         refused = None
         for draft in router.drafts(run, self._breakers, resting):
             self._breakers.clear(draft.compressors)

@@ -18,7 +18,27 @@ _READ_TOOL = re.compile(r"read|view|open|cat\b|file|editor", re.I)
 _SEARCH_TOOL = re.compile(r"grep|search_file|search_code|code_search", re.I)
 _EDIT_TOOL = re.compile(r"edit|replace|patch|write_?file|^write$", re.I)
 
-_READERS = frozenset(["cat", "sed", "nl", "head", "tail", "awk", "gawk", "bat", "batcat", "less", "more", "tac", "cut", "pr", "type", "get-content", "gc"])
+_READERS = frozenset(
+    [
+        "cat",
+        "sed",
+        "nl",
+        "head",
+        "tail",
+        "awk",
+        "gawk",
+        "bat",
+        "batcat",
+        "less",
+        "more",
+        "tac",
+        "cut",
+        "pr",
+        "type",
+        "get-content",
+        "gc",
+    ]
+)
 _SEARCHERS = frozenset(["rg", "grep", "egrep", "fgrep", "ag", "ack", "findstr", "select-string"])
 _LAUNCHERS = frozenset(["xargs", "find", "fd", "ssh", "docker", "kubectl", "podman", "wsl"])
 _GIT_READS = re.compile(r"\b(?:blame|cat-file)\b|\bshow (?:-\S+ )*[^-\s]*\S*:\S")
@@ -30,6 +50,10 @@ _FILE_NAME = re.compile(r"[^-\s]\S*(?:\.[A-Za-z]\w*|file)|\$.*|\S*/[\w.*-]+")
 _SAVED_OUTPUT = re.compile(
     r"\.(?:log(?:\.\d+)?|out|output|jsonl|ndjson|min\.js|min\.css|map)$|[/\\]tool-results[/\\]|^/var/log/"
 )
+_INVERTS = re.compile(r"-[a-zA-Z]{0,4}v[a-zA-Z]{0,4}|--invert-match")
+_VALUED_FLAGS = frozenset(["-A", "-B", "-C", "-m", "-g", "-t", "--glob", "--type"])
+_LITERAL = re.compile(r"(?<![\\\w])\w{2,}|(?<=\\\w)\w{2,}")
+_WANTED_WORDS = 12
 _LABEL_CHARS = 60
 
 
@@ -40,8 +64,8 @@ class Intent:
     programs: tuple[str, ...] = ()
     files: tuple[str, ...] = ()
     """Those that it prints or edits."""
-    patterns: tuple[str, ...] = ()
-    """What it may be searching for."""
+    wanted: tuple[str, ...] = ()
+    """The longest words of its search patterns, in lower case. A pattern is the model's, so it is never run."""
     reads: bool = False
     """It prints a source file or a document."""
     searches: bool = False
@@ -52,6 +76,9 @@ class Intent:
     @property
     def shows_source(self) -> bool:
         return self.reads or self.searches
+
+    def wants(self, line: str) -> bool:
+        return any(word in line.lower() for word in self.wanted)
 
 
 def intent_of(call: Call | None) -> Intent:
@@ -74,7 +101,7 @@ def intent_of(call: Call | None) -> Intent:
     return Intent(
         label=f"{call.name} {_clip(pattern or ', '.join(map(shell.basename, files)))}".strip(),
         files=files,
-        patterns=(pattern,) if pattern else (),
+        wanted=_words_of(pattern),
         reads=reads and is_source and not searches,
         searches=searches and is_source,
         edits=edits,
@@ -91,7 +118,7 @@ def _shell_intent(line: str, patched: tuple[str, ...]) -> Intent:
         operands = [word for word in words if _FILE_NAME.fullmatch(word)]
         is_source = not operands or not all(map(_SAVED_OUTPUT.search, operands))
         if names & _SEARCHERS:
-            patterns += [word for word in words if not word.startswith("-")][:2]
+            patterns += _pattern_in(words)
             searches |= is_source and not is_filter
         elif program == "git" and _GIT_READS.search(" ".join(words)):
             reads = True
@@ -103,7 +130,16 @@ def _shell_intent(line: str, patched: tuple[str, ...]) -> Intent:
     # Folders are the longest and least telling part of a command.
     summary = " ".join(re.sub(r"(?<![^\s'\"])[\w.~@/\\:-]+[/\\](?=[\w.])", "", _after_cd(line)[:400]).split())
     programs = tuple(command.program for command in commands)
-    return Intent(f"`{_clip(summary)}`", programs, tuple(files), tuple(patterns), reads, searches, diffs, bool(patched))
+    return Intent(
+        f"`{_clip(summary)}`",
+        programs,
+        tuple(files),
+        _words_of(" ".join(patterns)),
+        reads,
+        searches,
+        diffs,
+        bool(patched),
+    )
 
 
 def _command_line(call: Call) -> str:
@@ -116,6 +152,17 @@ def _command_line(call: Call) -> str:
     if isinstance(words, list):
         return " ".join(f"'{word}'" for word in words[:-1]) + f' "{words[-1]}"' if words else ""
     return _first(call.arguments, _COMMAND_KEYS)
+
+
+def _pattern_in(words: list[str]) -> list[str]:
+    if any(_INVERTS.fullmatch(word) for word in words):
+        return []
+    pairs = zip(["", *words], words, strict=False)
+    return [word for flag, word in pairs if not (word[:1] == "-" or word in _SEARCHERS or flag in _VALUED_FLAGS)][:1]
+
+
+def _words_of(pattern: str) -> tuple[str, ...]:
+    return tuple(sorted(dict.fromkeys(_LITERAL.findall(pattern.lower())), key=len, reverse=True)[:_WANTED_WORDS])
 
 
 def _first(arguments: dict[str, object], keys: tuple[str, ...]) -> str:

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 
 from headroom_core.compress import json_tree
 from headroom_core.compress.json_tree import Node
-from headroom_core.compress.kind import Run, gap, line_range
+from headroom_core.compress.kind import Run, gap
 
 MIN_CHARS = 2_000
 _LARGE = {"default": (50, 16_000), "aggressive": (20, 4_000)}
@@ -36,7 +36,7 @@ type _Cells = dict[str, str]
 def sample(documents: list[Node], run: Run) -> list[Node]:
     asked = f"{run.context.request[:4000]} {str(run.context.call.arguments)[:4000] if run.context.call else ''}"
     words = frozenset(_WORD.findall(asked.lower()))
-    where = line_range(run.first_line, run.first_line + run.text.count("\n"))
+    where = run.line_range
     least_rows, least_chars = _LARGE[run.context.profile]
 
     def visit(node: Node) -> Node:

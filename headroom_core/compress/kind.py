@@ -9,6 +9,8 @@ from headroom_core.compress.intent import Intent
 type Span = tuple[int, int]
 """Character offsets of whole lines, without the last line break."""
 
+GAP_START = "[view omits "
+
 
 @dataclass(frozen=True)
 class Run:
@@ -20,6 +22,10 @@ class Run:
     intent: Intent
     context: Context
 
+    @property
+    def line_range(self) -> str:
+        return line_range(self.first_line, self.first_line + self.text.count("\n"))
+
 
 @dataclass(frozen=True)
 class Kind:
@@ -30,13 +36,15 @@ class Kind:
     """A form that loses nothing."""
     abridge: Callable[[Run], str | None] | None = None
     """A form that leaves something out and says so, or None if there is nothing to leave out."""
+    pins: Callable[[str], bool] | None = None
+    """Whether a line has to stay in view even if the model has seen it before."""
     is_json: bool = False
     """Its forms have to parse, so a back-reference may replace a value but not a line."""
 
 
 def gap(what: str) -> str:
     """The note that stands in for what a view leaves out."""
-    return f"[view omits {what}; original intact]"
+    return f"{GAP_START}{what}; original intact]"
 
 
 def line_range(first: int, last: int) -> str:
@@ -54,11 +62,10 @@ def with_gaps(lines: Sequence[str], hidden: Sequence[str | None], first_line: in
         if why is not None:
             continue
         if start < end:
-            reasons = set(hidden[start:end]) - {""}
-            described = f" ({reasons.pop()})" if len(reasons) == 1 else ""
-            note = gap(line_range(first_line + start, first_line + end - 1) + described)
+            reasons = ", ".join(filter(None, dict.fromkeys(hidden[start:end])))
+            note = gap(line_range(first_line + start, first_line + end - 1) + (reasons and f" ({reasons})"))
             stretch = lines[start:end]
-            view += [note] if sum(map(len, stretch)) > 1.5 * len(note) else stretch
+            view += [note] if sum(map(len, stretch)) + len(stretch) > 1.5 * len(note) else stretch
         view += lines[end : end + 1]
         start = end + 1
     return view

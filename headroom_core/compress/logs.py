@@ -1,39 +1,82 @@
-"""Logs of any tool. Recognised noise and repetition go; failures with their context, totals and unknown lines stay."""
+"""Logs of any tool. Recognised noise and repetition go; failures with their context, totals and unknown lines stay.
+
+Only a log that is still very large after that is ranked under a budget.
+"""
 
 import re
-from collections import Counter
 from collections.abc import Iterator
 
-from headroom_core.compress import long_lines
+from headroom_core.compress import log_budget, log_noise, log_stamps, long_lines, terminal
 from headroom_core.compress.kind import Kind, Run, Span, with_gaps
-from headroom_core.compress.signals import NOISE, Signal, signal_of
+from headroom_core.compress.signals import URGENT, Signal, is_record, signal_of
 
-_COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+_BUDGETS = {"default": (14_000, 10_000), "aggressive": (6_000, 5_000)}
+"""Characters from which a log is ranked, and that it then gets."""
+_RANKED_LINE_CHARS = 500
+_SAMPLE, _TAIL = 40, 6
+_MIN_SHARE = 0.15
+"""Of the sampled lines, those that only a log would have."""
+_MIN_PASTED_CHARS = 4_000
+_HEADING = re.compile(r"\n#{2,4} \S.*\n")
+_EVIDENCE = frozenset(Signal) - {Signal.MENTION, Signal.UNKNOWN}
+_MACHINE_MADE = (Signal.PASSED, Signal.PROGRESS, Signal.FRAME)
 
 
 def find(run: Run) -> Iterator[Span]:
-    if not run.intent.shows_source:
+    if run.intent.shows_source or len(_HEADING.findall(run.text)) > 1:
+        return
+    lines = list(filter(str.strip, run.text.split("\n")))
+    sample = lines[:: len(lines) // _SAMPLE + 1]
+    recognised = sum(_is_stamped(line) or signal_of(line) in _EVIDENCE for line in sample)
+    ends_like_one = run.context.is_error or Signal.TOTAL in map(signal_of, lines[-_TAIL:])
+    if recognised > _MIN_SHARE * len(sample) or (recognised and ends_like_one):
         yield 0, len(run.text)
 
 
-def tidy(run: Run) -> str:
-    return _COLOUR.sub("", run.text)
+def find_pasted(run: Run) -> Iterator[Span]:
+    """Any line that a person could have written ends a pasted log, so it is never inside one."""
+    if len(run.text) < _MIN_PASTED_CHARS:
+        return
+    start = end = offset = 0
+    for line in run.text.split("\n"):
+        continues = line[:1].isspace() and offset == end + 1
+        if continues or _is_stamped(line) or signal_of(line) in _MACHINE_MADE:
+            start, end = start if end > start else offset, offset + len(line)
+        elif line.strip():
+            if end - start >= _MIN_PASTED_CHARS:
+                yield start, end
+            start = end = -2
+        offset += len(line) + 1
+    if end - start >= _MIN_PASTED_CHARS:
+        yield start, end
 
 
 def abridge(run: Run) -> str | None:
-    lines = tidy(run).split("\n")
-    templates = re.sub(r"\d+", "0", "\n".join(lines)).split("\n")
-    counts = Counter(templates)
-    signals = {template: signal_of(template) for template in counts}
-    hidden = [
-        signals[t].value
-        if signals[t] in NOISE or (signals[t] is Signal.UNKNOWN and counts[t] > 20 and " INFO " in t)
-        else None
-        for t in templates
-    ]
-    lines = [long_lines.cut(line, n) for n, line in enumerate(lines, run.first_line)]
-    return "\n".join(with_gaps(lines, hidden, run.first_line))
+    log = log_stamps.unstamp(terminal.settled_lines(run.text))
+    verdicts = {line: signal_of(line) for line in set(log.lines)}
+    signals = list(map(verdicts.__getitem__, log.lines))
+    hidden = log_noise.hidden_lines(log.lines, signals, run.intent)
+    lines = long_lines.cut_each(log.lines, run)
+    very_large, budget = _BUDGETS[run.context.profile]
+    left = [n for n, why in enumerate(hidden) if why is None]
+    if sum(len(lines[n]) + 1 for n in left) > very_large:
+        lines = long_lines.cut_each(log.lines, run, _RANKED_LINE_CHARS)
+        chosen = log_budget.choose([lines[n] for n in left], [signals[n] for n in left], run.intent, budget)
+        hidden = ["including failures" if signal is Signal.FAILURE else "" for signal in signals]
+        for n, is_chosen in zip(left, chosen, strict=True):
+            hidden[n] = None if is_chosen else hidden[n]
+    view = with_gaps(list(log.with_jobs(lines, hidden)), hidden, run.first_line)
+    return "\n".join([log.note, *view] if log.note else view)
 
 
-KIND = Kind("log", find, tidy, abridge)
-PASTED = Kind("log", lambda run: ())
+def pins(line: str) -> bool:
+    """A failure that is still there after a fix is news, however familiar."""
+    return signal_of(line) in URGENT
+
+
+def _is_stamped(line: str) -> bool:
+    return is_record(line) or log_stamps.STAMP.match(line) is not None
+
+
+KIND = Kind("log", find, abridge=abridge, pins=pins)
+PASTED = Kind("log", find_pasted, abridge=abridge)

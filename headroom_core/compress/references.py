@@ -4,8 +4,9 @@ A note has to be enough to rebuild the lines exactly, gutters included. Models f
 count lines, so the run's first line stays as an anchor, and its last one too where the target shows no numbers.
 """
 
-from collections.abc import Container, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cache
 from itertools import compress, count
 
 from headroom_core.compress.context import Context, Seen
@@ -29,11 +30,12 @@ class _Place:
     line: int
 
 
-def refer(text: str, context: Context, pinned: Container[int]) -> tuple[str, list[str]]:
-    """`text` with its repeats replaced, and the keys of the results pointed at. `pinned` lines, from 0, stay."""
+def refer(text: str, context: Context, is_pinned: Callable[[int, str], bool]) -> tuple[str, list[str]]:
+    """`text` with its repeats replaced, and the keys of the results pointed at. Lines count from 0."""
     new, lines = Passage(text), text.split("\n")
     earlier = _earlier_places(new, context)
     windows = new.windows
+    pinned = cache(lambda number: is_pinned(number, lines[number]))
     first_here = dict(zip(reversed(windows), range(len(windows) - 1, -1, -1), strict=True))
     shown = bytearray(b"\1") * len(lines)
     view: list[str] = []
@@ -90,7 +92,7 @@ def _passages(context: Context) -> Iterator[tuple[Seen, Passage]]:
             yield seen, passage
 
 
-def _match(new: Passage, start: int, place: _Place, pinned: Container[int], shown: bytearray) -> int:
+def _match(new: Passage, start: int, place: _Place, pinned: Callable[[int], bool], shown: bytearray) -> int:
     """How many lines from `start` one note could describe.
 
     Either their gutters are the target's own, or they follow a rule that the note states: numbers that count up, or
@@ -103,7 +105,7 @@ def _match(new: Passage, start: int, place: _Place, pinned: Container[int], show
     verbatim, by_rule = not step, mark != ":"
     for n in range(limit):
         here, there = start + n, at + n
-        if new.lines[here] != old.lines[there] or here in pinned or (old is new and not shown[there]):
+        if new.lines[here] != old.lines[there] or pinned(here) or (old is new and not shown[there]):
             return n
         if new.numbers[here] != number + n * step or old.numbers[there] != old_number + n * old_step:
             return n

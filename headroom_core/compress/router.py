@@ -3,12 +3,27 @@
 Lossless first: a lossy form is offered only where it saves clearly more. What no kind claims stays as it is.
 """
 
+from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import accumulate
 
-from headroom_core.compress import diffs, json_references, json_runs, logs, numbered, references, search, signals
+from headroom_core.compress import (
+    diffs,
+    json_references,
+    json_runs,
+    listings,
+    logs,
+    long_lines,
+    numbered,
+    prefixes,
+    references,
+    search,
+    tables,
+    terminal,
+)
 from headroom_core.compress.breakers import Breakers
-from headroom_core.compress.kind import Kind, Run
+from headroom_core.compress.kind import GAP_START, Kind, Run
 
 KINDS = (
     diffs.KIND,
@@ -16,6 +31,9 @@ KINDS = (
     search.KIND,
     logs.KIND,
     numbered.KIND,
+    listings.KIND,
+    tables.KIND,
+    long_lines.KIND,
 )
 """Each is offered what those before it left."""
 
@@ -45,20 +63,22 @@ class _Part:
 
 def drafts(run: Run, breakers: Breakers, resting: frozenset[str]) -> Iterator[Draft]:
     """The views worth counting, shortest first. The last one is lossless, and may be the run itself."""
-    kinds = [kind for kind in (KINDS if run.context.call else _PASTED_KINDS) if kind.name not in resting]
-    tidy: list[_Part] = []
-    short: list[_Part] = []
-    for piece, kind in _split(run, kinds, breakers):
-        text = breakers.call(kind.name, kind.tidy, piece) if kind and kind.tidy else piece.text
-        tidy.append(_Part(piece, kind, min(piece.text, text, key=len)))
-        may_lose = kind and run.context.profile != "lossless"
-        abridged = breakers.call(kind.name, kind.abridge, piece) if may_lose and kind and kind.abridge else None
-        short.append(_Part(piece, kind, abridged) if abridged and len(abridged) < len(tidy[-1].text) else tidy[-1])
+    is_result = run.context.call is not None
+    kinds = [kind for kind in (KINDS if is_result else _PASTED_KINDS) if kind.name not in resting]
+    plain = replace(run, text=terminal.plain(run.text)) if is_result and not run.intent.reads else run
+    tidy = [_tidied(piece, kind, breakers) for piece, kind in _split(plain, kinds, breakers)]
+    short = tidy if run.context.profile == "lossless" else [_abridged(part, breakers) for part in tidy]
+    gain = sum(len(a.text) - len(b.text) for a, b in zip(tidy, short, strict=True))
 
-    may_refer = run.context.call is not None and "references" not in resting
-    if sum(len(a.text) - len(b.text) for a, b in zip(tidy, short, strict=True)) >= _MIN_LOSSY_GAIN:
-        yield _assemble(run, short, True, may_refer, breakers)
-    yield _assemble(run, tidy, False, may_refer, breakers)
+    for parts, lossy in [(short, True), (tidy, False)] if gain >= _MIN_LOSSY_GAIN else [(tidy, False)]:
+        names = ["colour"] if plain.text != run.text else []
+        names += [part.kind.name for part in parts if part.kind and part.text != part.run.text]
+        text = whole = "\n".join(part.text for part in parts)
+        targets: list[str] = []
+        if is_result and "references" not in resting:
+            text, targets = breakers.call("references", _refer, run, parts)
+            names += ["references"] if text != whole else []
+        yield Draft(text, tuple(dict.fromkeys(names)), lossy, lossy or text != whole, tuple(dict.fromkeys(targets)))
 
 
 def _split(run: Run, kinds: list[Kind], breakers: Breakers) -> Iterator[tuple[Run, Kind | None]]:
@@ -82,28 +102,27 @@ def _split(run: Run, kinds: list[Kind], breakers: Breakers) -> Iterator[tuple[Ru
         yield from _split(take(len(text)) if done else run, others, breakers)
 
 
-def _assemble(run: Run, parts: list[_Part], lossy: bool, may_refer: bool, breakers: Breakers) -> Draft:
-    names = [part.kind.name for part in parts if part.kind and part.text != part.run.text]
-    text = plain = "\n".join(part.text for part in parts)
-    targets: list[str] = []
-    if may_refer:
-        text, targets = breakers.call("references", _refer, run, parts)
-    if text != plain:
-        names.append("references")
-    return Draft(text, tuple(dict.fromkeys(names)), lossy, lossy or text != plain, tuple(dict.fromkeys(targets)))
+def _tidied(run: Run, kind: Kind | None, breakers: Breakers) -> _Part:
+    text = breakers.call(kind.name, kind.tidy, run) if kind and kind.tidy else run.text
+    return _Part(run, kind, min(run.text, text, key=len))
+
+
+def _abridged(part: _Part, breakers: Breakers) -> _Part:
+    text = breakers.call(part.kind.name, part.kind.abridge, part.run) if part.kind and part.kind.abridge else None
+    return replace(part, text=text) if text and len(text) < len(part.text) else part
 
 
 def _refer(run: Run, parts: list[_Part]) -> tuple[str, list[str]]:
     values = json_references.Values(run.context)
-    parts = [replace(p, text=values.refer(p.text)) if p.kind and p.kind.is_json else p for p in parts]
-    pinned: set[int] = set()
-    line = 0
-    for part in parts:
-        size = part.text.count("\n") + 1
-        if part.kind and part.kind.is_json:
-            pinned.update(range(line, line + size))
-        elif part.kind is logs.KIND:
-            pinned.update(line + n for n in signals.must_stay(part.text))
-        line += size
-    text, targets = references.refer("\n".join(part.text for part in parts), run.context, pinned)
+    texts = [values.refer(part.text) if part.kind and part.kind.is_json else part.text for part in parts]
+    ends = list(accumulate(text.count("\n") + 1 for text in texts))
+
+    def is_pinned(number: int, line: str) -> bool:
+        kind = parts[bisect_right(ends, number)].kind
+        # A note means something only where it stands.
+        return line.startswith((GAP_START, prefixes.NOTE_START)) or bool(
+            kind and (kind.is_json or (kind.pins and kind.pins(line)))
+        )
+
+    text, targets = references.refer("\n".join(texts), run.context, is_pinned)
     return text, values.targets + targets

@@ -2,77 +2,92 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
 
-from headroom_core.compress import long_lines
+from headroom_core.compress import long_lines, prefixes
 from headroom_core.compress.kind import Kind, Run, Span
 
-_PATH = r"(?:[A-Za-z]:(?=[/\\]))?[^\s:]{1,400}?"
-_HIT = re.compile(rf"({_PATH}):(\d++:.*)")
-# A path may itself hold `-12-`, so this is only the fallback for a context line with no hit nearby.
-_CONTEXT = re.compile(rf"({_PATH}(?:\.[A-Za-z]\w{{0,9}}|file))-(\d++-.*)")
-_BLOCK = re.compile(r"^(?:[^\s:]{1,400}?(?::[/\\][^\s:]{1,400}?)?(?::\d++:|-\d++-).*(?:\n--\r?$)?(?:\n|\Z))++", re.M)
+# A search that the client saved to a file comes back with that file's line numbers in front.
+_GUTTER = r"(?: *+\d++[\t→])?+"
+_PATH = r"(?:[A-Za-z]:(?=[/\\]))?[^\s:]{1,400}"
+_SEPARATOR = rf"{_GUTTER}--\r?$"
+_BLOCK = re.compile(rf"^(?:{_GUTTER}{_PATH}?(?::|-\d++-).*+(?:\n{_SEPARATOR})?(?:\n|\Z)){{2,}}+", re.M)
+_LINE = re.compile(rf"^({_GUTTER})(.*)", re.M)
+_HIT = re.compile(rf"{_PATH}+(?=:)")
+# A path may itself hold `-12-`, so this is only the fallback for a context line with no hit before it.
+_CONTEXT = re.compile(rf"{_PATH}?(?:\.[A-Za-z]\w{{0,9}}+|file)(?=-\d++-)")
 _FILE_LIKE = re.compile(r"[./\\][^\d]|file\Z")
-_NUMBER = re.compile(r"-\d++-")
+_NUMBER = re.compile(r":\d++:|-\d++-")
 
-type _Row = tuple[str, str]
-"""A path and the rest of its line; the path is "" for a line that is neither a hit nor context."""
+
+class _Row(NamedTuple):
+    path: str
+    """Empty for a line that is neither a hit nor context."""
+    gutter: str
+    rest: str
+    """From the `:` or `-` after the path."""
+
+
+@dataclass
+class _File:
+    path: str
+    rows: list[_Row]
 
 
 def find(run: Run) -> Iterator[Span]:
     # Compilers print `path:line:` too, but their failures belong with the lines around them, in a log.
-    if run.intent.searches or (run.intent.patterns and not run.intent.reads):
+    if run.intent.searches or (run.intent.wanted and not run.intent.reads):
         for block in _BLOCK.finditer(run.text):
-            yield block.start(), block.end() - block[0].endswith("\n")
+            if run.intent.searches or _NUMBER.search(block[0], 0, 500):
+                yield block.start(), block.end() - block[0].endswith("\n")
 
 
 def tidy(run: Run) -> str:
-    return _grouped(_rows(run.text))
+    return _grouped(list(_rows(run.text)))
 
 
 def abridge(run: Run) -> str | None:
     if max(map(len, run.text.split("\n"))) < long_lines.HUGE:
         return None
-    rows = enumerate(_rows(run.text), run.first_line)
-    return _grouped([(path, long_lines.cut(rest, number, run.intent.patterns)) for number, (path, rest) in rows])
+    rows = list(_rows(run.text))
+    cut = long_lines.cut_each([row.rest for row in rows], run)
+    return _grouped([row._replace(rest=rest) for row, rest in zip(rows, cut, strict=True)])
 
 
-def _rows(text: str) -> list[_Row]:
-    rows: list[_Row] = []
+def _rows(text: str) -> Iterator[_Row]:
     path = ""
-    for line in text.split("\n"):
+    for gutter, line in _LINE.findall(text):
         if path and line.startswith(path) and _NUMBER.match(line, len(path)):
-            rows.append((path, line[len(path) + 1 :]))
+            yield _Row(path, gutter, line[len(path) :])
             continue
         # `a.py-3-x:4:` is context and `a-3-b.py:4:` is a hit: whichever ends a file name first is right.
-        readings = [m for m in (_HIT.match(line), _CONTEXT.match(line)) if m and _FILE_LIKE.search(m[1])]
-        if readings:
-            path, rest = min(readings, key=lambda reading: reading.end(1)).groups()
-            rows.append((path, rest))
-        else:
-            rows.append(("", line))
-    return rows
+        readings = [m[0] for m in (_HIT.match(line), _CONTEXT.match(line)) if m and _FILE_LIKE.search(m[0])]
+        found = min(readings, key=len, default="")
+        path = found or path
+        yield _Row(found, gutter, line[len(found) :])
 
 
 def _grouped(rows: list[_Row]) -> str:
-    groups: list[tuple[str, list[str]]] = []
-    for path, rest in rows:
-        last = groups[-1][0] if groups else ""
-        if last and not path and rest.rstrip("\r") == "--":
+    files: list[_File] = []
+    for row in rows:
+        if files and files[-1].path and _NUMBER.match(files[-1].rows[-1].rest) and row.rest.rstrip("\r") == "--":
             continue  # The jump in the numbers says the same.
-        if groups and _same_file(path, last):
-            groups[-1] = (max(path, last, key=len), groups[-1][1])
-            groups[-1][1].append(rest)
+        if files and _same_file(row.path, files[-1].path):
+            files[-1].path = max(row.path, files[-1].path, key=len)
+            files[-1].rows.append(row)
         else:
-            groups.append((path, [rest]))
-    return "\n".join(_group(path, lines) for path, lines in groups)
+            files.append(_File(row.path, [row]))
+    headings = iter(prefixes.fold([file.path for file in files if file.path]))
+    return "\n".join(_under(next(headings) if file.path else "", file.rows) for file in files)
 
 
-def _group(path: str, lines: list[str]) -> str:
-    if not path:
-        return "\n".join(lines)
-    if len(lines) == 1:
-        return path + lines[0].lstrip("0123456789")[0] + lines[0]
-    return "\n".join([path, *lines])
+def _under(heading: str, rows: list[_Row]) -> str:
+    if not heading or (len(rows) == 1 and not rows[0].gutter):
+        return "\n".join(row.gutter + heading + row.rest for row in rows)
+    # A hit without a number keeps its colon, which tells it from the next heading.
+    lines = (row.gutter.lstrip(" ") + (row.rest[1:] if _NUMBER.match(row.rest) else row.rest) for row in rows)
+    return "\n".join([heading, *lines])
 
 
 def _same_file(a: str, b: str) -> bool:
