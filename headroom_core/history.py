@@ -7,13 +7,14 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import chain
+from itertools import chain, pairwise
 
 import msgspec
 
 from headroom_core.call import Call
 from headroom_core.digest import digest, fingerprint
 from headroom_core.memo import Memo
+from headroom_core.usage.manifest import USER_TEXT
 from headroom_core.wire.shape import Item, Text, Wire
 from headroom_core.wire.spans import Node, document
 from headroom_core.wire.splice import Edit
@@ -46,6 +47,10 @@ class Slot:
     tokens: int | None = None
 
     @property
+    def tool(self) -> str:
+        return self.call.name if self.call else USER_TEXT
+
+    @property
     def content(self) -> str:
         content: str = self.text.node.value
         return content
@@ -66,6 +71,10 @@ class Step:
     chain: str
     """The same, up to the step's end."""
     slots: list[Slot] = field(default_factory=list)
+    compacts: bool = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.compacts = any(item.compacts for item in self.turn + self.rest)
 
 
 @dataclass(slots=True)
@@ -84,7 +93,7 @@ class History:
     @property
     def visible(self) -> Sequence[Step]:
         """The steps since the provider last compacted the history."""
-        compacted = (n for n, step in enumerate(self.steps) if any(item.compacts for item in step.turn + step.rest))
+        compacted = (n for n, step in enumerate(self.steps) if step.compacts)
         return self.steps[max(compacted, default=0) :]
 
     def place(self, item: int, edit: Edit) -> Edit:
@@ -135,7 +144,7 @@ def _still_there(spans: list[Node], items: list[Item], steps: list[Step]) -> tup
             break
         same += 1
     # A step is known to be whole only if the first item of the next one is still there too.
-    return items[:same], [step for step, following in zip(steps, steps[1:], strict=False) if following.first < same]
+    return items[:same], [step for step, following in pairwise(steps) if following.first < same]
 
 
 def _extend(steps: list[Step], items: list[Item], wire: Wire, origin: Origin) -> None:

@@ -5,12 +5,13 @@ Each response leaves an `Ancestor`, and anchors that lead to it. Nothing else id
 
 import secrets
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import pairwise
 
 import msgspec
 
 from headroom_core.call import Call
 from headroom_core.digest import fingerprint
-from headroom_core.history import Origin, Step, is_unique
+from headroom_core.history import Origin, is_unique
 from headroom_core.memo import Memo
 from headroom_core.request import Request
 from headroom_core.store.base import Shelf
@@ -39,7 +40,12 @@ class Ancestor(msgspec.Struct, frozen=True, omit_defaults=True):
     betas: Mapping[str, Sequence[str]] = {}
     prints: Mapping[str, tuple[str, str]] = {}
     deep: Sequence[str] = ()
+    """Keys of the slots that have deep edits."""
+    hidden: Sequence[str] = ()
+    """Keys of the turns that had hidden rounds."""
     notes: Sequence[str] = ()
+    wary: bool = False
+    """The provider accepted a request only once we left caching alone."""
     # The rest is for a request that holds only new items.
     origin: Origin = Origin()
     seen: Sequence[str] = ()
@@ -107,7 +113,7 @@ class Lineage:
 
 def _anchors(request: Request) -> Iterator[str]:
     steps, session = request.history.steps, request.client.session
-    pairs: list[tuple[Step, Step]] = list(zip(steps, steps[1:], strict=False))
+    pairs = list(pairwise(steps))
     # The oldest turn too: a client that rewrites its old results changes the hash of every turn after them.
     for before, step in [*reversed(pairs[-STEPS_SEARCHED:]), pairs[0]]:
         yield from turn_anchors(session, step.key, step.calls)

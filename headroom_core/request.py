@@ -36,6 +36,11 @@ class Request:
         return self.history.live.number == 0
 
     @property
+    def is_whole(self) -> bool:
+        """It holds the history from its start."""
+        return self.history.steps[0].number == 0
+
+    @property
     def retrieval(self) -> Literal["in place", "hidden round"] | None:
         """How a call to one of our tools would be served, if it can be."""
         if self.client.tolerant:
@@ -45,9 +50,9 @@ class Request:
     @cached_property
     def tools(self) -> Node | None:
         """The array in which our tools would be declared."""
-        first = self.history.steps[0]
-        if self.envelope.tools or first.number:
+        if self.envelope.tools or not self.is_whole:
             return self.envelope.tools
+        first = self.history.steps[0]
         return next((self.history.in_body(n, item.tools) for n, item in enumerate(first.rest) if item.tools), None)
 
     @cached_property

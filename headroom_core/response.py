@@ -31,6 +31,20 @@ class Response:
     def reply(self) -> Reply:
         return self.replies[-1]
 
+    @property
+    def ended(self) -> bool:
+        """The client may act on what it has without waiting for the stream to close."""
+        return self._done or (self.reply.complete and not self.reply.has_epilogue)
+
+    @property
+    def joining(self) -> bool:
+        """A call has been withheld, so the response needs `advance` and an ending from us."""
+        return False
+
+    @property
+    def compacts(self) -> bool:
+        return any(self.wire.item(document(raw)).compacts for raw in self.reply.history())
+
     def take_chunk(self, chunk: bytes) -> bytes:
         """Read part of an event stream, or its end from an empty chunk. Returns what the client is to get."""
         return b"".join(self._take(event) for event in self._parser.feed(chunk))
@@ -52,7 +66,8 @@ class Response:
         return [item for reply in self.replies for item in self._items(reply)]
 
     def _take(self, raw: sse.Event) -> bytes:
-        event = loads(raw.data)
+        event = loads(data := raw.data)
+        self._done |= data == b"[DONE]"
         if not isinstance(event, dict):
             return self._shown(raw.raw, None)
         self.take_event(event)
@@ -65,7 +80,7 @@ class Response:
         return raw
 
     def _next_reply(self) -> None:
-        self._parser = sse.Parser()
+        self._parser, self._done = sse.Parser(), False
         self.replies.append(self.wire.reply())
 
     def _items(self, reply: Reply) -> list[Item]:

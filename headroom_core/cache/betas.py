@@ -3,7 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from headroom_core.request import Request
+from headroom_core.plan import Plan
+from headroom_core.wire.shape import Wire
 
 
 class Betas(NamedTuple):
@@ -14,12 +15,16 @@ class Betas(NamedTuple):
     union: Mapping[str, Sequence[str]]
     """By model, for the next request."""
 
+    def header(self, wire: Wire) -> dict[str, str]:
+        return {} if self.forwarded is self.sent else {wire.beta_header: ",".join(self.forwarded)}
+
 
 def tokens_in(header: str) -> list[str]:
     return list(dict.fromkeys(filter(None, (token.strip() for token in header.split(",")))))
 
 
-def sticky(request: Request, sent: Sequence[str], earlier: Mapping[str, Sequence[str]]) -> Betas:
+def sticky(plan: Plan, sent: Sequence[str]) -> Betas:
+    request, earlier = plan.request, {} if plan.refused else plan.ancestor.betas
     model, envelope = request.envelope.model, request.envelope
     known = earlier.get(model, ())
     # A thread keeps the set that it was created with.

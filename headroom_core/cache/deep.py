@@ -15,6 +15,7 @@ from headroom_core.compress import tokens
 from headroom_core.history import Slot
 from headroom_core.ledger import Entry
 from headroom_core.marker import marker
+from headroom_core.plan import Plan
 from headroom_core.request import Request
 from headroom_core.settings import Settings
 from headroom_core.usage.manifest import DeepVerdict, Line
@@ -25,6 +26,7 @@ SMALLEST_TOKENS = 200
 DEFAULT_READ_PRICE = 0.1
 NOTE = "[This earlier output was removed to save context. Its source is intact.]\n"
 STUB_TOKENS = 36
+SUFFIX = "/deep"
 
 
 class Batch(NamedTuple):
@@ -38,7 +40,17 @@ def gain(saved: int, cached_after: int, reads: int, write: float, read: float, a
 
 
 def key_of(slot_key: str) -> str:
-    return f"{slot_key}/deep"
+    return slot_key + SUFFIX
+
+
+def decide(plan: Plan) -> dict[str, Entry]:
+    if plan.halt or not plan.may_lose or plan.request.is_side or not plan.ancestor.at:
+        return {}
+    batch = judge(plan.request, plan.forms, plan.ancestor.at, plan.settings)
+    plan.manifest.deep = batch.verdict if batch else None
+    if not batch or batch.verdict.barred:
+        return {}
+    return {key_of(slot.key): _entry(slot, plan.forms[slot.key]) for slot in batch.slots}
 
 
 def judge(request: Request, entries: Mapping[str, Entry], last_request: float, settings: Settings) -> Batch | None:
@@ -63,9 +75,8 @@ def judge(request: Request, entries: Mapping[str, Entry], last_request: float, s
     return Batch(replace(best[0], barred=_barred(request, price)), slots[: best[1]]) if best else None
 
 
-def entry_for(slot: Slot, current: Entry) -> Entry:
-    assert slot.call
-    line = Line(slot.call.name, "deep", "", ["deep"], _original(slot, current), STUB_TOKENS, current.line.shape, slot.hash)
+def _entry(slot: Slot, current: Entry) -> Entry:
+    line = Line(slot.tool, "deep", "", ["deep"], _original(slot, current), STUB_TOKENS, current.line.shape, slot.hash)
     return Entry(line, NOTE + marker(slot.content), abridged=True)
 
 

@@ -41,4 +41,6 @@ def _image_tokens(encoded: str) -> int:
         width, height = imagesize.get(io.BytesIO(base64.b64decode(encoded)))
     except ValueError:
         return LARGEST_IMAGE_TOKENS
-    return min(math.ceil(width * height / PIXELS_PER_TOKEN), LARGEST_IMAGE_TOKENS) if width > 0 else LARGEST_IMAGE_TOKENS
+    return (
+        min(math.ceil(width * height / PIXELS_PER_TOKEN), LARGEST_IMAGE_TOKENS) if width > 0 else LARGEST_IMAGE_TOKENS
+    )

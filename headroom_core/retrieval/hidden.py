@@ -38,11 +38,10 @@ class JoinedResponse(Response):
         self._documents: list[Json] = []
         self._recorded: list[bytes] = []
         self._failed = False
-        self.ping = self._joiner.ping
+        self.ping, self.status = self._joiner.ping, 200
 
     @property
     def joining(self) -> bool:
-        """A call has been withheld, so the response needs `advance` and an ending from us."""
         return self._joiner.joining
 
     def take_document(self, body: bytes) -> None:
@@ -55,7 +54,8 @@ class JoinedResponse(Response):
         """After a round: answer its calls, and return the next request, or None if the turn is the client's."""
         if not self.reply.complete:
             raise RoundFailed("The provider's response ended early.")
-        calls, results = self._calls(self.reply), []
+        calls = self._calls(self.reply)
+        results: list[tuple[int, Json]] = []
         self._recorded += self.reply.history()
         for position, call in enumerate(calls):
             if call.name in self.own:
@@ -68,22 +68,23 @@ class JoinedResponse(Response):
             raise RoundFailed("The model kept calling a tool of the Headroom proxy.")
         items = [dumps(item) for item in self.wire.result_items([result for _, result in results])]
         self._recorded += items
-        self._sent = self.wire.continuation(read_envelope(self.wire, self._request.route, self._sent), self.reply, items)
+        self._sent = self.wire.continuation(
+            read_envelope(self.wire, self._request.route, self._sent), self.reply, items
+        )
         self._joiner.next_round()
         self._next_reply()
         return self._sent
 
     def ending(self) -> bytes:
-        if self._request.envelope.streams:
-            return self._joiner.ending(self.reply)
-        return dumps(self._joiner.document(self._documents))
+        """The rest of a stream, or the whole of a response that is no stream."""
+        return dumps(self._joiner.document(self._documents)) if self._documents else self._joiner.ending(self.reply)
 
     def failure(self, failure: RoundFailed) -> bytes:
-        """The provider's own error if it gave one, else one in its form."""
-        error = loads(failure.body)
+        """In the place of an ending: the provider's own error if it gave one, else one in its form."""
+        self.status, error = failure.status, loads(failure.body)
         if not isinstance(error, dict) or not isinstance(error.get("error"), dict):
             error = self._joiner.error(str(failure))
-        if not self._request.envelope.streams:
+        if self._documents:
             return dumps(error)
         return b"" if self._failed else sse.encode(self._joiner.error_event(error))
 

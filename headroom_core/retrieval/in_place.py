@@ -1,10 +1,13 @@
 """Retrieval in place: the client refuses a call to our tool, and the answer takes the place of that refusal."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+
+from msgspec.structs import replace
 
 from headroom_core.call import Call
 from headroom_core.history import Slot
+from headroom_core.ledger import Entry
 from headroom_core.retrieval.originals import HASH
 from headroom_core.wire.spans import loads
 
@@ -28,6 +31,13 @@ def refused_calls(slot: Slot, own: Collection[str]) -> list[Call]:
         if failure and failure[1] in own:
             return _in_script(call, failure[1])
     return []
+
+
+def entry_for(slot: Slot, answers: Sequence[Entry]) -> Entry:
+    first = answers[0].line
+    stopped = SCRIPT_STOPPED.format(name=first.tool) if slot.tool != first.tool else ""
+    line = replace(first, after=sum(answer.line.after for answer in answers))
+    return Entry(line, stopped + "\n\n".join(answer.text or "" for answer in answers))
 
 
 def _in_script(script: Call, name: str) -> list[Call]:

@@ -82,7 +82,8 @@ def _compile(pattern: str) -> "regex.Pattern[str]":
 
 
 def _page(rows: Sequence[_Row], source: Sequence[str], *, numbered: bool) -> str:
-    shown, room = [], PAGE_CHARS
+    shown: list[str] = []
+    room = PAGE_CHARS
     for number, skip in rows:
         label, text = f"{number}:" if numbered else "", source[number - 1][skip:]
         if len(text) > room:

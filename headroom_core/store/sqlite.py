@@ -77,7 +77,9 @@ class SqliteStore(Store):
 
     def used(self) -> int:
         with self._database() as db:
-            return int(db.execute("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size").fetchone()[0])
+            return int(
+                db.execute("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size").fetchone()[0]
+            )
 
     def close(self) -> None:
         with self._lock:

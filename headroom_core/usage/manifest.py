@@ -15,6 +15,8 @@ from headroom_core.store.base import Shelf, Store
 from headroom_core.wire.reply import Usage
 
 USER_TEXT = "(user)"
+CACHE_STEP_TOKENS = 2048
+"""Providers cache in steps of up to this size, so a smaller shortfall is no miss."""
 
 
 class Line(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -77,6 +79,8 @@ class Manifest(msgspec.Struct, omit_defaults=True):
     first: bool = False
     lines: list[Line] = []
     """The slots that go out for the first time."""
+    hidden: Sequence[Line] = ()
+    """The answers given in hidden rounds."""
     replayed: int = 0
     carried: Sequence[Share] = ()
     """What the edits in the history, and our tools' definitions, save or cost this request."""
@@ -101,7 +105,7 @@ class Manifest(msgspec.Struct, omit_defaults=True):
 
     @property
     def edited(self) -> bool:
-        return bool(self.replayed) or any(line.action != "whole" for line in self.lines)
+        return bool(self.replayed or self.hidden) or any(line.action != "whole" for line in self.lines)
 
     def summary(self) -> str:
         """One line, for the log and for the flow's comment."""
@@ -109,7 +113,7 @@ class Manifest(msgspec.Struct, omit_defaults=True):
             return f"untouched: {self.untouched}"
         parts = []
         for action in ("shortened", "deep", "answered", "recalled"):
-            if lines := [line for line in self.lines if line.action == action]:
+            if lines := [line for line in (*self.lines, *self.hidden) if line.action == action]:
                 before, after = sum(line.before for line in lines), sum(line.after for line in lines)
                 parts.append(f"{len(lines)} {action}, {before:,} → {after:,} tokens")
         if reasons := Counter(line.reason for line in self.lines if line.action == "whole"):

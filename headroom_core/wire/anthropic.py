@@ -26,6 +26,7 @@ class Anthropic(Wire):
     )
     beta_header = "anthropic-beta"
     fixes_betas = True
+    needs_markers = True
     write_price = 1.25
 
     def envelope(self, path: str, root: Node) -> Envelope:
@@ -112,7 +113,8 @@ class Anthropic(Wire):
         return dumps(messages)[1:-1]
 
     def keep_warm(self, path: str, sent: Envelope, warmth: Warmth) -> list[Edit]:
-        if sent.root.holds(b'"cache_control"'):
+        # In a thread the markers of earlier requests could add up to more than the four that are allowed.
+        if sent.held or sent.root.holds(b'"cache_control"'):
             return []
         edits: list[Edit] = []
         if warmth.head:

@@ -11,15 +11,12 @@ from headroom_core.wire.shape import (
     Item,
     Text,
     Tool,
-    Warmth,
-    Wire,
     history_in,
     parse_arguments,
     text_nodes,
     tools_in,
 )
 from headroom_core.wire.spans import Node
-from headroom_core.wire.splice import Edit
 
 STREAMED_IN_PIECES = ("content", "refusal", "reasoning", "reasoning_content", "arguments", "input")
 
@@ -94,6 +91,8 @@ def _accumulate(whole: Json, delta: Json) -> None:
 
 
 class _Reply(Reply):
+    has_epilogue = True
+
     def __init__(self) -> None:
         super().__init__()
         self._message: Json = {"role": "assistant", "content": None}

@@ -113,6 +113,8 @@ def _rebuilt(event: Json, parts: list[Json], *, final: bool) -> Json:
 
 
 class _Reply(Reply):
+    has_epilogue = True
+
     def __init__(self) -> None:
         super().__init__()
         self._parts: list[Json] = []

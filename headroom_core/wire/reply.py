@@ -29,6 +29,9 @@ class Usage(msgspec.Struct, frozen=True, omit_defaults=True):
 class Reply(ABC):
     """One response of the provider, put together from its events or read whole."""
 
+    has_epilogue: ClassVar[bool] = False
+    """Usage may still follow the event that completes it."""
+
     def __init__(self) -> None:
         self.id = ""
         self.complete = False

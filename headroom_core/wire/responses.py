@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Sequence
+from typing import Any
 
 from headroom_core.call import Call
 from headroom_core.wire import openai, sse
@@ -11,8 +12,6 @@ from headroom_core.wire.shape import (
     Item,
     Text,
     Tool,
-    Warmth,
-    Wire,
     call_of,
     history_in,
     parse_arguments,
@@ -20,7 +19,7 @@ from headroom_core.wire.shape import (
     tools_in,
 )
 from headroom_core.wire.spans import Members, Node
-from headroom_core.wire.splice import Edit, array_of, object_of, replace, splice
+from headroom_core.wire.splice import array_of, object_of, replace, splice
 
 TEXT_OUTPUTS = ("function_call_output", "custom_tool_call_output", "local_shell_call_output", "apply_patch_call_output")
 ENDINGS = ("response.completed", "response.incomplete")
@@ -100,7 +99,7 @@ def _outputs(kind: str, item: Members) -> list[Node]:
 
 
 def _call(item: Json) -> Call:
-    arguments = item.get("arguments", item.get("input") or item.get("action") or item.get("operation"))
+    arguments: Any = item.get("arguments", item.get("input") or item.get("action") or item.get("operation"))
     return call_of(item, "call_id", parse_arguments(arguments) if item["type"] == "function_call" else arguments)
 
 

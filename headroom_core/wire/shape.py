@@ -99,6 +99,8 @@ class Wire(ABC):
     """Requests that continue a response must carry the same betas as it did."""
     write_price: ClassVar[float] = 1.0
     """Of a cache write, in input tokens, for a model that has no listed price."""
+    needs_markers: ClassVar[bool] = False
+    """The provider caches only what a marker tells it to."""
     names_calls: ClassVar[bool] = True
     """Call ids come from the provider, and not from the client."""
 
@@ -172,4 +174,6 @@ def parse_arguments(text: str) -> Any:
 
 def call_of(block: Json, id_key: str, arguments: Any) -> Call:
     by_program = (block.get("caller") or {}).get("type", "direct") != "direct"
-    return Call(block.get(id_key) or "", block.get("name") or block["type"].removesuffix("_call"), arguments, by_program)
+    return Call(
+        block.get(id_key) or "", block.get("name") or block["type"].removesuffix("_call"), arguments, by_program
+    )

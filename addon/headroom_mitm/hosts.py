@@ -1,0 +1,79 @@
+"""The hosts that are decrypted. Every other host is tunnelled untouched."""
+
+import ipaddress
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+from urllib.parse import urlsplit
+
+# Regions are spelled out because a CA can be constrained only by suffix, and these clouds put the region inside the
+# name: a pattern would let our CA vouch for all of googleapis.com and amazonaws.com.
+_GOOGLE_REGIONS = """
+    us-central1 us-east1 us-east4 us-east5 us-south1 us-west1 us-west4 northamerica-northeast1 southamerica-east1
+    europe-central2 europe-north1 europe-southwest1 europe-west1 europe-west2 europe-west3 europe-west4 europe-west6
+    europe-west8 europe-west9 asia-east1 asia-east2 asia-northeast1 asia-northeast3 asia-south1 asia-southeast1
+    australia-southeast1 me-central1 me-west1
+"""
+_AWS_REGIONS = """
+    us-east-1 us-east-2 us-west-1 us-west-2 ca-central-1 sa-east-1 eu-central-1 eu-central-2 eu-north-1 eu-south-1
+    eu-south-2 eu-west-1 eu-west-2 eu-west-3 ap-northeast-1 ap-northeast-2 ap-northeast-3 ap-south-1 ap-southeast-1
+    ap-southeast-2
+"""
+_AWS_SERVICES = ("bedrock-runtime.{}.amazonaws.com", "bedrock-mantle.{}.api.aws", "aws-external-anthropic.{}.api.aws")
+_SERVICES = """
+    api.anthropic.com api.openai.com chatgpt.com
+    generativelanguage.googleapis.com cloudcode-pa.googleapis.com claude.googleapis.com
+    aiplatform.googleapis.com aiplatform.us.rep.googleapis.com aiplatform.eu.rep.googleapis.com
+    *.openai.azure.com *.services.ai.azure.com *.githubcopilot.com openrouter.ai
+    api.cerebras.ai api.deepinfra.com api.deepseek.com api.fireworks.ai api.groq.com api.mistral.ai api.moonshot.ai
+    api.together.xyz api.x.ai api.z.ai
+"""
+_NAME = re.compile(r"(\*\.)?[a-z0-9_-]+(\.[a-z0-9_-]+)*")
+
+
+class Host(NamedTuple):
+    name: str
+    """A leading `*.` stands for any subdomain."""
+    port: int | None = None
+    plain: bool = False
+    """It is reached without TLS."""
+
+    @property
+    def address(self) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
+        try:
+            return ipaddress.ip_address(self.name)
+        except ValueError:
+            return None
+
+    @property
+    def is_loopback(self) -> bool:
+        address = getattr(self.address, "ipv4_mapped", None) or self.address
+        return address.is_loopback if address else self.name == "localhost"
+
+
+PROVIDERS = tuple(
+    Host(name)
+    for name in (
+        *_SERVICES.split(),
+        *(f"{region}-aiplatform.googleapis.com" for region in _GOOGLE_REGIONS.split()),
+        *(service.format(region) for service in _AWS_SERVICES for region in _AWS_REGIONS.split()),
+    )
+)
+
+
+def parse(entry: str) -> Host:
+    """From `HOST`, `HOST:PORT`, `*.DOMAIN` or a base URL."""
+    try:
+        parts = urlsplit(entry.strip() if "://" in entry else f"//{entry.strip()}")
+        host = Host(parts.hostname or "", parts.port, parts.scheme == "http")
+        if host.address or _NAME.fullmatch(host.name):
+            return host
+    except ValueError:
+        pass
+    raise ValueError("Each of headroom_hosts should look like HOST, HOST:PORT, *.DOMAIN or a base URL.")
+
+
+def pattern(hosts: Iterable[Host]) -> str:
+    """A regex for `host:port`. It is anchored, which mitmproxy does not do for us."""
+    names = (re.escape(host.name).replace(r"\*", r"[\w.-]+") + ":" + str(host.port or r"\d+") for host in hosts)
+    return f"^(?:{'|'.join(names)})$"

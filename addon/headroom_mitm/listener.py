@@ -1,0 +1,94 @@
+"""Promise 5 at the socket: loopback only unless there is a password, and only provider hosts decrypted."""
+
+import logging
+import re
+from pathlib import Path
+
+from mitmproxy import addonmanager, connection, ctx, exceptions, tls
+from mitmproxy.proxy.mode_specs import ProxyMode, ReverseMode
+from mitmproxy.utils import asyncio_utils
+
+from headroom_core.request import MAX_BODY_BYTES
+from headroom_mitm import hosts, options, variables
+from headroom_mitm.hosts import Host
+from headroom_mitm.service import Service
+
+logger = logging.getLogger(__name__)
+
+# Where the user has not chosen otherwise.
+DEFAULTS = {
+    "listen_host": "127.0.0.1",
+    "flow_detail": 0,  # mitmdump would print each URL, and Gemini's may hold a key.
+    "tcp_timeout": 3600,  # A model may think in silence for more than mitmproxy's ten minutes.
+    "stream_large_bodies": str(MAX_BODY_BYTES),
+}
+NEEDS_PASSWORD = "Listening beyond loopback needs proxy authentication: add --set proxyauth=USER:PASSWORD."
+
+
+class Listener:
+    name = "headroom-listener"
+
+    def __init__(self, service: Service) -> None:
+        self._service = service
+        self._ours = re.compile("(?!)")
+        self._refusing: set[str] = set()
+        self._started = False
+
+    def covers(self, host: str, port: int) -> bool:
+        """mitmproxy also shows us plain HTTP to any host, and whatever else the user has told it to decrypt."""
+        return self._ours.match(f"{host}:{port}") is not None
+
+    def load(self, loader: addonmanager.Loader) -> None:
+        unset = {name for name in DEFAULTS if name in ctx.options and not ctx.options.has_changed(name)}
+        ctx.options.update(**{name: DEFAULTS[name] for name in unset})
+
+    def configure(self, updated: set[str]) -> None:
+        if not self._service.engine:
+            return
+        modes = [ProxyMode.parse(spec) for spec in ctx.options.mode]
+        exposed = any(not Host(mode.listen_host(ctx.options.listen_host)).is_loopback for mode in modes)
+        if exposed and not _has_password() and updated & {"mode", "listen_host", "proxyauth"}:
+            if self._started:
+                raise exceptions.OptionsError(NEEDS_PASSWORD)
+            logger.error(NEEDS_PASSWORD)
+        targets = [Host(*mode.address) for mode in modes if isinstance(mode, ReverseMode)]
+        ours = hosts.pattern(options.hosts_of(self._service.values) + targets)
+        if ours not in ctx.options.allow_hosts:
+            theirs = [each for each in ctx.options.allow_hosts if each != self._ours.pattern]
+            self._ours = re.compile(ours, re.IGNORECASE)
+            ctx.options.allow_hosts = [*theirs, ours]
+        self._ours = re.compile(ours, re.IGNORECASE)
+
+    def running(self) -> None:
+        self._started = True
+        asyncio_utils.create_task(self._announce(), name="headroom", keep_ref=True)
+
+    def client_connected(self, client: connection.Client) -> None:
+        if not Host(client.peername[0].partition("%")[0]).is_loopback and not _has_password():
+            client.error = NEEDS_PASSWORD
+
+    def tls_failed_client(self, data: tls.TlsData) -> None:
+        # A client that closes without a word may only have been cancelled, but Node.js refuses in just that way.
+        if (host := data.conn.sni or "") not in self._refusing and len(self._refusing) < 100:
+            self._refusing.add(host)
+            logger.warning("A client refused our certificate for %s. Set its variable:\n%s", host, _trust())
+
+    async def _announce(self) -> None:
+        for server in ctx.master.addons.get("proxyserver").servers:
+            # mitmproxy begins to listen, on every interface, a moment before it loads a script.
+            wanted = Host(server.mode.listen_host(ctx.options.listen_host))
+            if wanted.is_loopback and not all(Host(address[0]).is_loopback for address in server.listen_addrs):
+                await server.stop()
+                await server.start()
+            if self._service.engine and server.listen_addrs and not isinstance(server.mode, ReverseMode):
+                proxy = variables.proxy_url(*server.listen_addrs[0][:2])
+                logger.info("Headroom is ready. Set, for every client:\n  HTTPS_PROXY=%s\n%s", proxy, _trust())
+
+
+def _has_password() -> bool:
+    return ctx.options.proxyauth not in (None, "", "any")
+
+
+def _trust() -> str:
+    certificate = Path(ctx.options.confdir).expanduser().absolute() / "mitmproxy-ca-cert.pem"
+    return "\n".join(f"  {name}={certificate}  # {clients}" for name, clients in variables.CLIENT_TRUST.items())

@@ -1,0 +1,106 @@
+"""The `headroom_*` options, declared once for mitmproxy and for the `headroom` command. Imports no mitmproxy."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from headroom_core.settings import Settings
+from headroom_core.store.paths import config_folder
+from headroom_core.usage.learning import Key, parse_recommendations
+from headroom_core.usage.prices import Price, load_prices, parse_prices
+from headroom_mitm import hosts
+
+PREFIX = "headroom_"
+
+
+class BadOption(Exception):
+    """The message is one sentence for the user."""
+
+
+class Option(NamedTuple):
+    default: Any
+    help: str
+    choices: Sequence[str] | None = None
+
+    @property
+    def type(self) -> Any:
+        return Sequence[str] if isinstance(self.default, tuple) else type(self.default)
+
+
+OPTIONS = {
+    "profile": Option(Settings.profile, "How much may be left out.", ("lossless", "default", "aggressive")),
+    "exclude": Option((), "Tools whose results are never edited, by name or glob."),
+    "paused": Option(Settings.paused, "Make no new edits, but keep replaying the earlier ones."),
+    "hosts": Option((), "More hosts to decrypt: HOST, HOST:PORT, *.DOMAIN or a base URL."),
+    "store": Option("", "sqlite://PATH, redis://, rediss:// or unix://. By default, SQLite in the state folder."),
+    "store_mb": Option(1024, "Size beyond which the store drops its oldest originals, and then older entries."),
+    "stabilise": Option(Settings.stabilise, "Sort tools and place cache markers for clients that pay per token."),
+    "time_budget_ms": Option(Settings.time_budget_ms, "Once a request has taken this long, it gets no more edits."),
+    "deep_edits": Option(Settings.deep_edits, "Replace old results with markers when that repays the lost cache."),
+    "deep_reads": Option(Settings.deep_reads, "How many further requests a deep edit is expected to serve."),
+    "memory": Option(Settings.memory, "How saved notes reach the model.", ("off", "tail", "tool")),
+    "memory_tokens": Option(Settings.memory_tokens, "The most that recalled notes may add to one turn."),
+    "project": Option(Settings.project, "The folder or name that notes belong to. By default, the client's folder."),
+    "metrics_port": Option(0, "Serve Prometheus metrics on this loopback port."),
+    "max_flows": Option(200, "How many flows mitmweb keeps."),
+}
+
+
+@dataclass(frozen=True)
+class UserFiles:
+    """Read once, at start-up."""
+
+    prices: Mapping[str, Price]
+    gentler: frozenset[Key]
+
+    @classmethod
+    def read(cls) -> "UserFiles":
+        prices = _parsed(config_folder() / "prices.toml", parse_prices)
+        return cls({**load_prices(), **prices}, _parsed(recommendations_path(), parse_recommendations))
+
+
+def recommendations_path() -> Path:
+    return config_folder() / "recommendations.toml"
+
+
+def check(values: Mapping[str, Any]) -> None:
+    """`values` has every option, without the prefix."""
+    for name, option in OPTIONS.items():
+        if option.choices and values[name] not in option.choices:
+            raise BadOption(f"{PREFIX}{name} should be one of: {', '.join(option.choices)}.")
+        if option.type is int and values[name] < 0:
+            raise BadOption(f"{PREFIX}{name} should not be negative.")
+    if not values["store_mb"]:
+        raise BadOption(f"{PREFIX}store_mb should be at least 1.")
+    if values["metrics_port"] > 65_535:
+        raise BadOption(f"{PREFIX}metrics_port should be a port number.")
+    try:
+        hosts_of(values)
+    except ValueError as error:
+        raise BadOption(str(error)) from None
+
+
+def unknown(name: str) -> BadOption:
+    return BadOption(f"There is no option {name}. Headroom has: {', '.join(PREFIX + each for each in OPTIONS)}.")
+
+
+def hosts_of(values: Mapping[str, Any]) -> list[hosts.Host]:
+    return [*hosts.PROVIDERS, *map(hosts.parse, values["hosts"])]
+
+
+def settings_of(values: Mapping[str, Any], files: UserFiles) -> Settings:
+    chosen = {field.name: values[field.name] for field in fields(Settings) if field.name in OPTIONS}
+    return Settings(**chosen, prices=files.prices, gentler=files.gentler)
+
+
+def _parsed[T](path: Path, parse: Callable[[str], T]) -> T:
+    """A file that is absent is empty."""
+    try:
+        return parse(path.read_text("utf-8-sig") if path.exists() else "")
+    except OSError as error:
+        raise BadOption(f"{path} cannot be read: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise BadOption(f"{path} cannot be read: it is not UTF-8.") from None
+    except ValueError as error:
+        raise BadOption(f"{path} cannot be read: {error}.") from None

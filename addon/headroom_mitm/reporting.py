@@ -1,0 +1,27 @@
+"""One log line for each request, and a comment and a mark on its flow."""
+
+import logging
+
+from mitmproxy import http
+
+from headroom_core.exchange import Exchange
+
+logger = logging.getLogger("headroom")
+
+
+def report(flow: http.HTTPFlow, exchange: Exchange) -> None:
+    manifest = exchange.manifest
+    flow.comment = manifest.summary()
+    if manifest.drift or manifest.warnings:
+        flow.marked = ":warning:"
+    elif manifest.edited and not flow.marked:
+        flow.marked = ":scissors:"
+    model = printable(manifest.model) or manifest.wire
+    logger.info("%s %s %s: %s", manifest.client, model, manifest.status or "no response", flow.comment)
+    for warning in manifest.warnings:
+        logger.warning("%s", warning)
+
+
+def printable(text: str) -> str:
+    """Text from traffic, made unable to drive a terminal or to start a line."""
+    return "".join(each if each.isprintable() else "\ufffd" for each in text[:200])

@@ -1,0 +1,68 @@
+"""Lets a streamed response wait, which mitmproxy's `stream` callable cannot.
+
+This and `rounds` are all that use mitmproxy's internal layer API, and the reason why its version is pinned.
+"""
+
+from collections.abc import AsyncGenerator, Awaitable
+from dataclasses import dataclass
+from typing import Any
+
+from mitmproxy.proxy import commands, events
+from mitmproxy.proxy.layer import CommandGenerator
+from mitmproxy.proxy.layers import http
+
+
+class Source:
+    """A `stream` callable that may leave a `sequel`: bytes for the client that are not there yet."""
+
+    sequel: AsyncGenerator[bytes] | None = None
+
+    def __call__(self, chunk: bytes) -> list[bytes]:
+        raise NotImplementedError
+
+
+@dataclass
+class Wait:
+    awaitable: Awaitable[Any]
+    result: Any = None
+
+
+@dataclass
+class HeadroomWaitHook(commands.StartHook):
+    wait: Wait
+
+
+class WaitingStream(http.HttpStream):
+    def state_stream_response_body(self, event: events.Event) -> CommandGenerator[None]:
+        yield from super().state_stream_response_body(event)
+        yield from self._send_sequel()
+
+    def send_response(self, already_streamed: bool = False) -> CommandGenerator[None]:
+        if (yield from self._send_sequel()):
+            yield from super().send_response(already_streamed)
+
+    def _send_sequel(self) -> CommandGenerator[bool]:
+        """False if the client has left."""
+        source = self.flow.response and self.flow.response.stream
+        if not isinstance(source, Source) or not (sequel := source.sequel):
+            return True
+        source.sequel = None
+        while True:
+            yield HeadroomWaitHook(wait := Wait(anext(sequel, None)))
+            if wait.result is None:
+                return True
+            if any(isinstance(event, http.RequestProtocolError) for event in self._paused_event_queue):
+                yield HeadroomWaitHook(Wait(sequel.aclose()))
+                return False
+            if wait.result:  # An empty chunk would end an HTTP/1.1 response.
+                yield http.SendHttp(http.ResponseData(self.stream_id, wait.result), self.context.client)
+
+
+class Streams:
+    name = "headroom-streams"
+
+    def __init__(self) -> None:
+        http.HttpStream = WaitingStream  # type: ignore[misc]
+
+    async def headroom_wait(self, wait: Wait) -> None:
+        wait.result = await wait.awaitable

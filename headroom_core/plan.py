@@ -1,0 +1,51 @@
+"""One request on its way through the engine: whose it is, and what has been settled about it so far."""
+
+from dataclasses import dataclass, field
+
+from headroom_core.history import Slot
+from headroom_core.ledger import Conversation, Entry
+from headroom_core.lineage import Ancestor
+from headroom_core.request import Request
+from headroom_core.retrieval.tool import RETRIEVE
+from headroom_core.settings import Settings
+from headroom_core.usage.manifest import Manifest
+from headroom_core.wire.shape import Tool
+from headroom_core.wire.splice import Edit
+
+
+@dataclass
+class Plan:
+    request: Request
+    settings: Settings
+    manifest: Manifest
+    conversation: Conversation
+    ancestor: Ancestor
+    """Empty for the first request, and for one whose conversation we join."""
+    tools: list[Tool]
+    """Those of ours that the model has in this request."""
+    halt: str
+    """Why no new edit may be made. Replay and answers go on regardless."""
+    refusal_key: str
+    refused: bool
+    """The provider has just refused this very request, so the retry gets nothing that it could object to."""
+    forms: dict[str, Entry] = field(default_factory=dict)
+    """How each slot, and each turn with hidden rounds, goes out."""
+    first_time: list[str] = field(default_factory=list)
+    """Ledger keys of the edits that no earlier turn carried."""
+    edits: list[Edit] = field(default_factory=list)
+    legacy: Ancestor = field(default_factory=Ancestor)
+    """What the request hands down, as far as that is known before its response."""
+
+    @property
+    def own(self) -> list[str]:
+        return [tool.name for tool in self.tools]
+
+    @property
+    def may_lose(self) -> bool:
+        """Promise 3: something may be left out only if the model can ask it back."""
+        retrievable = RETRIEVE.name in self.own and self.request.envelope.may_call
+        return retrievable and self.settings.profile != "lossless"
+
+    def edited(self) -> list[tuple[Slot, Entry]]:
+        slots = self.request.history.slots
+        return [(slot, entry) for slot in slots if (entry := self.forms.get(slot.key)) and entry.text is not None]
