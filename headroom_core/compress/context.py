@@ -1,13 +1,13 @@
 """What the compressors are told about a result, and what they answer."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
 from headroom_core.call import Call
 from headroom_core.compress.intent import Intent, intent_of
-from headroom_core.compress.passages import Passage, passages_in
+from headroom_core.compress.passages import Passage, passages_in, strings_in
 from headroom_core.compress.wrappers import unwrap
 
 type Profile = Literal["lossless", "default", "aggressive"]
@@ -35,6 +35,11 @@ class Seen:
         """What a back-reference can point at: the result, and what the agent wrote in the call."""
         return (Passage(unwrap(self.text).output), *passages_in(self.call))
 
+    @cached_property
+    def strings(self) -> tuple[Passage, ...]:
+        """What a back-reference inside a JSON string can point at."""
+        return tuple(strings_in(unwrap(self.text).output))
+
 
 @dataclass(frozen=True)
 class Context:
@@ -51,6 +56,11 @@ class Context:
     """`lossless` wherever retrieval cannot work."""
     may_refer: bool = True
     """False when the server may clear earlier results, so that a back-reference could dangle."""
+
+    @property
+    def targets(self) -> Iterator[Seen]:
+        """The results that a back-reference may point at, newest first."""
+        return reversed(self.history if self.may_refer else ())
 
 
 @dataclass(frozen=True)

@@ -18,27 +18,8 @@ _READ_TOOL = re.compile(r"read|view|open|cat\b|file|editor", re.I)
 _SEARCH_TOOL = re.compile(r"grep|search_file|search_code|code_search", re.I)
 _EDIT_TOOL = re.compile(r"edit|replace|patch|write_?file|^write$", re.I)
 
-_READERS = frozenset(
-    [
-        "cat",
-        "sed",
-        "nl",
-        "head",
-        "tail",
-        "awk",
-        "gawk",
-        "bat",
-        "batcat",
-        "less",
-        "more",
-        "tac",
-        "cut",
-        "pr",
-        "type",
-        "get-content",
-        "gc",
-    ]
-)
+_PAGERS = frozenset(["cat", "bat", "batcat", "less", "more", "type", "get-content", "gc"])
+_READERS = _PAGERS | {"sed", "nl", "head", "tail", "awk", "gawk", "tac", "cut", "pr"}
 _SEARCHERS = frozenset(["rg", "grep", "egrep", "fgrep", "ag", "ack", "findstr", "select-string"])
 _LAUNCHERS = frozenset(["xargs", "find", "fd", "ssh", "docker", "kubectl", "podman", "wsl"])
 _GIT_READS = re.compile(r"\b(?:blame|cat-file)\b|\bshow (?:-\S+ )*[^-\s]*\S*:\S")

@@ -7,7 +7,8 @@ user names. Each gap is a string among the rows that says which ones are missing
 import re
 import statistics
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 
 from headroom_core.compress import json_tree
 from headroom_core.compress.json_tree import Node
@@ -31,6 +32,8 @@ _BLOB = re.compile(r'"(?:data:[\w/+.-]+;base64,)?[A-Za-z0-9+/=_-]{1500,}"')
 
 type _Cells = dict[str, str]
 """A row's leaves by key path."""
+type _Rule = Callable[[str, dict[int, str], int], list[int]]
+"""From a key path, its values by row, and the number of rows: the rows to keep."""
 
 
 def sample(documents: list[Node], run: Run) -> list[Node]:
@@ -72,7 +75,7 @@ def _choose(rows: list[_Cells], sizes: list[int], words: frozenset[str]) -> set[
     for index, row in enumerate(rows):
         for path, value in row.items():
             columns[path][index] = value
-    rules = (_failures, lambda *column: _named(*column, words), _rare, _outliers)
+    rules: list[_Rule] = [_failures, partial(_named, words=words), _rare, _outliers]
     chosen = {*range(_FIRST), *range(len(rows) - _LAST, len(rows))}
     for rule in rules:
         # Each rule has a budget of its own, so that a flood of failures cannot push out the row that was asked for.

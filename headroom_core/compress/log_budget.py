@@ -1,28 +1,34 @@
 """Ranking of a log that is still very large without its noise. Failures come first, then what surrounds them.
 
 Each line gets a score, and the best are kept until the budget is spent. A line scores for what it is, for being the
-first of its kind, and for being near the last failure, where a run usually says why it stopped. It passes a fading
-share of its score to its neighbours, so that a failure comes with its context.
+first of its sort, and for coming shortly before a stop: a line that says that a run or a step has failed. It passes a
+fading share of its score to its neighbours, so that a failure comes with its context.
 """
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from headroom_core.compress.intent import Intent
-from headroom_core.compress.log_noise import template
-from headroom_core.compress.signals import URGENT, Signal
+from headroom_core.compress.signals import URGENT, Signal, is_record
 
-_WORTH = {Signal.FAILURE: 1.0, Signal.TOTAL: 0.9, Signal.MENTION: 0.45, Signal.WARNING: 0.35}
-_WANTED, _EDGE = 0.8, 0.6
-"""The worth of a line with a word that the call searched for, and of the first and last line."""
-_DUPLICATE = 0.15
-_NEAR_LINES = 200
-"""At this distance from the last failure, a line has lost half of what distance can cost it."""
-_AFTER, _BEFORE, _BEFORE_END = 0.88, 0.75, 0.97
+_WORTH = {Signal.FAILURE: 1.0, Signal.TOTAL: 0.5, Signal.MENTION: 0.35, Signal.WARNING: 0.35}
+_WANTED, _EDGE, _WORTHLESS = 0.8, 0.6, 0.05
+"""A line that the call searched for; the log's first and last line; one that is not shown even if there is room."""
+_SAME_SORT, _DUPLICATE = 0.5, 0.1
+"""The share of its worth that a line keeps when one like it came before."""
+_SAME_FILE, _OTHER_FILE = 3, 10
+"""After so many of its sort that share is halved. A new file is more news than another line of a known one."""
+_NEAR_LINES, _FAR = 200, 0.6
+_AFTER, _BEFORE, _BEFORE_STOP = 0.92, 0.8, 0.96
 """The share of a score that the next line gets."""
-_GAP_CHARS = 50
-_ARGUMENT = re.compile(r"""'[^']*+'|"[^"]*+"|‘[^’]*+’|`[^`]*+`|(?<!\S)[^\s/\\]*+[/\\]\S*+""")
+_GAP_CHARS = 60
+_SORT_WORDS = 10
+
+_STOP = re.compile(r"[1-9]\d*+ (?:failed|failing|errors?)\b|(?:code|status):? -?[1-9]|##\[error|BUILD FAIL|: \*\*\* ")
+_PATH = re.compile(r"(?<!\S)[^\s/\\]*+[/\\][^\s:(]*+")
+_ARGUMENT = re.compile(r"""['"‘`][^'"’`]{0,60}+['"’`]|(?<!\S)[^\s/\\_.]*+[/\\_.]\S++""")
+_WORD = re.compile(r"\b[^\W\d]++\b")
 
 
 def choose(lines: Sequence[str], signals: Sequence[Signal], intent: Intent, budget: int) -> list[bool]:
@@ -30,47 +36,62 @@ def choose(lines: Sequence[str], signals: Sequence[Signal], intent: Intent, budg
     scores = _scores(lines, signals, intent)
     shown = [False] * (len(lines) + 1)  # The spare one is the neighbour of both ends.
     for n in sorted(range(len(lines)), key=scores.__getitem__, reverse=True):
-        cost = len(lines[n]) + 1 + _GAP_CHARS * (1 - shown[n - 1] - shown[n + 1])
-        if cost > budget:
+        budget -= len(lines[n]) + 1 + _GAP_CHARS * (1 - shown[n - 1] - shown[n + 1])
+        if budget < 0 or scores[n] < _WORTHLESS:
             break
         shown[n] = True
-        budget -= cost
     return shown[:-1]
 
 
 def _scores(lines: Sequence[str], signals: Sequence[Signal], intent: Intent) -> list[float]:
-    end = next((n for n in reversed(range(len(lines))) if signals[n] in URGENT), len(lines) - 1)
-    own = [0.0] * len(lines)
-    # Of one kind of failure the first tells most, and of one kind of total the last.
-    totals = [n for n, signal in enumerate(signals) if signal is Signal.TOTAL]
-    others = [n for n, signal in enumerate(signals) if signal in _WORTH and signal is not Signal.TOTAL]
-    asked = [n for n, line in enumerate(lines) if intent.wants(line)] if intent.wanted else []
-    for group, least in ((others, 0.0), (totals[::-1], 0.0), (asked, _WANTED)):
+    stops = {n for n, line in enumerate(lines) if signals[n] in URGENT and _STOP.search(line) and not is_record(line)}
+    stops = stops or {len(lines) - 1}
+    worth = [_WANTED if intent.wants(line) else 0.0 for line in lines] if intent.wanted else [0.0] * len(lines)
+    worth = [max(least, _WORTH.get(signal, 0.0)) for least, signal in zip(worth, signals, strict=True)]
+    # Of one sort of failure the first tells most, and of one sort of total or stop the last.
+    closing = [n for n in reversed(range(len(lines))) if n in stops or signals[n] is Signal.TOTAL]
+    others = [n for n, value in enumerate(worth) if value and n not in stops and signals[n] is not Signal.TOTAL]
+    own, lead_ups, nearness = [0.0] * len(lines), [0.0] * len(lines), _nearness(stops, len(lines))
+    for group in (closing, others):
         for n, novelty in zip(group, _novelty(lines[n] for n in group), strict=True):
-            nearness = 0.5 + 0.5 / (1 + abs(end - n) / _NEAR_LINES)
-            own[n] = max(own[n], max(_WORTH.get(signals[n], 0.0), least) * novelty * nearness)
+            if n in stops:
+                lead_ups[n] = novelty
+            else:
+                own[n] = worth[n] * novelty * nearness[n]
 
-    after, before = _fade(own, _AFTER), _fade(own[::-1], _BEFORE)[::-1]
-    scores = []
-    for n, signal in enumerate(signals):
-        context = max(after[n], before[n], _BEFORE_END ** (end - n) if n <= end else 0.0)
-        # Otherwise a list of like failures would count as the context of its first.
-        scores.append(max(own[n], context * (0.6 if signal in _WORTH else 0.9)))
-    scores[0], scores[-1], scores[end] = max(scores[0], _EDGE), max(scores[-1], _EDGE), 1.0
+    before, before_stop = _fade(own[::-1], _BEFORE)[::-1], _fade(lead_ups[::-1], _BEFORE_STOP)[::-1]
+    contexts = map(max, _fade(own, _AFTER), before, before_stop)
+    # Without the lower share, a list of like failures would count as the context of its first.
+    scores = [max(own[n], lead_ups[n], context * (0.6 if worth[n] else 0.9)) for n, context in enumerate(contexts)]
+    scores[0], scores[-1] = max(scores[0], _EDGE), max(scores[-1], _EDGE)
     return scores
 
 
-def _novelty(lines: Iterable[str]) -> Iterable[float]:
-    kinds: Counter[str] = Counter()
+def _nearness(stops: set[int], size: int) -> list[float]:
+    """What follows the last stop is mostly cleaning up, and counts least."""
+    nearness = [_FAR / 2] * size
+    stop = max(stops)
+    for n in range(stop, -1, -1):
+        stop = n if n in stops else stop
+        nearness[n] = _FAR + (1 - _FAR) / (1 + (stop - n) / _NEAR_LINES)
+    return nearness
+
+
+def _novelty(lines: Iterable[str]) -> Iterator[float]:
+    sorts: Counter[tuple[str, ...]] = Counter()
     seen: set[str] = set()
+    files: set[str] = set()
     for line in lines:
         if line in seen:
             yield _DUPLICATE
             continue
+        sort = tuple(_WORD.findall(_ARGUMENT.sub("", line))[:_SORT_WORDS])
+        file = found[0] if (found := _PATH.search(line)) else ""
+        halved_after = _SAME_FILE if file in files else _OTHER_FILE
+        yield _SAME_SORT / (1 + sorts[sort] / halved_after) if sort in sorts else 1.0
         seen.add(line)
-        kind = template(_ARGUMENT.sub("", line[:300]))
-        yield 1 / (1 + kinds[kind] / 3)
-        kinds[kind] += 1
+        files.add(file)
+        sorts[sort] += 1
 
 
 def _fade(scores: Sequence[float], share: float) -> list[float]:

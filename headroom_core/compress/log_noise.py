@@ -41,7 +41,7 @@ def hidden_lines(lines: Sequence[str], signals: Sequence[Signal], intent: Intent
     return hidden
 
 
-def template(line: str) -> str:
+def _template(line: str) -> str:
     """What lines from one print statement have in common. The middle of a long line is mostly its arguments."""
     return _NUMBER.sub("0", line if len(line) < 200 else line[:100] + line[-24:])
 
@@ -51,7 +51,7 @@ def _similar(lines: Sequence[str], signals: Sequence[Signal]) -> Iterator[int]:
     groups: dict[tuple[str, Signal], list[int]] = defaultdict(list)
     for n, (line, signal) in enumerate(zip(lines, signals, strict=True)):
         if signal not in URGENT and signal not in _NOISE and is_record(line):
-            groups[template(line), signal].append(n)
+            groups[_template(line), signal].append(n)
     for members in groups.values():
         if len(members) >= _MIN_SIMILAR:
             yield from (n for n in members[_FIRST:-_LAST] if Signal.FAILURE not in signals[n + 1 : n + 1 + _LEAD_UP])

@@ -7,6 +7,7 @@ from headroom_core.compress.kind import Kind, Run, Span
 
 _BLOCK = re.compile(r"^ ++(\d{1,9}+)[\t→].*\n *+(\d{1,9}+)[\t→].*(?:\n *+\d++[\t→].*)*+", re.M)
 _PADDING = re.compile(r"\n +")
+_GUTTER = re.compile(r"^ *+\d++[\t→]", re.M)
 
 
 def find(run: Run) -> Iterator[Span]:
@@ -17,7 +18,15 @@ def find(run: Run) -> Iterator[Span]:
 
 
 def tidy(run: Run) -> str:
-    return _PADDING.sub("\n", run.text).lstrip(" ")
+    parts, copied = [], 0
+    for start, end in find(run):
+        parts += [run.text[copied:start], _PADDING.sub("\n", run.text[start:end]).lstrip(" ")]
+        copied = end
+    return "".join([*parts, run.text[copied:]])
+
+
+def without_numbers(text: str) -> str:
+    return _GUTTER.sub("", text) if _GUTTER.match(text) else text
 
 
 KIND = Kind("numbered", find, tidy)

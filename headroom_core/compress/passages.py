@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from itertools import compress, count, repeat
 
 from headroom_core.call import Call
+from headroom_core.compress.json_tree import STRING
 
 WINDOW = 3
 """A repeat is noticed by this many equal lines in a row, or by one long line."""
@@ -19,13 +20,18 @@ _LONG_LINE = 200
 _NUMBERED = re.compile(r"^(?: *+(\d{1,8}+)([\t→:-])|)(.*)", re.M)
 _ANY_NUMBER = re.compile(r"\n *+\d++[\t→:-]")
 _HUNK = re.compile(r"\n(?:@@|\*\*\* (?:Add|Update) File).*((?:\n[-+ ].*)++)")
+_STRING = re.compile(rf"({STRING})|\".*+", re.S)
+"""The second branch ends the search at a string that never closes, which would otherwise be scanned many times."""
+STRING_LINES = 8
+"""From this many lines on, a JSON string is a passage."""
+_STRING_START = 40
 NO_NUMBER = -1
 
 
 class Passage:
-    def __init__(self, text: str, field: str = "") -> None:
-        self.field = field
-        """The argument of a call that this is, or "" for a result."""
+    def __init__(self, text: str, part: str = "") -> None:
+        self.part = part
+        """What a note says before the call's name, if this is not the call's whole result."""
         numbers, marks, texts = _split(text)
         self.numbers = array("i", numbers)
         self.marks = "".join(marks)
@@ -42,7 +48,28 @@ def passages_in(call: Call) -> Iterator[Passage]:
     arguments = call.arguments if isinstance(call.arguments, dict) else {"input": call.arguments}
     for field, value in arguments.items():
         if isinstance(value, str) and value.count("\n") >= WINDOW:
-            yield Passage(value, field)
+            yield Passage(value, f"your {field} in ")
+
+
+def strings_in(text: str) -> Iterator[Passage]:
+    """The JSON strings of many lines. A note names one by its start, so of those that start alike only the first."""
+    found: dict[str, Passage] = {}
+    for string in _STRING.findall(text) if "\\n" in text else ():
+        if passage := passage_of_string(string):
+            found.setdefault(passage.part, passage)
+    return iter(found.values())
+
+
+def passage_of_string(string: str) -> Passage | None:
+    if string.count("\\n") < STRING_LINES:
+        return None
+    return Passage("\n".join(lines_of_string(string)), f"the first string that starts {string[:_STRING_START]}… in ")
+
+
+def lines_of_string(string: str) -> list[str]:
+    """The lines of a JSON string, spelled as they are in it."""
+    # JSON holds no raw NUL, which can therefore stand in for an escaped backslash.
+    return [line.replace("\0", "\\\\") for line in string[1:-1].replace("\\\\", "\0").split("\\n")]
 
 
 def _split(text: str) -> tuple[list[int], list[str], list[str]]:

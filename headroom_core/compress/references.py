@@ -1,17 +1,17 @@
 """Back-references: a run of lines that the model can already see becomes a note that says where.
 
-A note has to be enough to rebuild the lines exactly, gutters included. Models find text far more reliably than they
-count lines, so the run's first line stays as an anchor, and its last one too where the target shows no numbers.
+Models find text far more reliably than they count lines, so the run's first line stays as an anchor, and its last one
+too where the target shows no numbers.
 """
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from itertools import compress, count
+from typing import NamedTuple
 
 from headroom_core.compress.context import Context, Seen
-from headroom_core.compress.kind import line_range
 from headroom_core.compress.passages import NO_NUMBER, Passage
+from headroom_core.compress.reference_notes import Place, note
 
 _MIN_GAIN = 80
 """Characters that a note has to save. Every note makes the reader look elsewhere."""
@@ -19,80 +19,77 @@ _MIN_GAIN_WITHIN = 200
 """Short repeats within one result are idioms of the code, which read badly as notes."""
 _CANDIDATES = 6
 """Places tried for one run, newest first. The limit keeps repetitive text linear."""
-_SIGNS = {"+": "added ", "-": "removed ", " ": "context "}
+
+type Source = tuple[Seen | None, Passage]
 
 
-@dataclass(frozen=True, slots=True)
-class _Place:
-    seen: Seen | None
-    """None for the result itself."""
-    passage: Passage
-    line: int
+class Repeat(NamedTuple):
+    begin: int
+    end: int
+    note: str
+    target: Seen | None
 
 
 def refer(text: str, context: Context, is_pinned: Callable[[int, str], bool]) -> tuple[str, list[str]]:
     """`text` with its repeats replaced, and the keys of the results pointed at. Lines count from 0."""
-    new, lines = Passage(text), text.split("\n")
-    earlier = _earlier_places(new, context)
-    windows = new.windows
-    pinned = cache(lambda number: is_pinned(number, lines[number]))
+    lines = text.split("\n")
+    sources = ((seen, passage) for seen in context.targets for passage in seen.passages)
+    found = list(repeats(Passage(text), lines, sources, context, cache(lambda n: is_pinned(n, lines[n]))))
+    return "\n".join(replaced(lines, found)), [repeat.target.key for repeat in found if repeat.target]
+
+
+def replaced(lines: list[str], found: Iterable[Repeat]) -> Iterator[str]:
+    copied = 0
+    for repeat in found:
+        yield from lines[copied : repeat.begin]
+        yield repeat.note
+        copied = repeat.end
+    yield from lines[copied:]
+
+
+def repeats(
+    new: Passage, lines: list[str], sources: Iterable[Source], context: Context, pinned: Callable[[int], bool]
+) -> Iterator[Repeat]:
+    earlier, windows = _earlier_places(new, sources), new.windows
     first_here = dict(zip(reversed(windows), range(len(windows) - 1, -1, -1), strict=True))
-    shown = bytearray(b"\1") * len(lines)
-    view: list[str] = []
-    targets: list[str] = []
-    copied = tried = 0
+    positions: list[int] = []  # Per line so far, where the view shows it, from 1; 0 if a note stands for it.
+    shown = tried = 0
     for start, window in enumerate(windows):
         if start < tried or (first_here[window] == start and window not in earlier) or not window:
             continue
-        places = earlier.get(window, [])
-        if first_here[window] < start:
-            places = [*places, _Place(None, new, first_here[window])]
-        length, place = max(((_match(new, start, p, pinned, shown), p) for p in places), key=lambda pair: pair[0])
-        begin, end = _between_anchors(lines, start, start + length, place)
-        if begin >= end:
+        waiting = start - len(positions)
+        positions += range(shown + 1, shown + waiting + 1)
+        shown += waiting
+        places = earlier.get(window, []) + [Place(None, new, first_here[window])] * (first_here[window] < start)
+        length, place = max(((_match(new, start, p, pinned, positions), p) for p in places), key=lambda pair: pair[0])
+        begin, end = _between_anchors(lines, Place(None, new, start), length, place)
+        tried = start + length // 2
+        gain = sum(map(len, lines[begin:end])) - (_MIN_GAIN_WITHIN if place.passage is new else _MIN_GAIN)
+        if gain <= 0:
             continue
-        target = _Place(place.seen, place.passage, place.line + begin - start)
-        note = _note(new, begin, end - begin, target, context)
-        if sum(map(len, lines[begin:end])) - len(note) >= (_MIN_GAIN if place.seen else _MIN_GAIN_WITHIN):
-            view += [*lines[copied:begin], note]
-            shown[begin:end] = bytes(end - begin)
-            targets += [place.seen.key] if place.seen else []
-            copied = tried = end
-        else:
-            tried = start + length // 2
-    return "\n".join(view + lines[copied:]), targets
+        target = Place(place.seen, place.passage, place.line + begin - start)
+        position = positions[target.line] if place.passage is new else target.line + 1
+        if gain >= len(text := note(Place(None, new, begin), end - begin, target, position, context)):
+            yield Repeat(begin, end, text, place.seen)
+            positions += [*range(shown + 1, shown + begin - start + 1), *bytes(end - begin)]
+            shown, tried = shown + begin - start + 1, end
 
 
-def name(seen: Seen, context: Context) -> str:
-    """The call, as a note names it. Its age is added only where another call would get the same name."""
-    label = seen.intent.label
-    if not any(other.intent.label == label for other in context.history if other is not seen):
-        return label
-    age = context.turn - seen.turn
-    return f"{label} ({age} turn{'s' * (age != 1)} ago)" if age else f"{label} (this turn)"
-
-
-def _earlier_places(new: Passage, context: Context) -> dict[int, list[_Place]]:
+def _earlier_places(new: Passage, sources: Iterable[Source]) -> dict[int, list[Place]]:
     wanted = set(new.windows) - {0}
-    places: dict[int, list[_Place]] = {}
-    for seen, passage in _passages(context):
+    places: dict[int, list[Place]] = {}
+    for seen, passage in sources:
         if wanted.isdisjoint(passage.windows):
             continue
         for line in compress(count(), map(wanted.__contains__, passage.windows)):
             known = places.setdefault(passage.windows[line], [])
-            known.append(_Place(seen, passage, line))
+            known.append(Place(seen, passage, line))
             if len(known) == _CANDIDATES:
                 wanted.discard(passage.windows[line])
     return places
 
 
-def _passages(context: Context) -> Iterator[tuple[Seen, Passage]]:
-    for seen in reversed(context.history if context.may_refer else ()):
-        for passage in seen.passages:
-            yield seen, passage
-
-
-def _match(new: Passage, start: int, place: _Place, pinned: Callable[[int], bool], shown: bytearray) -> int:
+def _match(new: Passage, start: int, place: Place, pinned: Callable[[int], bool], positions: list[int]) -> int:
     """How many lines from `start` one note could describe.
 
     Either their gutters are the target's own, or they follow a rule that the note states: numbers that count up, or
@@ -105,7 +102,7 @@ def _match(new: Passage, start: int, place: _Place, pinned: Callable[[int], bool
     verbatim, by_rule = not step, mark != ":"
     for n in range(limit):
         here, there = start + n, at + n
-        if new.lines[here] != old.lines[there] or pinned(here) or (old is new and not shown[there]):
+        if new.lines[here] != old.lines[there] or (old is new and not positions[there]) or pinned(here):
             return n
         if new.numbers[here] != number + n * step or old.numbers[there] != old_number + n * old_step:
             return n
@@ -116,27 +113,13 @@ def _match(new: Passage, start: int, place: _Place, pinned: Callable[[int], bool
     return limit
 
 
-def _between_anchors(lines: list[str], start: int, end: int, place: _Place) -> tuple[int, int]:
-    if end - start == 1:
-        return start, end  # One long line; the call and the line's position have to do.
-    if place.passage.numbers[place.line] == NO_NUMBER:
+def _between_anchors(lines: list[str], here: Place, length: int, place: Place) -> tuple[int, int]:
+    start, end = here.line, here.line + length
+    # One long line has no room for an anchor, and the same numbers on both sides need none.
+    if length <= 1 or here.number == place.number != NO_NUMBER:
+        return start, end
+    if place.number == NO_NUMBER:
         end -= 1
         while end > start and len(lines[end].strip()) < 2:
             end -= 1
     return start + 1, end
-
-
-def _note(new: Passage, start: int, length: int, target: _Place, context: Context) -> str:
-    number, old_number = new.numbers[start], target.passage.numbers[target.line]
-    if number != NO_NUMBER:
-        subject = line_range(number, number + length - 1)
-    else:
-        marks = set(new.marks[start : start + length])
-        subject = f"{length} {_SIGNS.get(marks.pop(), '') if len(marks) == 1 else ''}line{'s' * (length > 1)}"
-    source = name(target.seen, context) if target.seen else "this result"
-    if target.passage.field:
-        source = f"your {target.passage.field} in {source}"
-    if old_number == number != NO_NUMBER:
-        return f"[{subject} not repeated: same as in {source} above]"
-    first = target.line + 1 if old_number == NO_NUMBER else old_number
-    return f"[{subject} not repeated: same as {line_range(first, first + length - 1)} of {source} above]"

@@ -16,9 +16,12 @@ from headroom_core.compress import (
     logs,
     long_lines,
     numbered,
+    outlines,
+    pages,
     prefixes,
     references,
     search,
+    snapshots,
     tables,
     terminal,
 )
@@ -26,8 +29,11 @@ from headroom_core.compress.breakers import Breakers
 from headroom_core.compress.kind import GAP_START, Kind, Run
 
 KINDS = (
+    outlines.KIND,
+    pages.KIND,
     diffs.KIND,
     json_runs.KIND,
+    snapshots.KIND,
     search.KIND,
     logs.KIND,
     numbered.KIND,
@@ -119,10 +125,9 @@ def _refer(run: Run, parts: list[_Part]) -> tuple[str, list[str]]:
 
     def is_pinned(number: int, line: str) -> bool:
         kind = parts[bisect_right(ends, number)].kind
-        # A note means something only where it stands.
-        return line.startswith((GAP_START, prefixes.NOTE_START)) or bool(
-            kind and (kind.is_json or (kind.pins and kind.pins(line)))
-        )
+        if line.startswith((GAP_START, prefixes.NOTE_START)):
+            return True  # A note means something only where it stands.
+        return kind is not None and (kind.is_json or bool(kind.pins and kind.pins(line)))
 
     text, targets = references.refer("\n".join(texts), run.context, is_pinned)
     return text, values.targets + targets

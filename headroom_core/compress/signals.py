@@ -59,7 +59,7 @@ _FAILURE = r"""
 """
 _OPENS_FAILURE = r"""
     E\ {2,} | e:\ | E:\ | not\ ok\b | [●✕✗✘✖×❌⨯]\ | _{3,}+\ \S | (?:error|Failed)\ | \d++\)\ \S.*[:)]\s*$
-  | (?:Expected|Received|Actual|expected|got)\b.{0,20}: | \S+\.\w++[:(]\d++[:,]\d++\)?:\ (?!note|warn|info)
+  | (?:Expected|Received|Actual|expected|got)\b.{0,20}: | \S+\.\w++[:(]\d++[:,]\d++\)?:\ (?!(?i:note|warn|info|警告))
 """
 _WARNING = r"\bWARN(?:ING)?\b | (?<![\w/.-])[Ww]arn(?:ing|ung)?\b | Warning: | \b[Dd]eprecated\b | 警告"
 _FRAME = r"""\s++(?:at\ \S.*[\d)]|File\ ".*",\ line\ \d|\S+:\d+\ \+0x|\d+:\ +\S+::|from\ \S+:\d+:in\ )|\#\d+\ +0x"""
@@ -87,8 +87,8 @@ _RULES = (
     (Signal.FRAME, _rule(_FRAME).match, False),
     (Signal.TOTAL, _rule(_TOTAL).search, True),
     (Signal.FAILURE, _rule(_FAILURE).search, True),
-    (Signal.WARNING, _rule(_WARNING).search, True),
     (Signal.FAILURE, _rule(_OPENS_FAILURE, r"\s*+").match, False),
+    (Signal.WARNING, _rule(_WARNING).search, True),
     (Signal.MENTION, _rule(_MENTION).search, True),
     (Signal.PROGRESS, _rule(_PROGRESS, _START).match, False),
 )
@@ -97,7 +97,7 @@ _JUDGED_CHARS = 300
 _LEVEL = r"(?:TRACE|DEBUG|INFO|NOTICE|WARN(?:ING)?|ERROR|FATAL)\b"
 # After a line number, a container's name or an access log's address. A table's clock comes later in its row.
 _RECORD = re.compile(
-    rf'(?: *+\d++[\t→]|[\w.-]++ ++\| |\S++ \S++ \S++ (?=\[))?(?:\[|(?:time|ts)="?)?'
+    rf'(?: | *+\d++[\t→]|[\w.-]++ ++\| |\S++ \S++ \S++ (?=\[))?(?:\[|(?:time|ts)="?)?'
     rf"(?:(?:[A-Z][a-z]{{2}} ++\d++ |\d\d/\w++/\d{{4}}[: ]|[IWEF]\d{{4}} )?{_CLOCK}|level=\w|{_LEVEL})"
 )
 

@@ -80,11 +80,8 @@ def _between_reminders(text: str) -> tuple[int, int]:
         while text.startswith("\n", start):
             start += 1
     # Everything from the first reminder on is left alone, so that none can end up inside a gap.
-    if (reminder := text.find("\n" + _OPEN, start)) >= 0 or (
-        text.rstrip().endswith(_CLOSE) and (reminder := text.find(_OPEN, start)) >= 0
-    ):
-        end = reminder
-    return start, end
+    reminder = text.find(_OPEN if text.rstrip().endswith(_CLOSE) else "\n" + _OPEN, start)
+    return start, reminder if reminder >= 0 else end
 
 
 def _unescape(string: str) -> str | None:
