@@ -1,14 +1,14 @@
 """The addon: its parts, in the order in which mitmproxy calls them."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from mitmproxy import addonmanager
 
 from headroom_mitm.http_flows import HttpFlows
 from headroom_mitm.listener import Listener
 from headroom_mitm.reporting import report
-from headroom_mitm.service import Service
+from headroom_mitm.service import Observer, Service
 from headroom_mitm.sockets import Sockets
 from headroom_mitm.streams import Streams
 from headroom_mitm.web import Web
@@ -16,9 +16,9 @@ from headroom_mitm.web import Web
 logger = logging.getLogger(__name__)
 
 
-def create() -> list[object]:
+def create(observers: Sequence[Observer] = ()) -> list[object]:
     service = Service()
-    service.observers.append(report)
+    service.observers += [report, *observers]
     listener = Listener(service)
     traffic = [Streams(), HttpFlows(service, listener.covers), Sockets(service, listener.covers)]
     return [service, listener, *traffic, Web(service), _MetricsSwitch(service)]

@@ -50,6 +50,9 @@ class Host(NamedTuple):
         address = getattr(self.address, "ipv4_mapped", None) or self.address
         return address.is_loopback if address else self.name == "localhost"
 
+    def matches(self, name: str) -> bool:
+        return name.endswith(self.name[1:]) if self.name.startswith("*") else name == self.name
+
 
 PROVIDERS = tuple(
     Host(name)

@@ -1,10 +1,13 @@
 """Promise 5 at the socket: loopback only unless there is a password, and only provider hosts decrypted."""
 
+import io
 import logging
 import re
+import shlex
+import sys
 from pathlib import Path
 
-from mitmproxy import addonmanager, connection, ctx, exceptions, tls
+from mitmproxy import addonmanager, connection, ctx, exceptions, http, tls
 from mitmproxy.proxy.mode_specs import ProxyMode, ReverseMode
 from mitmproxy.utils import asyncio_utils
 
@@ -41,6 +44,8 @@ class Listener:
     def load(self, loader: addonmanager.Loader) -> None:
         unset = {name for name in DEFAULTS if name in ctx.options and not ctx.options.has_changed(name)}
         ctx.options.update(**{name: DEFAULTS[name] for name in unset})
+        if isinstance(sys.stdout, io.TextIOWrapper):  # A log that goes to a file would otherwise lag by kilobytes.
+            sys.stdout.reconfigure(line_buffering=True)
 
     def configure(self, updated: set[str]) -> None:
         if not self._service.engine:
@@ -53,11 +58,10 @@ class Listener:
             logger.error(NEEDS_PASSWORD)
         targets = [Host(*mode.address) for mode in modes if isinstance(mode, ReverseMode)]
         ours = hosts.pattern(options.hosts_of(self._service.values) + targets)
-        if ours not in ctx.options.allow_hosts:
-            theirs = [each for each in ctx.options.allow_hosts if each != self._ours.pattern]
-            self._ours = re.compile(ours, re.IGNORECASE)
-            ctx.options.allow_hosts = [*theirs, ours]
+        theirs = [each for each in ctx.options.allow_hosts if each != self._ours.pattern]
         self._ours = re.compile(ours, re.IGNORECASE)
+        if ours not in ctx.options.allow_hosts:
+            ctx.options.allow_hosts = [*theirs, ours]
 
     def running(self) -> None:
         self._started = True
@@ -66,6 +70,10 @@ class Listener:
     def client_connected(self, client: connection.Client) -> None:
         if not Host(client.peername[0].partition("%")[0]).is_loopback and not _has_password():
             client.error = NEEDS_PASSWORD
+
+    def requestheaders(self, flow: http.HTTPFlow) -> None:
+        if flow.request.host == variables.OWN_HOST and not flow.response:
+            flow.response = http.Response.make(200, _certificate().read_bytes())
 
     def tls_failed_client(self, data: tls.TlsData) -> None:
         # A client that closes without a word may only have been cancelled, but Node.js refuses in just that way.
@@ -89,6 +97,10 @@ def _has_password() -> bool:
     return ctx.options.proxyauth not in (None, "", "any")
 
 
+def _certificate() -> Path:
+    return Path(ctx.options.confdir).expanduser().absolute() / "mitmproxy-ca-cert.pem"
+
+
 def _trust() -> str:
-    certificate = Path(ctx.options.confdir).expanduser().absolute() / "mitmproxy-ca-cert.pem"
+    certificate = shlex.quote(str(_certificate()))
     return "\n".join(f"  {name}={certificate}  # {clients}" for name, clients in variables.CLIENT_TRUST.items())

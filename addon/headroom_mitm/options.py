@@ -24,8 +24,12 @@ class Option(NamedTuple):
     choices: Sequence[str] | None = None
 
     @property
+    def is_list(self) -> bool:
+        return isinstance(self.default, tuple)
+
+    @property
     def type(self) -> Any:
-        return Sequence[str] if isinstance(self.default, tuple) else type(self.default)
+        return Sequence[str] if self.is_list else type(self.default)
 
 
 OPTIONS = {
@@ -56,8 +60,8 @@ class UserFiles:
 
     @classmethod
     def read(cls) -> "UserFiles":
-        prices = _parsed(config_folder() / "prices.toml", parse_prices)
-        return cls({**load_prices(), **prices}, _parsed(recommendations_path(), parse_recommendations))
+        prices = parsed(config_folder() / "prices.toml", parse_prices)
+        return cls({**load_prices(), **prices}, parsed(recommendations_path(), parse_recommendations))
 
 
 def recommendations_path() -> Path:
@@ -94,7 +98,7 @@ def settings_of(values: Mapping[str, Any], files: UserFiles) -> Settings:
     return Settings(**chosen, prices=files.prices, gentler=files.gentler)
 
 
-def _parsed[T](path: Path, parse: Callable[[str], T]) -> T:
+def parsed[T](path: Path, parse: Callable[[str], T]) -> T:
     """A file that is absent is empty."""
     try:
         return parse(path.read_text("utf-8-sig") if path.exists() else "")

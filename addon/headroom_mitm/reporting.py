@@ -5,6 +5,7 @@ import logging
 from mitmproxy import http
 
 from headroom_core.exchange import Exchange
+from headroom_mitm.wording import printable
 
 logger = logging.getLogger("headroom")
 
@@ -20,8 +21,3 @@ def report(flow: http.HTTPFlow, exchange: Exchange) -> None:
     logger.info("%s %s %s: %s", manifest.client, model, manifest.status or "no response", flow.comment)
     for warning in manifest.warnings:
         logger.warning("%s", warning)
-
-
-def printable(text: str) -> str:
-    """Text from traffic, made unable to drive a terminal or to start a line."""
-    return "".join(each if each.isprintable() else "\ufffd" for each in text[:200])

@@ -34,6 +34,10 @@ class Tally:
     reruns: int = 0
 
     @property
+    def counts(self) -> tuple[int, int, int]:
+        return self.compressions, self.retrievals, self.reruns
+
+    @property
     def calls_for_gentler(self) -> bool:
         asked_back = self.retrievals + self.reruns
         return self.compressions >= MIN_COMPRESSIONS and asked_back >= MIN_ASKED_BACK * self.compressions
@@ -66,8 +70,10 @@ def tally(manifests: Iterable[Manifest]) -> dict[Key, Tally]:
     return dict(tallies)
 
 
-def recommendations(tallies: dict[Key, Tally]) -> str:
-    chosen = [Recommendation(*key, each.tool) for key, each in sorted(tallies.items()) if each.calls_for_gentler]
+def recommendations(tallies: dict[Key, Tally], earlier: frozenset[Key]) -> str:
+    """Earlier ones stay: once followed, they leave no retrievals to count."""
+    keys = earlier | {key for key, each in tallies.items() if each.calls_for_gentler}
+    chosen = [Recommendation(*key, tallies.get(key, Tally()).tool) for key in sorted(keys)]
     return HEADER + msgspec.toml.encode(_File(chosen)).decode()
 
 

@@ -1,0 +1,51 @@
+"""Running a command as if we were not there: the terminal, the signals and the exit status are its own."""
+
+import os
+import signal
+import subprocess
+import sys
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from types import FrameType
+from typing import NoReturn
+
+# A terminal sends these to the child and to us alike.
+_FROM_KEYBOARD = ("SIGINT", "SIGQUIT", "SIGTSTP")
+_FROM_ELSEWHERE = ("SIGTERM", "SIGHUP", "SIGUSR1", "SIGUSR2")
+
+
+def run(command: Sequence[str], environment: Mapping[str, str], folder: str | None = None) -> int:
+    """Returns the exit status, or minus the signal that ended the command."""
+    child = subprocess.Popen(command, env=environment, cwd=folder, close_fds=False)
+    if sys.platform == "win32":
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
+        return child.wait()
+
+    def relay(number: int, _: FrameType | None) -> None:
+        if signal.Signals(number).name in _FROM_ELSEWHERE or not _in_foreground():
+            with suppress(ProcessLookupError):
+                os.kill(child.pid, number)
+
+    for name in _FROM_KEYBOARD + _FROM_ELSEWHERE:
+        signal.signal(getattr(signal, name), relay)
+    while os.WIFSTOPPED(status := os.waitpid(child.pid, os.WUNTRACED)[1]):
+        os.kill(os.getpid(), signal.SIGSTOP)  # The shell watches us, not the child.
+        os.kill(child.pid, signal.SIGCONT)
+    child.returncode = os.waitstatus_to_exitcode(status)
+    return child.returncode
+
+
+def exit_like(status: int) -> NoReturn:
+    if status < 0:
+        with suppress(OSError):  # SIGKILL has no handler to reset.
+            signal.signal(-status, signal.SIG_DFL)
+        os.kill(os.getpid(), -status)
+    sys.exit(status)
+
+
+def _in_foreground() -> bool:
+    try:
+        with open("/dev/tty", "rb") as terminal:  # noqa: PTH123
+            return os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
+    except OSError:
+        return False

@@ -1,0 +1,77 @@
+"""`memory add|list|search|rm`."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+import click
+
+from headroom_core.memory import notes
+from headroom_core.store.paths import project_root
+from headroom_mitm.cli.config import Config, configured
+from headroom_mitm.wording import printable
+
+project_option = click.option("--project", help="A folder or a name. By default, the checkout that you are in.")
+
+
+@click.group()
+def memory() -> None:
+    """Manage the notes that agents share in a project. They reach the model only if headroom_memory is set."""
+
+
+@memory.command()
+@click.argument("words", nargs=-1, required=True, metavar="TEXT")
+@project_option
+@configured
+def add(config: Config, words: tuple[str, ...], project: str | None) -> None:
+    """Save a note."""
+    try:
+        note = notes.new_note(" ".join(words))
+    except ValueError as error:
+        raise click.ClickException(str(error)) from None
+    config.store.write(put=notes.stored(_project(config, project), note))
+    click.echo(f"Saved as note {note.id}.")
+
+
+@memory.command("list")
+@project_option
+@configured
+def list_notes(config: Config, project: str | None) -> None:
+    """Print the project's notes, oldest first."""
+    _print(sorted(_notes(config, project), key=lambda note: note.at))
+
+
+@memory.command()
+@click.argument("words", nargs=-1, required=True, metavar="QUERY")
+@project_option
+@configured
+def search(config: Config, words: tuple[str, ...], project: str | None) -> None:
+    """Print the notes that match, best first."""
+    _print(notes.rank(_notes(config, project), " ".join(words)))
+
+
+@memory.command()
+@click.argument("ids", nargs=-1, required=True, metavar="ID...")
+@project_option
+@configured
+def rm(config: Config, ids: tuple[str, ...], project: str | None) -> None:
+    """Delete notes."""
+    if missing := set(ids) - {note.id for note in _notes(config, project)}:
+        raise click.ClickException(f"This project has no note {min(missing)}. Nothing was deleted.")
+    config.store.delete([notes.shelf_of(_project(config, project)) + each for each in ids])
+    config.store.tidy()
+
+
+def _project(config: Config, given: str | None) -> str:
+    chosen = given or config.values["project"] or "."
+    return project_root(
+        str(Path(chosen).absolute()) if not config.values["project"] and Path(chosen).is_dir() else chosen
+    )
+
+
+def _notes(config: Config, project: str | None) -> list[notes.Note]:
+    return notes.decode(config.store.scan(notes.shelf_of(_project(config, project))))
+
+
+def _print(found: Iterable[notes.Note]) -> None:
+    lines = [f"{note.id}  {printable(note.text)}" for note in found]
+    click.echo("\n".join(lines) or "No notes.", err=not lines)
