@@ -8,8 +8,14 @@ from headroom_core.compress.kind import Kind, Run, Span, gap, line_range
 from headroom_core.compress.shell import basename
 
 _HEADER_WORDS = r"index |--- |\+\+\+ |(?:new|deleted) file |(?:old|new) mode |(?:dis)?similarity |rename |copy |Binary "
-_HUNKS = r"(?:\n@@.*(?:\n(?:[-+ \\].*|(?=\n[-+ ])))*+)"
-_FILE = re.compile(rf"^(?:diff -.*(?:\n(?:{_HEADER_WORDS}).*)*+{_HUNKS}*+|--- .*\n\+\+\+ .*{_HUNKS}++)", re.M)
+_BODY = r"(?:\n(?:[-+ \\].*|(?=\n[-+ ])))*+"
+_HUNKS = rf"(?:\n@@.*{_BODY})"
+_FILE = re.compile(
+    rf"^(?:diff -.*(?:\n(?:{_HEADER_WORDS}).*)*+{_HUNKS}*+|--- .*\n\+\+\+ .*{_HUNKS}++|@@ -\d.*{_BODY}{_HUNKS}*+)", re.M
+)
+# `tail`, or a client that cuts the middle out, leaves changed lines with no header. Plain `diff` prints none.
+_PIECE = re.compile(rf"{_FILE.pattern}|^[-+ <>].*+(?:\n[-+ <>].*+)*+", re.M)
+_CHANGE = re.compile(r"^(?:[-+<>]|diff )", re.M)
 # These three lines say nothing that the first does not.
 _SAME_PATHS = re.compile(
     r"\Adiff --git a/(.{1,400}?) b/\1\n((?:(?:new|deleted|old) .*\n)*)(index .*\n)?(?:--- .*\n\+\+\+ .*\n)"
@@ -23,7 +29,9 @@ _FOLD_LINES = 20
 
 
 def find(run: Run) -> Iterator[Span]:
-    if "\n@@" in run.text and (run.intent.diffs or not run.intent.reads):
+    if run.intent.diffs:
+        yield from (piece.span() for piece in _PIECE.finditer(run.text) if _CHANGE.search(piece[0]))
+    elif "@@ -" in run.text and not run.intent.reads:
         yield from (file.span() for file in _FILE.finditer(run.text))
 
 

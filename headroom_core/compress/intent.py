@@ -9,33 +9,24 @@ from dataclasses import dataclass
 
 from headroom_core.call import Call
 from headroom_core.compress import shell
+from headroom_core.compress.programs import SAVED_OUTPUT, printed_by
 
-_COMMAND_KEYS = ("command", "cmd", "script")
-_PATH_KEYS = ("file_path", "filePath", "absolute_path", "target_file", "notebook_path", "filename", "file", "path")
+_COMMAND_KEYS = ("command", "cmd", "script", "chars")
+_PATH_KEYS = ("file_path", "filePath", "absolute_path", "target_file", "filename", "file", "path", "uri")
 _PATTERN_KEYS = ("pattern", "query", "regex")
 
 _READ_TOOL = re.compile(r"read|view|open|cat\b|file|editor", re.I)
 _SEARCH_TOOL = re.compile(r"grep|search_file|search_code|code_search", re.I)
 _EDIT_TOOL = re.compile(r"edit|replace|patch|write_?file|^write$", re.I)
 
-_PAGERS = frozenset(["cat", "bat", "batcat", "less", "more", "type", "get-content", "gc"])
-_READERS = _PAGERS | {"sed", "nl", "head", "tail", "awk", "gawk", "tac", "cut", "pr"}
-_SEARCHERS = frozenset(["rg", "grep", "egrep", "fgrep", "ag", "ack", "findstr", "select-string"])
-_LAUNCHERS = frozenset(["xargs", "find", "fd", "ssh", "docker", "kubectl", "podman", "wsl"])
-_GIT_READS = re.compile(r"\b(?:blame|cat-file)\b|\bshow (?:-\S+ )*[^-\s]*\S*:\S")
-_GIT_DIFFS = frozenset(["diff", "show", "log", "stash", "format-patch", "range-diff"])
-
 _SCRIPT_COMMAND = re.compile(r"""\b(?:cmd|command)["']?\s*:\s*(["'`])((?:(?!\1)[^\\]|\\.)*+)\1""", re.S)
 _PATCHED_FILE = re.compile(r"\*\*\* (?:Update|Add) File: ([^\n\\]+)")
-_FILE_NAME = re.compile(r"[^-\s]\S*(?:\.[A-Za-z]\w*|file)|\$.*|\S*/[\w.*-]+")
-_SAVED_OUTPUT = re.compile(
-    r"\.(?:log(?:\.\d+)?|out|output|jsonl|ndjson|min\.js|min\.css|map)$|[/\\]tool-results[/\\]|^/var/log/"
-)
-_INVERTS = re.compile(r"-[a-zA-Z]{0,4}v[a-zA-Z]{0,4}|--invert-match")
-_VALUED_FLAGS = frozenset(["-A", "-B", "-C", "-m", "-g", "-t", "--glob", "--type"])
 _LITERAL = re.compile(r"(?<![\\\w])\w{2,}|(?<=\\\w)\w{2,}")
 _WANTED_WORDS = 12
 _LABEL_CHARS = 60
+# Folders are the longest and least telling part of a command.
+_FOLDER = re.compile(r"""(?<![^\s'"])[\w.~@/\\:-]+[/\\](?=[\w.])""")
+_LEADING_CD = re.compile(r"\A\s*cd \S+\s*(?:&&|;)")
 
 
 @dataclass(frozen=True)
@@ -59,7 +50,7 @@ class Intent:
         return self.reads or self.searches
 
     def wants(self, line: str) -> bool:
-        return any(word in line.lower() for word in self.wanted)
+        return any(map(line.lower().__contains__, self.wanted))
 
 
 def intent_of(call: Call | None) -> Intent:
@@ -74,7 +65,7 @@ def intent_of(call: Call | None) -> Intent:
         return _shell_intent(line, patched)
     files = (path,) if path else patched
     pattern = _first(arguments, _PATTERN_KEYS)
-    is_source = not _SAVED_OUTPUT.search(path)
+    is_source = not SAVED_OUTPUT.search(path)
     edits = bool(patched or _EDIT_TOOL.search(call.name)) and line != "view"
     # A script that we cannot follow may have printed anything.
     reads = edits or isinstance(call.arguments, str) or bool(_READ_TOOL.search(call.name) and (path or not pattern))
@@ -90,36 +81,17 @@ def intent_of(call: Call | None) -> Intent:
 
 
 def _shell_intent(line: str, patched: tuple[str, ...]) -> Intent:
-    commands = [command for command in shell.commands(line) if command.program != "cd"]
-    files, patterns = list(patched), []
-    reads = searches = diffs = False
-    for program, words, piped in commands:
-        names = {program, *words} if program in _LAUNCHERS or program in ("git", "gh") else {program}
-        is_filter = piped and program != "xargs"
-        operands = [word for word in words if _FILE_NAME.fullmatch(word)]
-        is_source = not operands or not all(map(_SAVED_OUTPUT.search, operands))
-        if names & _SEARCHERS:
-            patterns += _pattern_in(words)
-            searches |= is_source and not is_filter
-        elif program == "git" and _GIT_READS.search(" ".join(words)):
-            reads = True
-            files += operands
-        elif names & _READERS and not is_filter and not {"<<", "-i"}.intersection(words):
-            reads |= is_source
-            files += operands
-        diffs |= bool(names & _GIT_DIFFS)
-    # Folders are the longest and least telling part of a command.
-    summary = " ".join(re.sub(r"(?<![^\s'\"])[\w.~@/\\:-]+[/\\](?=[\w.])", "", _after_cd(line)[:400]).split())
-    programs = tuple(command.program for command in commands)
+    printed = printed_by(line)
+    summary = " ".join(_FOLDER.sub("", _LEADING_CD.sub("", line)[:400]).split())
     return Intent(
-        f"`{_clip(summary)}`",
-        programs,
-        tuple(files),
-        _words_of(" ".join(patterns)),
-        reads,
-        searches,
-        diffs,
-        bool(patched),
+        label=f"`{_clip(summary)}`",
+        programs=tuple(printed.programs),
+        files=(*patched, *printed.files),
+        wanted=_words_of(" ".join(printed.patterns)),
+        reads=printed.reads,
+        searches=printed.searches,
+        diffs=printed.diffs,
+        edits=bool(patched),
     )
 
 
@@ -135,23 +107,12 @@ def _command_line(call: Call) -> str:
     return _first(call.arguments, _COMMAND_KEYS)
 
 
-def _pattern_in(words: list[str]) -> list[str]:
-    if any(_INVERTS.fullmatch(word) for word in words):
-        return []
-    pairs = zip(["", *words], words, strict=False)
-    return [word for flag, word in pairs if not (word[:1] == "-" or word in _SEARCHERS or flag in _VALUED_FLAGS)][:1]
-
-
 def _words_of(pattern: str) -> tuple[str, ...]:
     return tuple(sorted(dict.fromkeys(_LITERAL.findall(pattern.lower())), key=len, reverse=True)[:_WANTED_WORDS])
 
 
 def _first(arguments: dict[str, object], keys: tuple[str, ...]) -> str:
     return next((value for key in keys if isinstance(value := arguments.get(key), str)), "")
-
-
-def _after_cd(line: str) -> str:
-    return re.sub(r"\A\s*cd \S+\s*(?:&&|;)", "", line)
 
 
 def _clip(text: str) -> str:

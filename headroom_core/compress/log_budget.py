@@ -13,8 +13,8 @@ from headroom_core.compress.intent import Intent
 from headroom_core.compress.signals import URGENT, Signal, is_record
 
 _WORTH = {Signal.FAILURE: 1.0, Signal.TOTAL: 0.5, Signal.MENTION: 0.35, Signal.WARNING: 0.35}
-_WANTED, _EDGE, _WORTHLESS = 0.8, 0.6, 0.05
-"""A line that the call searched for; the log's first and last line; one that is not shown even if there is room."""
+_WANTED, _EDGE = 0.8, 0.6
+"""A line that the call searched for, and the log's first and last line."""
 _SAME_SORT, _DUPLICATE = 0.5, 0.1
 """The share of its worth that a line keeps when one like it came before."""
 _SAME_FILE, _OTHER_FILE = 3, 10
@@ -37,7 +37,7 @@ def choose(lines: Sequence[str], signals: Sequence[Signal], intent: Intent, budg
     shown = [False] * (len(lines) + 1)  # The spare one is the neighbour of both ends.
     for n in sorted(range(len(lines)), key=scores.__getitem__, reverse=True):
         budget -= len(lines[n]) + 1 + _GAP_CHARS * (1 - shown[n - 1] - shown[n + 1])
-        if budget < 0 or scores[n] < _WORTHLESS:
+        if budget < 0:
             break
         shown[n] = True
     return shown[:-1]

@@ -52,7 +52,7 @@ def find_pasted(run: Run) -> Iterator[Span]:
 
 
 def abridge(run: Run) -> str | None:
-    log = log_stamps.unstamp(terminal.settled_lines(run.text))
+    log = log_stamps.unstamp(terminal.settled_lines(run))
     verdicts = {line: signal_of(line) for line in set(log.lines)}
     signals = list(map(verdicts.__getitem__, log.lines))
     hidden = log_noise.hidden_lines(log.lines, signals, run.intent)

@@ -33,6 +33,7 @@ _FUNCTION = re.compile(r"(?:function|method|constructor)_(?:definition|declarati
 _RANGE_KEY = re.compile(r"offset|limit|range|line", re.I)
 _MIN_CHARS, _MAX_CHARS = 4_000, 200_000
 _MIN_BODY_LINES = 5
+_PIECE_BYTES = 2_048
 
 
 def find(run: Run) -> Iterator[Span]:
@@ -44,12 +45,13 @@ def abridge(run: Run) -> str | None:
     from tree_sitter import Parser
 
     source = numbered.without_numbers(run.text).encode(errors="replace")
-    tree = Parser(_language(_extension(run))).parse(source)
+    # The parser holds the interpreter lock, but each call for the next piece lets other threads run.
+    tree = Parser(_language(_extension(run))).parse(lambda offset, _: source[offset : offset + _PIECE_BYTES])
     if tree.root_node.has_error:
         return None  # Cut short, or not the language that its name says: any outline would be a guess.
     lines = numbered.tidy(run).split("\n")
     hidden: list[str | None] = [None] * len(lines)
-    for rows in _bodies(tree.root_node, frozenset(re.findall(r"\w+", run.context.request))):
+    for rows in _bodies(tree.root_node, source, frozenset(re.findall(r"\w+", run.context.request))):
         hidden[rows.start : rows.stop] = ["function body"] * len(rows)
     return "\n".join(with_gaps(lines, hidden, run.first_line))
 
@@ -73,7 +75,7 @@ def _language(extension: str) -> "Language":
     return Language(getattr(import_module(f"tree_sitter_{package}"), function)())
 
 
-def _bodies(root: "Node", asked: frozenset[str]) -> Iterator[range]:
+def _bodies(root: "Node", source: bytes, asked: frozenset[str]) -> Iterator[range]:
     """The rows inside each function that the user has not named."""
     waiting = [root]
     while waiting:
@@ -81,13 +83,13 @@ def _bodies(root: "Node", asked: frozenset[str]) -> Iterator[range]:
         body = node.child_by_field_name("body") if _FUNCTION.fullmatch(node.type) else None
         if body is None:
             waiting += [child for child in node.named_children if child.end_point[0] > child.start_point[0]]
-        elif _name(node) not in asked and len(rows := _inside(body)) >= _MIN_BODY_LINES:
+        elif _name(node, source) not in asked and len(rows := _inside(body)) >= _MIN_BODY_LINES:
             yield rows
 
 
-def _name(function: "Node") -> str:
+def _name(function: "Node", source: bytes) -> str:
     name = function.child_by_field_name("name") or function.child_by_field_name("declarator")
-    return (name.text or b"").decode().partition("(")[0].lstrip("* ") if name else ""
+    return source[name.start_byte : name.end_byte].decode().partition("(")[0].lstrip("* ") if name else ""
 
 
 def _inside(body: "Node") -> range:

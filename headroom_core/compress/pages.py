@@ -2,6 +2,7 @@
 
 import html
 import re
+import warnings
 from collections.abc import Iterator
 
 from headroom_core.compress.kind import Kind, Run, Span, gap
@@ -28,7 +29,8 @@ def find(run: Run) -> Iterator[Span]:
 def abridge(run: Run) -> str | None:
     if len(run.text) > _MAX_CHARS or run.text.count("<") > _MAX_TAGS:
         return None
-    import trafilatura  # With lxml it takes 20 MB, which most conversations never need.
+    with warnings.catch_warnings(action="ignore"):  # Its downloader, which we never use, misses an optional package.
+        import trafilatura  # Here, because most conversations never need it and it is large.
 
     text = trafilatura.extract(run.text, output_format="markdown", include_links=True, favor_recall=True, fast=True)
     if not text or len(text) < _MIN_TEXT_CHARS:

@@ -38,7 +38,7 @@ def note(here: Place, length: int, target: Place, position: int, context: Contex
 def name(seen: Seen | None, context: Context) -> str:
     """The call, as a note names it. Its age is added only where another call would get the same name."""
     if seen is None:
-        return "this result"
+        return "this view"
     label = seen.intent.label
     namesakes = [other for other in context.history if other.intent.label == label]
     if len(namesakes) < 2:

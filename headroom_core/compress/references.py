@@ -19,6 +19,8 @@ _MIN_GAIN_WITHIN = 200
 """Short repeats within one result are idioms of the code, which read badly as notes."""
 _CANDIDATES = 6
 """Places tried for one run, newest first. The limit keeps repetitive text linear."""
+_MAX_LINES = 30_000
+"""More than any client sends by default. Matching costs several microseconds a line."""
 
 type Source = tuple[Seen | None, Passage]
 
@@ -33,6 +35,8 @@ class Repeat(NamedTuple):
 def refer(text: str, context: Context, is_pinned: Callable[[int, str], bool]) -> tuple[str, list[str]]:
     """`text` with its repeats replaced, and the keys of the results pointed at. Lines count from 0."""
     lines = text.split("\n")
+    if len(lines) > _MAX_LINES:
+        return text, []
     sources = ((seen, passage) for seen in context.targets for passage in seen.passages)
     found = list(repeats(Passage(text), lines, sources, context, cache(lambda n: is_pinned(n, lines[n]))))
     return "\n".join(replaced(lines, found)), [repeat.target.key for repeat in found if repeat.target]

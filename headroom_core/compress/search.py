@@ -11,12 +11,15 @@ from headroom_core.compress.kind import Kind, Run, Span
 # A search that the client saved to a file comes back with that file's line numbers in front.
 _GUTTER = r"(?: *+\d++[\t→])?+"
 _PATH = r"(?:[A-Za-z]:(?=[/\\]))?[^\s:]{1,400}"
+_ROW = rf"{_GUTTER}(?:\d++-|{_PATH}?(?::|-\d++-)).*+"
 _SEPARATOR = rf"{_GUTTER}--\r?$"
-_BLOCK = re.compile(rf"^(?:{_GUTTER}{_PATH}?(?::|-\d++-).*+(?:\n{_SEPARATOR})?(?:\n|\Z)){{2,}}+", re.M)
+_BLOCK = re.compile(rf"^(?:{_ROW}(?:\n{_SEPARATOR})?(?:\n|\Z)){{2,}}+", re.M)
 _LINE = re.compile(rf"^({_GUTTER})(.*)", re.M)
-_HIT = re.compile(rf"{_PATH}+(?=:)")
+# Without a number after it, `self.size:` would pass for a path.
+_HIT = re.compile(rf"{_PATH}+(?=:\d++:)|(?=[^\s:]*[/\\]|[A-Za-z]:\\){_PATH}+(?=:)")
 # A path may itself hold `-12-`, so this is only the fallback for a context line with no hit before it.
 _CONTEXT = re.compile(rf"{_PATH}?(?:\.[A-Za-z]\w{{0,9}}+|file)(?=-\d++-)")
+_CONTEXT_ROW = re.compile(rf"{_GUTTER}\d++-")
 _FILE_LIKE = re.compile(r"[./\\][^\d]|file\Z")
 _NUMBER = re.compile(r":\d++:|-\d++-")
 
@@ -37,9 +40,11 @@ class _File:
 
 def find(run: Run) -> Iterator[Span]:
     # Compilers print `path:line:` too, but their failures belong with the lines around them, in a log.
-    if run.intent.searches or (run.intent.wanted and not run.intent.reads):
+    intent = run.intent
+    if intent.searches or (intent.wanted and not intent.reads):
         for block in _BLOCK.finditer(run.text):
-            if run.intent.searches or _NUMBER.search(block[0], 0, 500):
+            # Where the call printed other things too, it takes numbers and the pattern's words to tell the hits.
+            if (intent.searches and not intent.reads) or (_NUMBER.search(block[0]) and intent.wants(block[0])):
                 yield block.start(), block.end() - block[0].endswith("\n")
 
 
@@ -53,6 +58,11 @@ def abridge(run: Run) -> str | None:
     rows = list(_rows(run.text))
     cut = long_lines.cut_each([row.rest for row in rows], run)
     return _grouped([row._replace(rest=rest) for row, rest in zip(rows, cut, strict=True)])
+
+
+def pins(line: str) -> bool:
+    """A hit is the answer to the search, however familiar its text. Only context may become a back-reference."""
+    return not _CONTEXT_ROW.match(line)
 
 
 def _rows(text: str) -> Iterator[_Row]:
@@ -79,7 +89,9 @@ def _grouped(rows: list[_Row]) -> str:
         else:
             files.append(_File(row.path, [row]))
     headings = iter(prefixes.fold([file.path for file in files if file.path]))
-    return "\n".join(_under(next(headings) if file.path else "", file.rows) for file in files)
+    # As in ripgrep, a blank line ends a heading's reach. Lines without a path may be the hits of another search.
+    groups = (_under(next(headings), file.rows) if file.path else "\n" + _under("", file.rows) for file in files)
+    return "\n".join(groups).removeprefix("\n")
 
 
 def _under(heading: str, rows: list[_Row]) -> str:
@@ -98,4 +110,4 @@ def _same_file(a: str, b: str) -> bool:
     return bool(short) and long.startswith("/") and not short.startswith("/") and long.endswith("/" + short)
 
 
-KIND = Kind("search", find, tidy, abridge)
+KIND = Kind("search", find, tidy, abridge, pins)

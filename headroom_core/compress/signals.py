@@ -27,10 +27,11 @@ _START = rf"(?:\s*+(?!\[(?:ERROR|WARN|FATAL|FAIL))(?:{_TAG})){{0,3}}\s*+"
 """Task names, clocks and the like, in front of what a line says."""
 
 _PASSED = r"""
-    (?:---\ )?PASS(?:ED)?\b(?!\s*$) | ok\s+(?:\d|\S+\s+(?:[\d.]+s|\(cached\))) | ===\ (?:RUN|PAUSE|CONT)\b
+    (?:---\ )?PASS(?:ED)?\b(?!\s*$|.*\bFAIL(?:ED)?\b) | ok\s+(?:\d|\S+\s+(?:[\d.]+s|\(cached\)))
+  | ===\ (?:RUN|PAUSE|CONT)\b | Passed\ \S+\ \[ | \S++\ >\ .*\ PASSED\s*$
   | (?<=\s)[✓✔√]\s | [✓✔√]\s.*\d\ ?m?s\)?\s*$ | \?\s+\S+\s+\[no\ test\ files\] | \[\ +(?:RUN|OK)\ +\]
   | [^\s:]++::.*\ PASSED\b | (?:test|\w++\ \().*\ \.\.\.\ ok\s*$ | \d+/\d+\ Test\ +\#\d+:.*\ Passed\b
-  | (?:\S++\ )?[.sx]++\s++\[\ *\d+%\]\s*$ | \.{20,}+\s*$ | Passed\ \S+\ \[ | \S++\ >\ .*\ PASSED\s*$
+  | (?:\S++\ )?[.sx]++\s++\[\ *\d+%\]\s*$ | \.{20,}+\s*$
 """
 _PROGRESS = r"""
     (?:Download(?:ing|ed)|Compiling|Checking|Fresh|Unpacking|Extracting|Fetching|Adding|Installing|Setting\ up)
@@ -47,7 +48,7 @@ _PROGRESS = r"""
 _TOTAL = r"""
     \d\ (?:passed|failed|passing|failing|errors?|warnings?|problems?|vulnerabilit\w+|skipped|tests?\ (?:run|failed))\b
   | Test(?:s|\ Suites|s\ run):\ +\d | test\ result: | Ran\ \d+\ test | BUILD\ (?:SUCCESS|FAIL)
-  | xit(?:ed|ing)?\ (?:with\ )?(?:code|status):?\ -?\d
+  | xit(?:ed|ing)?\ (?:with\ )?(?:code|status):?\ -?\d | \d\ (?:tokens|lines|characters)\ truncated
 """
 _FAILURE = r"""
     \b(?: (?:ERRORS?|FAIL(?:ED|URES?)?|FATAL|CRITICAL|SEVERE|PANIC)\b | ERR[!_] | Traceback\ \( | Caused\ by:
@@ -73,7 +74,7 @@ _MENTION = r"""(?i:
 _STEMS = re.compile(
     r"err|fail|fatal|warn|panic|pass|test|exit|except|crit|severe|traceback|caused|segm|undef|problem|vulner|skipped"
     r"|build s|deprec|not |n't|unable|denied|refused|timed|no such|invalid|unexp|missing|abort|kill|crash|conflict"
-    r"|forbid|unauth|mismatch|\*\*\*|fehler|шибка|误|誤|エラー|오류|警告|[ =:][45]\d\d\b"
+    r"|forbid|truncated|unauth|mismatch|\*\*\*|fehler|шибка|误|誤|エラー|오류|警告|[ =:][45]\d\d\b"
 )
 
 

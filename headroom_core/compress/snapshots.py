@@ -12,8 +12,9 @@ from headroom_core.compress.kind import Kind, Run, Span, gap
 _REFERENCE = re.compile(r"\bref=\w++[\],]|uid=\d++_\d++ ")
 _TREE = re.compile(r"^(?: *+(?:- |uid=\d).*+(?:\n|\Z)){10,}+", re.M)
 _MIN_REFERENCES = 5
+_ITEM = r"(?:- |uid=\S++ )"
 _ECHO = re.compile(
-    r'^(( *+)(?:- |uid=\S++ )\w++ ("(?:[^"\\\n]|\\.)++").*+\n\2 ++(?:- |uid=\S++ )(?:StaticText|InlineTextBox)) \3$',
+    rf'^(( *+){_ITEM}\w++ ("(?:[^"\\\n]|\\.)++").*+\n\2 ++{_ITEM}(?:StaticText|InlineTextBox)) \3$',
     re.M,
 )
 _CURSOR = re.compile(r"^( *+- '?(?:link|button)\b.{0,500}?) \[cursor=pointer\]", re.M)

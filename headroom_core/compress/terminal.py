@@ -2,10 +2,13 @@
 
 import re
 
-_ESCAPE = re.compile(r"\x1b(?:\[[0-9;:?]{0,40}+[A-Za-z]|\]8;[^\x07\x1b\n]{0,2000}+(?:\x07|\x1b\\)|\([0AB])")
+from headroom_core.compress.kind import Run, gap
+
+_ESCAPE = re.compile(r"\x1b(?:\[[0-9;:?]{0,40}+[A-Za-z]|\([0AB])")
 # Some log viewers spell the escape character out.
 _SPELLED_COLOUR = re.compile(r"\^\[\[[0-9;]{0,40}+[mK]")
 _NOT_LETTERS = re.compile(r"[\W\d_]+")
+_MIN_STATES = 4
 
 
 def plain(text: str) -> str:
@@ -13,16 +16,16 @@ def plain(text: str) -> str:
     return _ESCAPE.sub("", text)
 
 
-def settled_lines(text: str) -> list[str]:
-    """One entry for each line of `text`, without the states that a counter or a bar went through."""
-    lines = _SPELLED_COLOUR.sub("", text).split("\n")
-    return [_settle(line) if "\r" in line else line for line in lines]
+def settled_lines(run: Run) -> list[str]:
+    """One entry for each line of the run, without the states that a counter or a bar went through."""
+    lines = enumerate(_SPELLED_COLOUR.sub("", run.text).split("\n"), run.first_line)
+    return [_settle(line, number) if line.count("\r") >= _MIN_STATES else line for number, line in lines]
 
 
-def _settle(line: str) -> str:
+def _settle(line: str, number: int) -> str:
     states = [state for state in line.split("\r") if state.strip()]
-    if len(states) < 2:
-        return "".join(states)
     # A state with other words than the next one is a message, which a terminal would have hidden by accident.
     words = [_NOT_LETTERS.sub("", state)[:12] for state in states]
-    return "\r".join(state for state, own, after in zip(states, words, [*words[1:], None], strict=True) if own != after)
+    last = [state for n, state in enumerate(states) if words[n : n + 1] != words[n + 1 : n + 2]]
+    settled = "\r".join(last) + " " + gap(f"{len(states) - len(last)} overwritten states of line {number}")
+    return min(line, settled, key=len)
