@@ -21,7 +21,7 @@ from headroom_core.ledger import Entry, Ledger
 from headroom_core.lineage import Lineage, unanswered_anchor
 from headroom_core.live_zone import LiveZone
 from headroom_core.plan import Plan
-from headroom_core.request import read_envelope
+from headroom_core.request import read_envelope, reading
 from headroom_core.response import Response
 from headroom_core.retrieval import originals
 from headroom_core.retrieval.hidden import JoinedResponse
@@ -93,7 +93,8 @@ class Engine:
                 self._ledger.overwrite(plan.conversation, {}) | self._lineage.hand_down(plan.legacy, [anchor])
             )
 
-        plan.edits = replay.edits(plan) + enrolment.declare(plan)
+        with reading():
+            plan.edits = replay.edits(plan) + enrolment.declare(plan)
         body = self._keep_warm(plan, splice(request.body, plan.edits))
         return Exchange(plan.manifest, body, sticky.header(request.wire), plan, self._reader(plan, body))
 

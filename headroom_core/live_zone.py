@@ -86,8 +86,8 @@ def _exemption(plan: Plan, slot: Slot) -> str:
 
 
 def _profile(plan: Plan, slot: Slot) -> Profile:
-    learned, manifest = plan.settings.gentler, plan.manifest
-    gentler = learned and (manifest.auth, family_of(manifest.model), shape(slot.content, slot.call)) in learned
+    learned, auth, model = plan.settings.gentler, plan.request.client.auth, plan.request.envelope.model
+    gentler = learned and (auth, family_of(model), shape(slot.content, slot.call)) in learned
     return plan.settings.profile if plan.may_lose and not gentler else "lossless"
 
 

@@ -6,9 +6,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
-import msgspec
-import orjson
-
 from headroom_core.client import Client
 from headroom_core.history import History, Slot
 from headroom_core.wire.shape import Envelope, Wire
@@ -82,9 +79,9 @@ def reading() -> Iterator[None]:
     """Give each way in which a body can be wrong its fixed phrase."""
     try:
         yield
-    except (RecursionError, orjson.JSONEncodeError) as error:
+    except RecursionError as error:
         raise Unreadable("JSON nested too deeply") from error
-    except (msgspec.DecodeError, ValueError) as error:
+    except ValueError as error:
         raise Unreadable("not JSON") from error
     except (LookupError, TypeError, AttributeError) as error:
         raise Unreadable("unknown form of history") from error

@@ -88,9 +88,14 @@ class Listener:
             if wanted.is_loopback and not all(Host(address[0]).is_loopback for address in server.listen_addrs):
                 await server.stop()
                 await server.start()
-            if self._service.engine and server.listen_addrs and not isinstance(server.mode, ReverseMode):
-                proxy = variables.proxy_url(*server.listen_addrs[0][:2])
-                logger.info("Headroom is ready. Set, for every client:\n  HTTPS_PROXY=%s\n%s", proxy, _trust())
+            if self._service.engine and server.listen_addrs:
+                url = variables.proxy_url(*server.listen_addrs[0][:2])
+                if isinstance(server.mode, ReverseMode):
+                    logger.info("Headroom is ready. Give clients the base URL %s.", url)
+                else:
+                    logger.info(
+                        "Headroom is ready. Set the proxy, and your client's CA:\n  HTTPS_PROXY=%s\n%s", url, _trust()
+                    )
 
 
 def _has_password() -> bool:

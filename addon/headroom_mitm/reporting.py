@@ -8,6 +8,8 @@ from headroom_core.exchange import Exchange
 from headroom_mitm.wording import printable
 
 logger = logging.getLogger("headroom")
+# mitmproxy would add a line of its own for each request.
+logging.getLogger("mitmproxy.proxy.server").addFilter(lambda record: not str(record.msg).startswith("Streaming re"))
 
 
 def report(flow: http.HTTPFlow, exchange: Exchange) -> None:

@@ -13,15 +13,18 @@ from headroom_core.store.base import FORMAT, BadStore, Store, StoreError, check_
 
 LOCK_WAIT_S = 0.5
 BATCH = 500
+APPLICATION = int.from_bytes(b"Hdrm")
+IDENTITY = "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_application_id, pragma_user_version"
 SCHEMA = f"""
     PRAGMA auto_vacuum = INCREMENTAL;
+    PRAGMA application_id = {APPLICATION};
     PRAGMA journal_mode = WAL;
     CREATE TABLE IF NOT EXISTS items (key TEXT PRIMARY KEY, expires REAL NOT NULL, value BLOB NOT NULL);
     CREATE INDEX IF NOT EXISTS expiry ON items (expires);
     PRAGMA user_version = {FORMAT};
 """
 UPSERT = "INSERT INTO items VALUES (:key, :expires, :value) ON CONFLICT DO UPDATE SET expires = :expires, value ="
-UNDER_PREFIX = "FROM items WHERE key >= ?1 AND key < ?1 || char(0x10FFFF) AND expires > ?2"
+UNDER_PREFIX = "FROM items WHERE key >= :prefix AND key < :prefix || char(0x10FFFF) AND +expires > :now"
 
 
 class SqliteStore(Store):
@@ -52,12 +55,16 @@ class SqliteStore(Store):
 
     def scan(self, prefix: str) -> Iterator[tuple[str, bytes]]:
         with self._database() as db:
-            return iter(db.execute(f"SELECT key, value {UNDER_PREFIX} ORDER BY key", (prefix, time.time())).fetchall())
+            return iter(
+                db.execute(
+                    f"SELECT key, value {UNDER_PREFIX} ORDER BY key", {"prefix": prefix, "now": time.time()}
+                ).fetchall()
+            )
 
     def sizes(self, prefix: str) -> list[tuple[str, int]]:
         query = f"SELECT key, 2 * length(key) + length(value) {UNDER_PREFIX} ORDER BY expires"
         with self._database() as db:
-            return db.execute(query, (prefix, time.time())).fetchall()
+            return db.execute(query, {"prefix": prefix, "now": time.time()}).fetchall()
 
     def delete(self, keys: Collection[str]) -> None:
         for batch in batched(keys, BATCH):  # Short transactions, so that other writers get their turn.
@@ -94,7 +101,7 @@ class SqliteStore(Store):
         try:
             self._connection = self._connection or self._connect()
             yield self._connection
-        except sqlite3.Error as error:
+        except (sqlite3.Error, OSError) as error:
             raise StoreError(f"The store {self.name} cannot be used: {error}.") from error
         finally:
             self._lock.release()
@@ -105,13 +112,15 @@ class SqliteStore(Store):
         try:
             self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             self._path.touch(mode=0o600)
-            self._path.chmod(0o600)
         except OSError as error:
             raise BadStore(f"The store {self.name} cannot be created: {error.strerror}.") from error
         db = sqlite3.connect(self._path, timeout=LOCK_WAIT_S, check_same_thread=False, isolation_level="IMMEDIATE")
         try:
-            found = db.execute("PRAGMA user_version").fetchone()[0]
+            application, found, tables = db.execute(IDENTITY).fetchone()
+            if tables and application != APPLICATION:
+                raise BadStore(f"The store {self.name} is a database of another program.")
             check_format(found, self.name)
+            self._path.chmod(0o600)
             if not found:
                 db.executescript(SCHEMA)
             # A commit survives our being killed without waiting for the disk; deleted secrets are overwritten.

@@ -119,7 +119,9 @@ class Anthropic(Wire):
         edits: list[Edit] = []
         if warmth.head:
             loaded = [tool for tool in sent.fields.elements("tools") if not tool.holds(b'"defer_loading"')]
-            edits += [append(tool, CACHE_MARKER) for tool in loaded[-1:]] + _mark(sent.fields.get("system"))
+            edits += [append(tool, CACHE_MARKER) for tool in loaded[-1:] if tool.is_object] + _mark(
+                sent.fields.get("system")
+            )
         if warmth.history:
             # A read looks back only twenty blocks, so the end of the previous request is marked as well.
             messages = [message.members() for message in sent.history.elements()[-4:]]
@@ -156,7 +158,7 @@ def _mark(content: Node | None) -> list[Edit]:
     """Put a cache marker on the last block. To the provider, a string and one text block are the same."""
     if content and content.is_string and content.value.strip():
         return [insert(content.start, b'[{"type":"text","text":'), insert(content.end, b",%s}]" % CACHE_MARKER)]
-    return [append(block, CACHE_MARKER) for block in content.elements()[-1:]] if content else []
+    return [append(block, CACHE_MARKER) for block in content.elements()[-1:] if block.is_object] if content else []
 
 
 class _Reply(Reply):

@@ -1,10 +1,13 @@
 """Promise 2: bytes outside an edit are copied. Every change to a body goes through `splice`."""
 
+import re
 from collections.abc import Iterable, Mapping
 from operator import itemgetter
 from typing import NamedTuple
 
 from headroom_core.wire.spans import Node, dumps
+
+_EMPTY = re.compile(rb".\s*.")
 
 
 class Edit(NamedTuple):
@@ -37,8 +40,9 @@ def insert(position: int, addition: bytes) -> Edit:
 
 
 def append(container: Node, *additions: bytes) -> Edit:
-    """Add elements to an array, or `"key":value` members to an object, that is not empty."""
-    return insert(container.end - 1, b"".join(b"," + addition for addition in additions))
+    """Add elements to an array, or `"key":value` members to an object."""
+    comma = b"" if _EMPTY.fullmatch(container.data, container.start, container.end) else b","
+    return insert(container.end - 1, comma + b",".join(additions))
 
 
 def array_of(elements: Iterable[bytes]) -> bytes:

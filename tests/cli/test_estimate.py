@@ -1,0 +1,102 @@
+"""`estimate` against what the proxy really saves on the same conversation."""
+
+import codecs
+import json
+
+import pytest
+
+from tests.support.agent import Agent
+from tests.support.dialects import ANTHROPIC, RESPONSES
+from tests.support.links import Direct, Https, WebSocket
+from tests.support.outputs import build_log, records, source
+from tests.support.processes import eventually
+from tests.support.provider import Provider
+
+WHEN = {"timestamp": "2027-01-01T10:00:00.000Z"}
+
+
+def work(agent):
+    for turn, make in enumerate([build_log, source, records] * 3):
+        agent.run(f"cat {turn}.py" if make is source else f"make {turn}", make(turn), text=f"Step {turn}.")
+
+
+class Transcribing(Direct):
+    """Writes rows in the form that the client's own transcripts have."""
+
+    def __init__(self, dialect):
+        super().__init__(Provider())
+        self.dialect, self.rows, self.written = dialect, [], 0
+
+    def send(self, path, headers, body):
+        answer = self.provider.answer(path, headers, body)
+        request, response = json.loads(body), answer.document
+        if self.dialect is ANTHROPIC:
+            self.rows += [
+                {"type": "user", "message": message} | WHEN for message in request["messages"][self.written :]
+            ]
+            self.rows += [
+                {"type": "assistant", "message": response | {"content": [block]}} | WHEN
+                for block in response["content"]
+            ]
+            self.written = len(request["messages"]) + 1
+        else:
+            items, usage = request["input"] + response["output"], response["usage"]
+            details = usage["input_tokens_details"]
+            counts = usage | {
+                "cached_input_tokens": details["cached_tokens"],
+                "cache_write_input_tokens": details["cache_write_tokens"],
+            }
+            self.rows.append({"type": "turn_context", "payload": {"model": request["model"]}})
+            self.rows += [{"type": "response_item", "payload": item} for item in items[self.written :]]
+            self.rows.append(
+                {"type": "event_msg", "payload": {"type": "token_count", "info": {"last_token_usage": counts}}} | WHEN
+            )
+            self.written = len(items)
+        return 200, True, b"".join(answer.chunks)
+
+
+def transcript(dialect):
+    work(Agent(link := Transcribing(dialect), dialect))
+    return "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in link.rows).encode(), link.provider.bill
+
+
+def total(headroom, *paths):
+    return json.loads(headroom("estimate", *paths, "--json").stdout)["total"]
+
+
+@pytest.mark.parametrize(
+    ("dialect", "folder"), [(ANTHROPIC, ".claude/projects/p"), (RESPONSES, ".codex/sessions/2027")]
+)
+def test_transcripts_in_the_clients_own_folder(headroom, home, link, dialect, folder):
+    data, bill = transcript(dialect)
+    (home / folder).mkdir(parents=True)
+    (home / folder / "one.jsonl").write_bytes(data)
+    (home / folder / "its fork.jsonl").write_bytes(data)
+    work(Agent(link, dialect))
+    estimated = total(headroom)
+    assert estimated["requests"] == 9
+    assert estimated["cost_saved_pct"] == pytest.approx(100 * (1 - link.provider.bill / bill), abs=1)
+    assert "simulation" in headroom("estimate").stdout
+
+
+@pytest.mark.parametrize("dialect", [ANTHROPIC, RESPONSES], ids=["claude", "codex"])
+def test_a_bom_crlf_or_a_half_written_last_line_changes_nothing(headroom, home, dialect):
+    data, _ = transcript(dialect)
+    (home / "clean.jsonl").write_bytes(data)
+    (home / "saved.jsonl").write_bytes(codecs.BOM_UTF8 + data.replace(b"\n", b"\r\n") + '{"type":"grö'.encode()[:-1])
+    assert total(headroom, "saved.jsonl") == total(headroom, "clean.jsonl")
+    (home / "broken.jsonl").write_bytes(b"{oops\n" + data)
+    assert "from line 1" in headroom("estimate", "broken.jsonl").stderr
+
+
+def test_flows_that_mitmproxy_saved(headroom, home, server, start_proxy):
+    recorder = start_proxy("-w", home / "flows", addon=False)
+    work(Agent(Https(server, recorder, "gzip")))
+    work(Agent(socket := WebSocket(server, recorder), RESPONSES, held=True))
+    socket.close()
+    eventually(lambda: "WebSocket connection closed" in recorder.log)
+    recorder.process.terminate()
+    recorder.process.wait()
+    clients = json.loads(headroom("estimate", "flows", "--json").stdout)["by"]["client"]
+    assert {name: row["requests"] for name, row in clients.items()} == {"claude-code": 9, "codex": 9}
+    assert all(row["cost_saved_pct"] > 20 for row in clients.values())

@@ -1,0 +1,96 @@
+"""One contract for both stores."""
+
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+import pytest
+
+from headroom_core.store import base, open_store
+from headroom_core.store.base import BadStore, Shelf
+from tests.support.processes import Redis
+
+A, B = f"{Shelf.LEDGER}a", f"{Shelf.LEDGER}b"
+
+
+@pytest.fixture(params=["sqlite", "redis", "unix"])
+def url(request, home, need, started):
+    if request.param == "sqlite":
+        return f"sqlite://{home}/new folder/store.db"
+    need("redis-server")
+    server = started(Redis(home, "--unixsocket", home / "r"))
+    return server.url if request.param == "redis" else f"unix://{home}/r"
+
+
+@pytest.fixture
+def store(url):
+    with closing(open_store(url)) as opened:
+        opened.check()
+        yield opened
+
+
+def test_in_add_the_first_write_wins_and_put_overwrites(store):
+    assert store.write(add={A: b"1"}, put={B: b""}) == {A: b"1"}
+    assert store.write(add={A: b"2", B: b"2"}) == {A: b"1", B: b""}
+    store.write(put={A: b"\xff\0"})
+    assert store.get([A, B, f"{Shelf.LEDGER}absent"]) == {A: b"\xff\0", B: b""}
+    assert store.get([]) == {}
+
+
+def test_racing_writers_agree(store, url):
+    def race(number):
+        with closing(open_store(url)) as own:
+            return own.write(add={f"{A}{key}": b"%d" % number for key in range(50)})
+
+    with ThreadPoolExecutor(4) as pool:
+        first, *others = pool.map(race, range(8))
+    assert others == [first] * 7
+
+
+def test_a_prefix_is_text_and_not_a_pattern(store):
+    store.write(put={f"{Shelf.KEPT}{key}": b"v" for key in ("a*%/2", "a*%/1", "ab%/1", "a*x/1")})
+    assert [key for key, _ in store.scan(f"{Shelf.KEPT}a*%/")] == [f"{Shelf.KEPT}a*%/1", f"{Shelf.KEPT}a*%/2"]
+    assert store.clear(f"{Shelf.KEPT}a*%/") == 2
+    assert len(store.sizes(Shelf.KEPT)) == 2
+
+
+def test_many_keys_at_once(store):
+    items = {f"{A}{n:05}": b"%d" % n for n in range(2500)}
+    assert store.write(add=items) == store.get(items) == dict(store.scan(A)) == items
+
+
+def test_keys_expire_unless_they_are_written_again_and_notes_never_do(store, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setitem(base.LIFETIMES, Shelf.LEDGER, 1)
+        store.write(put={A: b"old", B: b"old", f"{Shelf.KEPT}note": b"kept"})
+    store.write(add={B: b"new"})
+    time.sleep(1.1)
+    assert store.get([A, B, f"{Shelf.KEPT}note"]) == {B: b"old", f"{Shelf.KEPT}note": b"kept"}
+    assert store.write(add={A: b"new"}) == {A: b"new"}
+
+
+def test_over_its_size_it_drops_originals_before_ledger_entries_and_never_notes(store):
+    for shelf in (Shelf.KEPT, Shelf.LEDGER, Shelf.ORIGINALS):
+        for n in range(10):
+            store.write(put={f"{shelf}{n}": bytes(100_000)})
+            time.sleep(0.002)
+    store.trim(1_350_000)
+    assert [key for key, _ in store.sizes(Shelf.ORIGINALS)] == [f"{Shelf.ORIGINALS}{n}" for n in (7, 8, 9)]
+    assert len(store.sizes(Shelf.LEDGER)) == 10
+    store.trim(1)
+    assert [len(store.sizes(shelf)) for shelf in (Shelf.LEDGER, Shelf.KEPT)] == [0, 10]
+
+
+def test_a_newer_format_is_refused_clearly(store, url, monkeypatch):
+    monkeypatch.setattr(base, "FORMAT", base.FORMAT - 1)
+    with closing(open_store(url)) as older, pytest.raises(BadStore, match="upgrade Headroom"):
+        older.check()
+
+
+@pytest.mark.parametrize(
+    "url", ["mysql://u:hunter2@h", "redis://:hunter2@h:port", "redis://:hunter2@h/x", "sqlite://", "a.db"]
+)
+def test_a_bad_url_gets_one_sentence_without_its_password(url):
+    with pytest.raises(BadStore, match=r"URL should") as raised:
+        open_store(url)
+    assert "hunter2" not in str(raised.value)
