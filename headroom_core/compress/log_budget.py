@@ -8,6 +8,7 @@ fading share of its score to its neighbours, so that a failure comes with its co
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import compress, count
 
 from headroom_core.compress.intent import Intent
 from headroom_core.compress.signals import URGENT, Signal, is_record
@@ -44,10 +45,12 @@ def choose(lines: Sequence[str], signals: Sequence[Signal], intent: Intent, budg
 
 
 def _scores(lines: Sequence[str], signals: Sequence[Signal], intent: Intent) -> list[float]:
-    stops = {n for n, line in enumerate(lines) if signals[n] in URGENT and _STOP.search(line) and not is_record(line)}
-    stops = stops or {len(lines) - 1}
-    worth = [_WANTED if intent.wants(line) else 0.0 for line in lines] if intent.wanted else [0.0] * len(lines)
-    worth = [max(least, _WORTH.get(signal, 0.0)) for least, signal in zip(worth, signals, strict=True)]
+    failed = {n for n, line in enumerate(lines) if signals[n] in URGENT and _STOP.search(line)}
+    # A record may come from a service that ran beside the job, so it is a stop only where nothing else is.
+    stops = {n for n in failed if not is_record(lines[n])} or failed or {len(lines) - 1}
+    worth = [1.0 if n in failed else _WORTH.get(signal, 0.0) for n, signal in enumerate(signals)]
+    for n in compress(count(), map(intent.wants, lines)) if intent.wanted else ():
+        worth[n] = max(worth[n], _WANTED)
     # Of one sort of failure the first tells most, and of one sort of total or stop the last.
     closing = [n for n in reversed(range(len(lines))) if n in stops or signals[n] is Signal.TOTAL]
     others = [n for n, value in enumerate(worth) if value and n not in stops and signals[n] is not Signal.TOTAL]

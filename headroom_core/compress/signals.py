@@ -88,7 +88,7 @@ _RULES = (
     (Signal.FRAME, _rule(_FRAME).match, False),
     (Signal.TOTAL, _rule(_TOTAL).search, True),
     (Signal.FAILURE, _rule(_FAILURE).search, True),
-    (Signal.FAILURE, _rule(_OPENS_FAILURE, r"\s*+").match, False),
+    (Signal.FAILURE, _rule(_OPENS_FAILURE, _START).match, False),
     (Signal.WARNING, _rule(_WARNING).search, True),
     (Signal.MENTION, _rule(_MENTION).search, True),
     (Signal.PROGRESS, _rule(_PROGRESS, _START).match, False),

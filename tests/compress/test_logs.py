@@ -1,0 +1,117 @@
+import random
+import string
+
+import pytest
+
+from headroom_core.call import Call
+from headroom_core.compress import terminal
+from tests.compress.support import bash, output, records, refilled, shorten, view
+
+MAKE = bash("make")
+
+
+def chatter(count, seed=0):
+    """Records that have no template in common."""
+    rng = random.Random(seed)
+    return [f"[INFO] {''.join(rng.choices(string.ascii_lowercase, k=60))}" for _ in range(count)]
+
+
+@pytest.mark.parametrize(
+    ("name", "kept", "dropped"),
+    [
+        ("pytest-fail", ["ValueError: Größe ungültig: 価格 37", "13 failed, 119 passed"], "test_price[80]"),
+        ("jest-fail", ['-   "sum": 4,', "Cannot find module './missing'", "2 failed, 60 passed"], "adds item 30"),
+        ("jest-pass", ["○ skipped totals", "2 skipped, 60 passed"], "adds item 30"),
+        ("cargo-fail", ["warning: unused variable", "panicked at src/lib.rs:47:25", "2 failed"], "parses_30"),
+        ("pip-fail", ["flask 3.0.0 depends on Werkzeug>=3.0.0", "ResolutionImpossible"], "flask-3.0.2"),
+        ("npm-pass", ["added 269 packages"], "npm http fetch"),
+        ("apt", ["Log started"], "Preparing to unpack"),
+        ("mvn-fail", ["BUILD FAILURE", "Failed to execute goal", "RepositoryOfflineException"], "\x1b"),
+        ("gcc-fail", ["unused25", "undeclared"], "\x1b"),
+    ],
+)
+@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
+def test_real_output(name, kept, dropped, line_end):
+    text = output(name).replace("\n", line_end)
+    shown = view(text, MAKE)
+    assert [part for part in kept if part not in shown] == []
+    assert dropped in text and dropped not in shown
+
+
+@pytest.mark.parametrize("name", ["pytest-fail", "jest-fail", "cargo-fail", "pip-fail"])
+def test_a_view_is_the_original_s_lines_and_true_gaps(name):
+    plain = terminal.plain(output(name))
+    assert "\n".join(refilled(view(output(name), MAKE), plain)) == plain
+
+
+def test_distinct_diagnostics_all_stay():
+    assert view(output("tsc-ja-crlf"), bash("npx tsc")) == output("tsc-ja-crlf")
+
+
+def test_every_failure_among_similar_records_stays_with_its_lead_up():
+    errors = tuple(range(50, 2_000, 50))
+    shown = view(records(2_000, errors), MAKE)
+    assert all(f"request {n - 1}\n" in shown and f"request {n}\n" in shown for n in errors)
+    assert "request 25\n" not in shown
+
+
+def test_rows_that_differ_in_their_numbers_are_data():
+    text = "\n".join(f"order {n} total {n * 7}" for n in range(3_000))
+    assert view(text, bash("./report")) == text
+
+
+def test_a_few_passing_tests_stay():
+    text = "\n".join(f"--- PASS: TestCheckoutWithManyCouponsAndDiscounts/case_{n} (0.00s)" for n in range(11))
+    assert view(text, bash("go test -v -run TestCheckout")) == text
+
+
+def test_what_the_call_searched_for_stays():
+    assert view(records(200), bash("make | grep worker-1")) == records(200)
+
+
+def test_a_report_with_ticks_is_not_a_log():
+    text = "\n## Done\n" + "\n".join(f"  ✓ requirement {n} is met by the change" for n in range(40)) + "\n## Next\nNone"
+    assert view(text, Call("1", "Task", {"prompt": "Review it"})) == text
+
+
+def test_recursion_keeps_both_ends_of_its_stack():
+    frames = "    at walk (tree.js:4:9)\n    at visit (tree.js:9:3)\n" * 200
+    shown = view(f"RangeError: Maximum call stack size exceeded\n{frames}    at main (app.js:1:1)", MAKE)
+    assert shown.count("at walk") == 2 and shown.endswith("original intact]\n    at main (app.js:1:1)")
+
+
+def test_a_progress_bar_keeps_its_last_state_and_any_message():
+    bar = "".join(f"\rcopied {n}%" + "\rdisk is nearly full" * (n == 50) for n in range(101))
+    shown = view(f"[INFO] copying\n{bar}", MAKE)
+    assert "disk is nearly full\rcopied 100% [view omits 99 overwritten states of line 2" in shown
+
+
+def test_a_collector_s_stamps_go_and_each_job_is_named_once():
+    lines = [
+        f"{job}\tRun\t2025-01-01T10:00:{n:02}.1234567Z {job} says {n}" for job in ("lint", "test") for n in range(20)
+    ]
+    note, *shown = view("\n".join(lines), bash("gh run view --log")).split("\n")
+    assert "2025-01-01T10:00:00Z to 2025-01-01T10:00:19Z" in note
+    assert shown[19:22] == ["lint says 19", "test\tRun\ttest says 0", "test says 1"]
+
+
+def test_a_very_large_log_keeps_each_sort_of_failure_with_its_context():
+    early = ["opening the cache", "fatal: cache is corrupt", "  remove it and try again"]
+    flood = [f"src/a.py:{n}: error: Name 'x{n}' is not defined" for n in range(900)]
+    late = ["run the formatter on:", "src/cart.py", "Process completed with exit code 1."]
+    text = "\n".join([*chatter(900), *early, *chatter(900, 1), *flood, *chatter(90, 2), *late, *chatter(300, 3)])
+    shown = view(text, MAKE)
+    assert all("\n".join(part) in shown for part in (early, flood[:3], late))
+    assert "(including failures)" in shown and len(shown) < 11_000
+    assert "\n".join(refilled(shown, text)) == text
+    assert len(view(text, MAKE, profile="aggressive")) < 6_000
+
+
+def test_the_user_s_words_around_and_between_pasted_logs_stay():
+    words = ["Warum schlägt das fehl?", "And this is from yesterday:", "Please fix it."]
+    outcome = shorten("\n".join([words[0], records(200, (70,)), words[1], records(200), "", words[2]]), None)
+    assert outcome.lossy and all(part in outcome.view for part in [*words, "ERROR worker-2 handled request 70"])
+
+
+def test_the_user_s_prose_is_never_edited():
+    assert shorten("Please look at the error in the checkout.\n" * 900, None).view is None

@@ -1,0 +1,64 @@
+import pytest
+
+from headroom_core.compress.signals import Signal, is_record, signal_of
+
+EXAMPLES = {
+    Signal.PASSED: [
+        "--- PASS: TestErrorHandling (0.01s)",
+        "ok  \texample.com/shop\t0.512s",
+        "tests/test_a.py::test_failure_modes PASSED [ 10%]",
+        "test parses_errors ... ok",
+        "    ✓ reports an error (3 ms)",
+        "[       OK ] Cart.Total (0 ms)",
+        "web:test:  PASS src/cart.test.ts",
+    ],
+    Signal.PROGRESS: [
+        "   Compiling serde v1.0.1",
+        "[INFO] Downloading from central: https://example.org/a.jar",
+        "Setting up libc6:amd64 (2.36-9) ...",
+        "[ 42%] Building C object a.o",
+        "Receiving objects:  42% (42/100)",
+    ],
+    Signal.TOTAL: [
+        "==== 2 failed, 9 passed in 0.1s ====",
+        "Tests run: 9, Failures: 1",
+        "Process completed with exit code 2.",
+        "…104598 tokens truncated…",
+    ],
+    Signal.FAILURE: [
+        "error[E0308]: mismatched types",
+        "a.ts(1,14): error TS2322: Type 'string' is not assignable",
+        "a.c:3:1: Fehler: »x« nicht deklariert",
+        "Main.java:3: 错误: 找不到符号",
+        "./main.go:9:2: undefined: cart",
+        "E   DeprecationWarning: old_api",
+        "PASS: 3 FAIL: 1",
+        "make: *** [Makefile:2: all] Terminated",
+        "Traceback (most recent call last):",
+        "java.lang.NullPointerException",
+    ],
+    Signal.WARNING: ["a.c:2:19: warning: unused variable", "npm warn deprecated glob@7", "a.c:2:1: Warnung: unbenutzt"],
+    Signal.FRAME: ['  File "a.py", line 3, in f', "    at Object.x (a.test.js:2:103)"],
+    Signal.MENTION: ["Downloading a.zip: connection refused", '"GET /cart HTTP/1.1" 503 12'],
+    Signal.UNKNOWN: ["Adding support for coupons", "✓ Fixed the rounding", "src/errors/fail.py", "PASSWORD=x"],
+}
+
+
+@pytest.mark.parametrize(("signal", "line"), [(signal, line) for signal, lines in EXAMPLES.items() for line in lines])
+def test_signals(signal, line):
+    assert signal_of(line) is signal_of(line + "\r") is signal
+
+
+@pytest.mark.parametrize(
+    ("line", "expected"),
+    [
+        ("[INFO] started", True),
+        ("Jan  1 10:43:00 host sshd[1]: accepted", True),
+        ('time="2025-01-01T10:43:00Z" level=info', True),
+        ("db-1  | 2025-01-01 10:43:00 ready", True),
+        ('192.0.2.1 - - [01/Jan/2025:10:43:00 +0000] "GET /"', True),
+        ("1041 | paid | 2025-01-01 10:43:00", False),
+    ],
+)
+def test_records(line, expected):
+    assert is_record(line) is expected
