@@ -10,8 +10,8 @@ from collections.abc import Iterator, Sequence
 from headroom_core.compress.intent import Intent
 from headroom_core.compress.signals import URGENT, Signal, is_record
 
-_NOISE = {Signal.PASSED: "passing tests", Signal.PROGRESS: "progress"}
-_MIN_NOISE = 12
+_NOISE = {Signal.PASSED: "passing tests", Signal.NO_TESTS: "packages with no tests run", Signal.PROGRESS: "progress"}
+_MIN_NOISE = 10
 """Lines of one sort. A few passing tests are what the agent ran them to see."""
 _MIN_SIMILAR = 20
 _FIRST, _LAST = 3, 2
@@ -25,8 +25,9 @@ _STARTS_A_TEST = re.compile(r"\s*+(?:=== |\[ RUN)")
 
 def hidden_lines(lines: Sequence[str], signals: Sequence[Signal], intent: Intent) -> list[str | None]:
     """Per line, why it can go, or None. What the call searched for stays."""
-    noise = {signal: why for signal, why in _NOISE.items() if signals.count(signal) >= _MIN_NOISE}
-    hidden = [noise.get(signal) for signal in signals]
+    hidden: list[str | None] = [None] * len(lines)
+    for n in _noise(signals):
+        hidden[n] = _NOISE[signals[n]]
     for n in _similar(lines, signals):
         hidden[n] = "similar lines"
     for n in _looping(lines):
@@ -39,6 +40,15 @@ def hidden_lines(lines: Sequence[str], signals: Sequence[Signal], intent: Intent
         elif n and hidden[n - 1] and not hidden[n] and _STARTS_A_TEST.match(lines[n - 1]):
             hidden[n - 1] = None  # It says which test printed what follows.
     return hidden
+
+
+def _noise(signals: Sequence[Signal]) -> Iterator[int]:
+    """The first and last line of each sort stay, so that a run is never told by our note alone."""
+    passed, empty, progress = ([n for n, signal in enumerate(signals) if signal is sort] for sort in _NOISE)
+    tests = sorted(passed + empty) if len(passed) >= _MIN_NOISE else empty
+    for members in (tests, progress):
+        if len(members) >= _MIN_NOISE:
+            yield from members[1:-1]
 
 
 def _template(line: str) -> str:

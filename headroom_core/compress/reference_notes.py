@@ -32,7 +32,9 @@ def note(here: Place, length: int, target: Place, position: int, context: Contex
     if target.number == here.number != NO_NUMBER:
         return f"[{subject} not repeated: same as in {source} above]"
     first = position if target.number == NO_NUMBER else target.number
-    return f"[{subject} not repeated: same as {line_range(first, first + length - 1)} of {source} above]"
+    # The 10th line that `sed -n 200,300p` printed must not pass for line 10 of the file.
+    counted = "output " if target.number == NO_NUMBER and not target.passage.part else ""
+    return f"[{subject} not repeated: same as {counted}{line_range(first, first + length - 1)} of {source} above]"
 
 
 def name(seen: Seen | None, context: Context) -> str:

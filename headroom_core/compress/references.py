@@ -66,7 +66,7 @@ def repeats(
         shown += waiting
         places = earlier.get(window, []) + [Place(None, new, first_here[window])] * (first_here[window] < start)
         length, place = max(((_match(new, start, p, pinned, positions), p) for p in places), key=lambda pair: pair[0])
-        begin, end = _between_anchors(lines, Place(None, new, start), length, place)
+        begin, end = _between_anchors(lines, start, start + length, place)
         tried = start + length // 2
         gain = sum(map(len, lines[begin:end])) - (_MIN_GAIN_WITHIN if place.passage is new else _MIN_GAIN)
         if gain <= 0:
@@ -117,11 +117,9 @@ def _match(new: Passage, start: int, place: Place, pinned: Callable[[int], bool]
     return limit
 
 
-def _between_anchors(lines: list[str], here: Place, length: int, place: Place) -> tuple[int, int]:
-    start, end = here.line, here.line + length
-    # One long line has no room for an anchor, and the same numbers on both sides need none.
-    if length <= 1 or here.number == place.number != NO_NUMBER:
-        return start, end
+def _between_anchors(lines: list[str], start: int, end: int, place: Place) -> tuple[int, int]:
+    if end - start <= 1:
+        return start, end  # One long line; the call and the line's position have to do.
     if place.number == NO_NUMBER:
         end -= 1
         while end > start and len(lines[end].strip()) < 2:

@@ -9,6 +9,8 @@ from enum import Enum, auto
 
 class Signal(Enum):
     PASSED = auto()
+    NO_TESTS = auto()
+    """A package that had none to run, which must not read as a pass."""
     PROGRESS = auto()
     TOTAL = auto()
     FAILURE = auto()
@@ -27,12 +29,13 @@ _START = rf"(?:\s*+(?!\[(?:ERROR|WARN|FATAL|FAIL))(?:{_TAG})){{0,3}}\s*+"
 """Task names, clocks and the like, in front of what a line says."""
 
 _PASSED = r"""
-    (?:---\ )?PASS(?:ED)?\b(?!\s*$|.*\bFAIL(?:ED)?\b) | ok\s+(?:\d|\S+\s+(?:[\d.]+s|\(cached\)))
+    (?:---\ )?PASS(?:ED)?\b(?!\s*$|.*\bFAIL(?:ED)?\b) | ok\s+(?:\d|\S+\s+(?:[\d.]+s|\(cached\))\s*$)
   | ===\ (?:RUN|PAUSE|CONT)\b | Passed\ \S+\ \[ | \S++\ >\ .*\ PASSED\s*$
-  | (?<=\s)[✓✔√]\s | [✓✔√]\s.*\d\ ?m?s\)?\s*$ | \?\s+\S+\s+\[no\ test\ files\] | \[\ +(?:RUN|OK)\ +\]
+  | (?<=\s)[✓✔√]\s | [✓✔√]\s.*\d\ ?m?s\)?\s*$ | \[\ +(?:RUN|OK)\ +\]
   | [^\s:]++::.*\ PASSED\b | (?:test|\w++\ \().*\ \.\.\.\ ok\s*$ | \d+/\d+\ Test\ +\#\d+:.*\ Passed\b
   | (?:\S++\ )?[.sx]++\s++\[\ *\d+%\]\s*$ | \.{20,}+\s*$
 """
+_NO_TESTS = r"(?:ok|\?)\s.*\[no\ test(?:\ files|s\ to\ run)\]"
 _PROGRESS = r"""
     (?:Download(?:ing|ed)|Compiling|Checking|Fresh|Unpacking|Extracting|Fetching|Adding|Installing|Setting\ up)
         \ (?:from\ \S+\ )?(?:\S++\ [v(]*\d|\S*[/:]\S|\S*\d)
@@ -85,6 +88,7 @@ def _rule(pattern: str, start: str = "") -> re.Pattern[str]:
 # The first that matches wins. A passing test may have "error" in its name, so it comes before the failures.
 _RULES = (
     (Signal.PASSED, _rule(_PASSED, _START).match, False),
+    (Signal.NO_TESTS, _rule(_NO_TESTS).match, False),
     (Signal.FRAME, _rule(_FRAME).match, False),
     (Signal.TOTAL, _rule(_TOTAL).search, True),
     (Signal.FAILURE, _rule(_FAILURE).search, True),

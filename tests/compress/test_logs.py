@@ -24,7 +24,7 @@ def chatter(count, seed=0):
         ("jest-pass", ["○ skipped totals", "2 skipped, 60 passed"], "adds item 30"),
         ("cargo-fail", ["warning: unused variable", "panicked at src/lib.rs:47:25", "2 failed"], "parses_30"),
         ("pip-fail", ["flask 3.0.0 depends on Werkzeug>=3.0.0", "ResolutionImpossible"], "flask-3.0.2"),
-        ("npm-pass", ["added 269 packages"], "npm http fetch"),
+        ("npm-pass", ["added 269 packages"], "/jest-config "),
         ("apt", ["Log started"], "Preparing to unpack"),
         ("mvn-fail", ["BUILD FAILURE", "Failed to execute goal", "RepositoryOfflineException"], "\x1b"),
         ("gcc-fail", ["unused25", "undeclared"], "\x1b"),
@@ -61,8 +61,14 @@ def test_rows_that_differ_in_their_numbers_are_data():
 
 
 def test_a_few_passing_tests_stay():
-    text = "\n".join(f"--- PASS: TestCheckoutWithManyCouponsAndDiscounts/case_{n} (0.00s)" for n in range(11))
+    text = "\n".join(f"--- PASS: TestCheckoutWithManyCouponsAndDiscounts/case_{n} (0.00s)" for n in range(9))
     assert view(text, bash("go test -v -run TestCheckout")) == text
+
+
+def test_a_run_that_tested_nothing_does_not_read_as_a_pass():
+    lines = [f"ok  \texample.org/shop/internal/package{n}\t0.01s [no tests to run]" for n in range(30)]
+    note = "[view omits lines 2-29 (packages with no tests run); original intact]"
+    assert view("\n".join(lines), bash("go test -run Typo ./...")).split("\n") == [lines[0], note, lines[-1]]
 
 
 def test_what_the_call_searched_for_stays():

@@ -9,7 +9,7 @@ from tests.compress.support import Conversation, bash, numbered, read, shorten, 
 
 NOTE = re.compile(
     r"\[(?:lines? (?P<number>\d+)(?:-(?P<last>\d+))?|(?P<count>\d+) (?P<sign>added |removed |context |)lines?)"
-    r" not repeated: same as (?:in|lines? (?P<first>\d+)(?:-\d+)? of) (?P<source>.*) above\]"
+    r" not repeated: same as (?:in|(?:output )?lines? (?P<first>\d+)(?:-\d+)? of) (?P<source>.*) above\]"
 )
 SIGNS = {"added ": "+", "removed ": "-", "context ": " ", "": ""}
 LINES = source(60)
@@ -51,9 +51,11 @@ def test_a_reread_shows_what_changed_and_names_its_target():
     conversation.send(read("/src/a.py"), numbered(LINES))
     outcome = conversation.send(read("/src/a.py"), numbered([*LINES[:30], "changed()", *LINES[31:]]))
     assert outcome.view.split("\n") == [
-        "[lines 1-30 not repeated: same as in Read a.py above]",
+        f"1\t{LINES[0]}",
+        "[lines 2-30 not repeated: same as in Read a.py above]",
         "31\tchanged()",
-        "[lines 32-60 not repeated: same as in Read a.py above]",
+        f"32\t{LINES[31]}",
+        "[lines 33-60 not repeated: same as in Read a.py above]",
     ]
     assert (outcome.targets, outcome.lossy, outcome.abridged) == (("key0",), False, True)
 

@@ -12,6 +12,7 @@ EXAMPLES = {
         "[       OK ] Cart.Total (0 ms)",
         "web:test:  PASS src/cart.test.ts",
     ],
+    Signal.NO_TESTS: ["?   \texample.com/shop\t[no test files]"],
     Signal.PROGRESS: [
         "   Compiling serde v1.0.1",
         "[INFO] Downloading from central: https://example.org/a.jar",
@@ -40,7 +41,12 @@ EXAMPLES = {
     Signal.WARNING: ["a.c:2:19: warning: unused variable", "npm warn deprecated glob@7", "a.c:2:1: Warnung: unbenutzt"],
     Signal.FRAME: ['  File "a.py", line 3, in f', "    at Object.x (a.test.js:2:103)"],
     Signal.MENTION: ["Downloading a.zip: connection refused", '"GET /cart HTTP/1.1" 503 12'],
-    Signal.UNKNOWN: ["Adding support for coupons", "✓ Fixed the rounding", "src/errors/fail.py", "PASSWORD=x"],
+    Signal.UNKNOWN: [
+        "Adding support for coupons",
+        "✓ Fixed the rounding",
+        "src/errors/fail.py",
+        "ok  \tshop\t0.1s\tcoverage: 81.0%",
+    ],
 }
 
 
