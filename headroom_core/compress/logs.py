@@ -16,7 +16,8 @@ _RANKED_LINE_CHARS = 500
 _SAMPLE, _TAIL = 40, 6
 _MIN_SHARE = 0.15
 """Of the sampled lines, those that only a log would have."""
-_MIN_PASTED_CHARS = 4_000
+_MIN_PASTED_CHARS, _HUGE_CHARS = 4_000, 100_000
+_OPENS_AS_JSON = re.compile(r'\s*+(?:\{|\[\s*+[\[{"])')
 _HEADING = re.compile(r"\n#{2,4} \S.*\n")
 _EVIDENCE = frozenset(Signal) - {Signal.MENTION, Signal.UNKNOWN}
 _MACHINE_MADE = (Signal.PASSED, Signal.PROGRESS, Signal.FRAME)
@@ -26,11 +27,20 @@ def find(run: Run) -> Iterator[Span]:
     if run.intent.shows_source or len(_HEADING.findall(run.text)) > 1:
         return
     lines = list(filter(str.strip, run.text.split("\n")))
-    sample = lines[:: len(lines) // _SAMPLE + 1]
-    recognised = sum(_is_stamped(line) or signal_of(line) in _EVIDENCE for line in sample)
-    ends_like_one = run.context.is_error or Signal.TOTAL in map(signal_of, lines[-_TAIL:])
-    if recognised > _MIN_SHARE * len(sample) or (recognised and ends_like_one):
+    sample = map(terminal.unspelled, lines[:: len(lines) // _SAMPLE + 1])
+    recognised = [_is_stamped(line) or signal_of(line) in _EVIDENCE for line in sample]
+    # The longer a job, the more cleaning up follows its last total.
+    ending = map(signal_of, lines[-_TAIL - len(lines) // _SAMPLE :])
+    if sum(recognised) > _MIN_SHARE * len(recognised) or (
+        any(recognised) and (run.context.is_error or Signal.TOTAL in ending)
+    ):
         yield 0, len(run.text)
+
+
+def find_huge(run: Run) -> Iterator[Span]:
+    """The settings that a huge log prints as JSON would otherwise split it into runs with a budget each."""
+    if len(run.text) >= _HUGE_CHARS and not run.intent.wanted and not _OPENS_AS_JSON.match(run.text):
+        yield from find(run)
 
 
 def find_pasted(run: Run) -> Iterator[Span]:
@@ -79,4 +89,5 @@ def _is_stamped(line: str) -> bool:
 
 
 KIND = Kind("log", find, abridge=abridge, pins=pins)
+HUGE = Kind("log", find_huge, abridge=abridge, pins=pins)
 PASTED = Kind("log", find_pasted, abridge=abridge)

@@ -5,7 +5,6 @@ import re
 from headroom_core.compress.kind import Run, gap
 
 _ESCAPE = re.compile(r"\x1b(?:\[[0-9;:?]{0,40}+[A-Za-z]|\([0AB])")
-# Some log viewers spell the escape character out.
 _SPELLED_COLOUR = re.compile(r"\^\[\[[0-9;]{0,40}+[mK]")
 _NOT_LETTERS = re.compile(r"[\W\d_]+")
 _MIN_STATES = 4
@@ -16,9 +15,14 @@ def plain(text: str) -> str:
     return _ESCAPE.sub("", text)
 
 
+def unspelled(text: str) -> str:
+    """Some log viewers print the escape character as `^[`. That could be content, so it goes only from a log."""
+    return _SPELLED_COLOUR.sub("", text)
+
+
 def settled_lines(run: Run) -> list[str]:
     """One entry for each line of the run, without the states that a counter or a bar went through."""
-    lines = enumerate(_SPELLED_COLOUR.sub("", run.text).split("\n"), run.first_line)
+    lines = enumerate(unspelled(run.text).split("\n"), run.first_line)
     return [_settle(line, number) if line.count("\r") >= _MIN_STATES else line for number, line in lines]
 
 

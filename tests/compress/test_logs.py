@@ -1,3 +1,4 @@
+import json
 import random
 import string
 
@@ -111,6 +112,12 @@ def test_a_very_large_log_keeps_each_sort_of_failure_with_its_context():
     assert "(including failures)" in shown and len(shown) < 11_000
     assert "\n".join(refilled(shown, text)) == text
     assert len(view(text, MAKE, profile="aggressive")) < 6_000
+
+
+def test_json_inside_a_huge_log_does_not_earn_it_more_budgets():
+    settings = json.dumps({f"option_{n}": n for n in range(30)})
+    text = "\n".join(line for seed in range(10) for line in [*chatter(200, seed), settings])
+    assert len(view(text, MAKE)) < 11_000
 
 
 def test_the_user_s_words_around_and_between_pasted_logs_stay():
