@@ -16,18 +16,25 @@ _FROM_ELSEWHERE = ("SIGTERM", "SIGHUP", "SIGUSR1", "SIGUSR2")
 
 def run(command: Sequence[str], environment: Mapping[str, str], folder: str | None = None) -> int:
     """Returns the exit status, or minus the signal that ended the command."""
+    early: list[int] = []
+    names = ["SIGINT"] if sys.platform == "win32" else _FROM_KEYBOARD + _FROM_ELSEWHERE
+    # What we were told to ignore, as by nohup, the child inherits as ignored.
+    numbers = [number for name in names if signal.getsignal(number := getattr(signal, name)) != signal.SIG_IGN]
+    for number in numbers:
+        signal.signal(number, lambda number, _: early.append(number))
     child = subprocess.Popen(command, env=environment, cwd=folder, close_fds=False)
     if sys.platform == "win32":
-        signal.signal(signal.SIGINT, signal.SIG_IGN)
         return child.wait()
 
-    def relay(number: int, _: FrameType | None) -> None:
+    def relay(number: int, _: FrameType | None = None) -> None:
         if signal.Signals(number).name in _FROM_ELSEWHERE or not _in_foreground():
             with suppress(ProcessLookupError):
                 os.kill(child.pid, number)
 
-    for name in _FROM_KEYBOARD + _FROM_ELSEWHERE:
-        signal.signal(getattr(signal, name), relay)
+    for number in numbers:
+        signal.signal(number, relay)
+    for number in early:
+        relay(number)
     while os.WIFSTOPPED(status := os.waitpid(child.pid, os.WUNTRACED)[1]):
         os.kill(os.getpid(), signal.SIGSTOP)  # The shell watches us, not the child.
         os.kill(child.pid, signal.SIGCONT)

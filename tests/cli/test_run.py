@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import select
 import shlex
 import signal
 import subprocess
@@ -18,7 +19,7 @@ from mitmproxy.certs import CertStore
 from headroom_mitm import authority, hosts, variables
 from tests.support.agent import Agent, converse
 from tests.support.links import Https
-from tests.support.processes import BIN, ROOT, Serve, bare_environment, eventually, free_port
+from tests.support.processes import BIN, ROOT, Serve, bare_environment, free_port
 from tests.support.provider import Turn
 
 # A client that knows only what the environment tells it.
@@ -96,10 +97,11 @@ def test_a_signal_that_is_sent_to_us_reaches_the_child(home):
         assert process.wait(20) == 9
 
 
+@pytest.mark.filterwarnings("ignore:.*forkpty")
 def test_in_a_terminal_ctrl_c_reaches_the_child_once_and_ctrl_z_stops_the_job(home):
     (home / "child.py").write_text(
-        "import signal\nsignal.signal(signal.SIGINT, lambda *_: print('[interrupted]'))\n"
-        "print('[up]')\nprint('[got', input() + ']')"
+        "import select, signal\nsignal.signal(signal.SIGINT, lambda *_: print('[interrupted]'))\nprint('[up]')\n"
+        "while not select.select([0], [], [], 0.05)[0]: pass\nprint('[got', input() + ']')"
     )
     pid, terminal = pty.fork()
     if not pid:
@@ -108,7 +110,9 @@ def test_in_a_terminal_ctrl_c_reaches_the_child_once_and_ctrl_z_stops_the_job(ho
 
     def type_until(keys, expected):
         os.write(terminal, keys.encode())
-        eventually(lambda: screen.extend(os.read(terminal, 4096)) or expected.encode() in screen)
+        while expected.encode() not in screen:
+            assert select.select([terminal], [], [], 20)[0], screen.decode()
+            screen.extend(os.read(terminal, 4096))
 
     try:
         type_until(shlex.join([str(BIN / "headroom"), "run", sys.executable, str(home / "child.py")]) + "\n", "[up]")

@@ -141,8 +141,8 @@ def test_no_warning_for_lookalikes_or_for_a_subscription(link, cli, text):
     assert not link.manifest.warnings
 
 
-SCHEMA = '{"type":"object","required":["z","a"],"properties":{"z":{"type":"number","default":1.10},"a":{"enum":[{"y":1,"x":2}]}}}'
-SORTED = '{"properties":{"z":{"default":1.10,"type":"number"},"a":{"enum":[{"y":1,"x":2}]}},"required":["z","a"],"type":"object"}'
+SCHEMA = '{"required":["z","a"],"properties":{"z":{"type":"number","default":1.10},"a":{"enum":[{"y":1,"x":2}]}}}'
+SORTED = '{"properties":{"z":{"default":1.10,"type":"number"},"a":{"enum":[{"y":1,"x":2}]}},"required":["z","a"]}'
 
 
 def with_tools(tools):

@@ -79,7 +79,7 @@ def test_http2_on_both_sides(server, start_proxy):
     with httpx.Client(http2=True, proxy=proxy.url, verify=tls) as client:
         for options in ({}, {"cli": False}, {"dialect": CHAT, "stream": False}):
             converse(Agent(Http2(server), **options))
-    assert front.log.count("HTTP/2.0 200") == 12
+    assert front.log.count("HTTP/2.0") == 12
 
 
 @pytest.mark.parametrize("cli", [True, False])

@@ -22,7 +22,7 @@ class Rejected(Exception):
 
 class Agent:
     def __init__(self, link, dialect=ANTHROPIC, *, cli=None, stream=True, held=False, prompt="Fix the build."):
-        """A `cli` survives unknown tools and places its own cache markers. With `held`, the server keeps the history."""
+        """A `cli` survives unknown tools and places its own cache markers. With `held`, the server has the history."""
         self.link, self.dialect, self.stream, self.held = link, dialect, stream, held
         self.cli = dialect in USER_AGENTS if cli is None else cli
         self.headers = {"content-type": "application/json", "x-api-key": "dummy"}

@@ -78,6 +78,7 @@ class Mitmproxy(Process):
         else:
             command += ["--listen-host", "127.0.0.1"]
         super().__init__([*command, *arguments], home)
+        eventually(self.ca_file.with_name("mitmproxy-dhparam.pem").exists)  # The last file of a new CA.
 
 
 class Redis(Process):
