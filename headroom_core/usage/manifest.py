@@ -107,6 +107,11 @@ class Manifest(msgspec.Struct, omit_defaults=True):
     def edited(self) -> bool:
         return bool(self.replayed or self.hidden) or any(line.action != "whole" for line in self.lines)
 
+    @property
+    def has_earlier_edits(self) -> bool:
+        """Replayed, or in a history that the server holds."""
+        return bool(self.replayed) or any(share.tokens > 0 for share in self.carried)
+
     def summary(self) -> str:
         """One line, for the log and for the flow's comment."""
         if self.untouched:
@@ -119,8 +124,9 @@ class Manifest(msgspec.Struct, omit_defaults=True):
         if reasons := Counter(line.reason for line in self.lines if line.action == "whole"):
             parts.append(", ".join(f"{count} whole ({reason})" for reason, count in reasons.items()))
         parts = parts or ["no new results"]
-        if self.replayed:
-            parts.append(f"{self.replayed} replayed, {-sum(share.tokens for share in self.carried):+,} tokens")
+        if self.has_earlier_edits:
+            earlier = f"{self.replayed} replayed" if self.replayed else "earlier edits on the server"
+            parts.append(f"{earlier}, {-sum(share.tokens for share in self.carried):+,} tokens")
         if self.first:
             parts.append(f"first request, {'enrolled' if self.enrolled else 'lossless edits only'}")
         if self.betas_added:

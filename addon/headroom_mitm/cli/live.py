@@ -37,12 +37,12 @@ def judge(manifests: Sequence[Manifest], status: int) -> tuple[bool, str]:
         return False, f"No request reached the proxy, and the client exited with {status}. Is it signed in?"
     if refused := [each for each in manifests if each.status in (400, 403) and (each.edited or each.enrolled)]:
         return False, f"The provider rejected a request that Headroom had edited, with status {refused[0].status}."
-    if not (edited := [each for each in manifests if each.succeeded and each.edited]):
+    if not any(each.succeeded and each.edited for each in manifests):
         return (
             False,
             f"Nothing was tested. The last request had status {manifests[-1].status}: {manifests[-1].summary()}.",
         )
-    if not (replays := [each for each in edited if each.replayed and each.usage]):
+    if not (replays := [each for each in manifests if each.has_earlier_edits and each.usage]):
         return False, "The provider accepted the edits. The conversation ended too early to show the cache."
     read, earlier = replays[-1].usage[0].read, replays[-1].previous_input
     if not read or earlier - read > CACHE_STEP_TOKENS:
