@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from headroom_core import enrolment
 from headroom_core.client import Client
 from headroom_core.digest import fingerprint
-from headroom_core.history import HistoryReader, Origin
+from headroom_core.history import Origin
+from headroom_core.history_reader import HistoryReader
 from headroom_core.ledger import Conversation, Ledger, Terms
 from headroom_core.lineage import Ancestor, Lineage
 from headroom_core.plan import Plan

@@ -1,25 +1,17 @@
-"""A request's history as steps and slots, each with a key that is the same on every later request.
-
-Old history costs a scan and a comparison: steps whose bytes we have read before are reused.
-"""
+"""A request's history as steps and slots, each with a key that is the same on every later request."""
 
 import re
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from itertools import chain, pairwise
 
 import msgspec
 
 from headroom_core.call import Call
-from headroom_core.digest import digest, fingerprint
-from headroom_core.memo import Memo
+from headroom_core.digest import fingerprint
 from headroom_core.usage.manifest import USER_TEXT
 from headroom_core.wire.shape import Item, Text, Wire
-from headroom_core.wire.spans import Node, document
-from headroom_core.wire.splice import Edit
+from headroom_core.wire.spans import Node
 
-REUSED_BYTES = 12 << 20
 _RANDOM = re.compile(r"(?=[A-Za-z-]{0,15}\d)[0-9A-Za-z-]{16}")
 
 
@@ -79,11 +71,12 @@ class Step:
 
 @dataclass(slots=True)
 class History:
-    steps: list[Step]
-    items: list[Item]
-    spans: list[Node]
-    """Where each item lies in this request's body."""
-    slots: list[Slot]
+    node: Node
+    steps: list[Step] = field(default_factory=list)
+    items: list[Item] = field(default_factory=list)
+    offsets: list[int] = field(default_factory=list)
+    """Of each item, from the start of the history."""
+    slots: list[Slot] = field(default_factory=list)
 
     @property
     def live(self) -> Step:
@@ -96,28 +89,16 @@ class History:
         compacted = (n for n, step in enumerate(self.steps) if step.compacts)
         return self.steps[max(compacted, default=0) :]
 
-    def place(self, item: int, edit: Edit) -> Edit:
-        """An edit to an item, as an edit to the body."""
-        return edit.shifted(self.spans[item].start)
+    def start_of(self, item: int) -> int:
+        return self.node.start + self.offsets[item]
 
     def in_body(self, item: int, node: Node) -> Node:
-        span = self.spans[item]
-        return Node(span.data, span.start + node.start, span.start + node.end)
+        start = self.start_of(item)
+        return Node(self.node.data, start + node.start, start + node.end)
 
-
-class HistoryReader:
-    def __init__(self) -> None:
-        self._earlier: Memo[str, tuple[list[Item], list[Step]]] = Memo(REUSED_BYTES)
-
-    def read(self, wire: Wire, node: Node, origin: Origin | None) -> History:
-        spans = node.elements() if node.is_array else [node]
-        opening = "" if origin or len(spans) < 4 else wire.name + digest(node.data[node.start : spans[2].end])
-        items, steps = _still_there(spans, *(self._earlier.get(opening) or ([], [])))
-        items += [wire.item(document(span.raw)) for span in spans[len(items) :]]
-        _extend(steps, items, wire, origin or Origin())
-        if opening:
-            self._earlier.put(opening, (items, steps), node.end - node.start + 1000 * len(items))
-        return History(steps, items, spans, [slot for step in steps for slot in step.slots])
+    def spans(self, first: int, count: int) -> list[Node]:
+        """So many items, as parts of the body."""
+        return [self.in_body(n, item.node) for n, item in enumerate(self.items[first : first + count], first)]
 
 
 def is_unique(identifier: str) -> bool:
@@ -129,77 +110,9 @@ def mark_of(wire: Wire, calls: Sequence[Call], turn: Iterable[Item]) -> str:
     """What tells one assistant turn from another, in the provider's response and in the client's copy alike."""
     if not calls:
         return fingerprint("".join("".join(item.said for item in turn).split()))
-    return fingerprint([_identity(call) if wire.names_calls else (call.name, call.arguments) for call in calls])
+    return fingerprint([identity_of(call) if wire.names_calls else (call.name, call.arguments) for call in calls])
 
 
-def _identity(call: Call) -> object:
+def identity_of(call: Call) -> object:
     # Clients tidy arguments before they resend them, so an id that can stand alone does.
     return call.id if is_unique(call.id) else (call.id, call.name, call.arguments)
-
-
-def _still_there(spans: list[Node], items: list[Item], steps: list[Step]) -> tuple[list[Item], list[Step]]:
-    same = 0
-    for span, item in zip(spans, items, strict=False):
-        if span.end - span.start != item.node.end or not span.data.startswith(item.node.data, span.start):
-            break
-        same += 1
-    # A step is known to be whole only if the first item of the next one is still there too.
-    return items[:same], [step for step, following in pairwise(steps) if following.first < same]
-
-
-def _extend(steps: list[Step], items: list[Item], wire: Wire, origin: Origin) -> None:
-    repeats = Counter(slot.identity for step in steps for slot in step.slots)
-    position = steps[-1].first + len(steps[-1].turn) + len(steps[-1].rest) if steps else 0
-    while position < len(items) or not steps:
-        turn = _run(items, position, assistant=True) if steps else []
-        rest = _run(items, position + len(turn), assistant=False)
-        if steps:
-            calls = [call for item in turn for call in item.calls]
-            mark = mark_of(wire, calls, turn)
-            key = fingerprint(steps[-1].chain, mark)
-            step = Step(position, steps[-1].number + 1, turn, rest, calls, mark, key, key)
-        else:
-            step = Step(0, origin.turn, turn, rest, origin.calls, origin.mark, origin.chain, origin.chain)
-        steps.append(step)
-        for index, text, call in _texts(steps):
-            content = text.node.value.encode()
-            content_hash = digest(content)
-            identity = fingerprint(_identity(call) if call else step.mark, content_hash)
-            key = fingerprint(identity, repeats[identity]) if identity in repeats else identity
-            repeats[identity] += 1
-            step.slots.append(Slot(text, index, step.number, call, content_hash, len(content), identity, key))
-            step.chain = fingerprint(step.chain, content_hash)
-        position += len(turn) + len(rest)
-
-
-def _run(items: list[Item], start: int, *, assistant: bool) -> list[Item]:
-    end = start
-    while end < len(items) and (items[end].role == "assistant") == assistant:
-        end += 1
-    return items[start:end]
-
-
-def _texts(steps: list[Step]) -> Iterator[tuple[int, Text, Call | None]]:
-    """The last step's texts, each with its item's index and its call."""
-    step = steps[-1]
-    by_id = {call.id: call for call in step.calls if call.id}
-    unanswered = list(step.calls)
-    named = call = None
-    for index, item in enumerate(step.rest, step.first + len(step.turn)):
-        for text in item.texts:
-            if text.call is not named:  # The parts of one result share this object.
-                named = call = text.call
-                if named and named.id in by_id:
-                    call = by_id[named.id]
-                elif named:
-                    call = _find_call(named, unanswered, steps)
-            yield index, text, call
-
-
-def _find_call(named: Call, unanswered: list[Call], steps: list[Step]) -> Call:
-    """A result without the id of one of this turn's calls answers the next of that name, or is late."""
-    for position, call in enumerate(unanswered):
-        if call.name == named.name and not (call.id and named.id):
-            return Call(named.id, call.name, unanswered.pop(position).arguments)
-    earlier = chain.from_iterable(step.calls for step in reversed(steps))
-    return next((call for call in earlier if call.id and call.id == named.id), named)

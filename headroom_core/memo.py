@@ -17,6 +17,11 @@ class Memo[K: Hashable, V]:
             found = self._cache.get(key)
         return found[0] if found else None
 
+    def pop(self, key: K) -> V | None:
+        with self._lock:
+            found = self._cache.pop(key, None)
+        return found[0] if found else None
+
     def put(self, key: K, value: V, weight: int = 1) -> None:
         with self._lock, suppress(ValueError):  # It alone would be over capacity.
             self._cache.pop(key, None)

@@ -44,14 +44,16 @@ def adopt(plan: Plan, entries: Mapping[str, Entry]) -> None:
 def edits(plan: Plan) -> list[Edit]:
     request, history, ancestor = plan.request, plan.request.history, plan.ancestor
     found: list[Edit] = []
+    unflagged: set[Edit] = set()  # The parts of one result share their error flag.
     for slot, entry in plan.edited():
-        found.append(history.place(slot.item, replace(slot.text.node, dumps(entry.text))))
+        start, node = history.start_of(slot.item), slot.text.node
+        found.append(Edit(start + node.start, start + node.end, dumps(entry.text)))
         if entry.line.action == "answered" and slot.text.unflag:
-            found.append(history.place(slot.item, slot.text.unflag))
+            unflagged.add(slot.text.unflag.shifted(start))
     for step in history.steps[1:] if ancestor.hidden else ():
         if rounds := plan.forms.get(step.key):
             found += hidden.restore(request, step, rounds)
     if (parent := request.envelope.parent) and not request.is_whole:
         found += hidden.settle(request, history.steps[0], ancestor.owed)
         found += [replace(parent, dumps(ancestor.upstream_id))] if ancestor.upstream_id else []
-    return list(dict.fromkeys(found))  # The parts of one result share their error flag.
+    return [*found, *unflagged]

@@ -1,6 +1,7 @@
 """The engine as the hooks use it: configured from the options, off the event loop, and kept in order."""
 
 import asyncio
+import gc
 import logging
 import time
 from collections.abc import Callable, Mapping
@@ -62,7 +63,7 @@ class Service:
 
     def running(self) -> None:
         if self.engine:
-            self._pool.submit(tokens.load)
+            self._pool.submit(_warm_up)
             self._upkeep = asyncio_utils.create_task(self._keep_up(self.engine), name="headroom", keep_ref=False)
 
     def done(self) -> None:
@@ -104,6 +105,11 @@ class Service:
             elif time.monotonic() >= trim_at:
                 await self.run(engine.guard.trim, self.values["store_mb"] << 20)
                 trim_at = time.monotonic() + TRIM_EVERY_S
+
+
+def _warm_up() -> None:
+    tokens.load()
+    gc.freeze()  # What has been imported stays, so the collector need not pause requests to look at it.
 
 
 def _current() -> dict[str, Any]:

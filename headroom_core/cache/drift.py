@@ -30,7 +30,7 @@ def prints_of(request: Request, edits: Sequence[Edit]) -> Prints:
     if envelope.parent:  # What it leaves out is unchanged on the server.
         axes = {axis: nodes for axis, nodes in axes.items() if nodes}
     else:
-        axes |= {f"message {n}": [span] for n, span in enumerate(request.history.spans[:MESSAGES], 1)}
+        axes |= {f"message {n}": [span] for n, span in enumerate(request.history.spans(0, MESSAGES), 1)}
     return {axis: _both(nodes, edits) for axis, nodes in axes.items()}
 
 

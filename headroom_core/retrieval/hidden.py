@@ -15,7 +15,7 @@ from headroom_core.response import Response
 from headroom_core.usage.manifest import Line
 from headroom_core.wire import sse
 from headroom_core.wire.reply import Json
-from headroom_core.wire.spans import Node, dumps, loads
+from headroom_core.wire.spans import dumps, loads
 from headroom_core.wire.splice import Edit, insert
 
 MAX_ROUNDS = 5
@@ -112,15 +112,14 @@ class JoinedResponse(Response):
 
 def restore(request: Request, step: Step, entry: Entry) -> list[Edit]:
     """Put a turn's hidden rounds back."""
-    spans = request.history.spans[step.first : step.first + len(step.turn)]
+    spans = request.history.spans(step.first, len(step.turn))
     turn = request.wire.restore((entry.text or "").encode(), step.turn)
     return [Edit(spans[0].start, spans[-1].end, turn), *settle(request, step, entry.owed)]
 
 
 def settle(request: Request, step: Step, owed: Sequence[Owed]) -> list[Edit]:
     """Put the results of withheld calls among the client's own, in the order of the calls."""
-    start = step.first + len(step.turn)
-    siblings: list[Node] = request.history.spans[start : start + len(step.rest)]
+    siblings = request.history.spans(step.first + len(step.turn), len(step.rest))
     if not owed or not siblings:
         return []
     if inner := request.wire.result_list(siblings[0]):

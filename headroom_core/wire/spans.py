@@ -71,11 +71,13 @@ class Node:
             raise Unreadable("repeated JSON key")
         return found
 
-    def elements(self) -> list["Node"]:
-        """Those of an array; any other value has none."""
+    def elements(self, after: int | None = None) -> list["Node"]:
+        """Those of an array; any other value has none. `after` is the end of an element, up to which none is read."""
         found: list[Node] = []
-        position = self.start
-        for raw in _ARRAY.decode(self._view) if self.is_array else ():
+        position = after or self.start
+        if not self.is_array or not (before := _BEFORE_ELEMENT.match(self.data, position, self.end)):
+            return found
+        for raw in _ARRAY.decode(b"[" + self.data[before.end() : self.end] if after else self._view):
             before = _BEFORE_ELEMENT.match(self.data, position)
             assert before
             position = before.end() + len(raw)
