@@ -77,6 +77,7 @@ class Outcome:
     targets: tuple[str, ...] = ()
     """Keys of the earlier results that its back-references point at."""
     tokens_before: int = 0
+    """Counted only for a result that has a view."""
     tokens_after: int = 0
     shape: str = ""
     """A hash of the result's structure, with nothing of its content."""

@@ -41,7 +41,7 @@ class Compressor:
             try:
                 outcome = self._decide(text, wrapped, intent, context)
             except CompressorError as error:
-                outcome = _whole(text, "compressor failed", (error.name,))
+                outcome = Outcome(None, "compressor failed", (error.name,))
             return dataclasses.replace(outcome, shape=shape_of(wrapped.output, context.call, intent))
         except Exception as error:
             logger.warning("Shortening raised %s; the result goes out whole.", type(error).__name__)
@@ -49,9 +49,9 @@ class Compressor:
 
     def _decide(self, text: str, wrapped: wrappers.Wrapped, intent: Intent, context: Context) -> Outcome:
         if context.call and any(fnmatchcase(context.call.name, glob) for glob in self._exclude):
-            return _whole(text, "excluded")
+            return Outcome(None, "excluded")
         if reason := second_look.reason(intent, context):
-            return _whole(text, reason)
+            return Outcome(None, reason)
 
         resting = self._breakers.resting()
         run = Run(wrapped.output, wrapped.first_line, saved_output.intent_behind(intent, context), context)
@@ -66,12 +66,7 @@ class Compressor:
             before, after = tokens.count_both(text, view)
             if before - after >= max(MIN_SAVED_TOKENS, before * MIN_LOSSY_SHARE * draft.lossy):
                 return Outcome(view, "", names, draft.lossy, draft.abridged, draft.targets, before, after)
-            refused = Outcome(None, "token gate", names, tokens_before=before, tokens_after=before)
+            refused = Outcome(None, "token gate", names)
         if refused:
             return refused
-        return _whole(text, "breaker open", tuple(sorted(resting))) if resting else _whole(text, "nothing to shorten")
-
-
-def _whole(text: str, reason: str, compressors: tuple[str, ...] = ()) -> Outcome:
-    size = tokens.count(text)
-    return Outcome(None, reason, compressors, tokens_before=size, tokens_after=size)
+        return Outcome(None, "breaker open" if resting else "nothing to shorten", tuple(sorted(resting)))

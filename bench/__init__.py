@@ -1,0 +1,1 @@
+"""Benchmarks. They use the tests' mock provider, and need nothing outside the repository."""
