@@ -17,7 +17,7 @@ from tests.support.processes import BIN, bare_environment, free_port
 from tests.support.provider import Provider
 from tests.support.transcripts import Transcribing
 
-SCALES = {"small": (100, 10, 20, 3_000), "large": (100_000, 5_000, 400, 3_000_000)}
+SCALES = {"small": (100, 10, 20, 30_000), "large": (100_000, 5_000, 400, 3_000_000)}
 """Requests in the store, notes, turns in the transcript, and bytes in the log."""
 
 

@@ -11,7 +11,10 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from headroom_core.cache.weight import item_tokens
+from headroom_core.call import Call
 from headroom_core.compress import tokens
+from headroom_core.compress.intent import intent_of
+from headroom_core.compress.shell import basename
 from headroom_core.history import Slot
 from headroom_core.ledger import Entry
 from headroom_core.marker import marker
@@ -83,6 +86,7 @@ def _entry(slot: Slot, current: Entry) -> Entry:
 def _candidates(request: Request, entries: Mapping[str, Entry]) -> Iterator[tuple[Slot, int, int]]:
     """Newest first: each result that may go, what that would save, and the tokens that were cached after it."""
     history, targets, after = request.history, set[str](), 0
+    at_work = {file for step in history.steps[-SPARED_TURNS:] for call in step.calls for file in _files(call)}
     for step in reversed(history.visible):
         # The live step has not been sent, so none of it is cached.
         remaining = 0 if step is history.live else sum(map(item_tokens, step.turn + step.rest))
@@ -91,7 +95,7 @@ def _candidates(request: Request, entries: Mapping[str, Entry]) -> Iterator[tupl
                 continue
             sent = _original(slot, entry) if entry.text is None else entry.line.after
             old = history.live.number - step.number >= SPARED_TURNS
-            if old and sent >= SMALLEST_TOKENS and slot.key not in targets and _may_go(request, slot, entry):
+            if old and sent >= SMALLEST_TOKENS and slot.key not in targets and _may_go(request, slot, entry, at_work):
                 yield slot, sent - STUB_TOKENS, after
             else:
                 targets.update(entry.targets)
@@ -101,8 +105,14 @@ def _candidates(request: Request, entries: Mapping[str, Entry]) -> Iterator[tupl
         after += remaining
 
 
-def _may_go(request: Request, slot: Slot, entry: Entry) -> bool:
+def _files(call: Call) -> set[str]:
+    return set(map(basename, intent_of(call).files))
+
+
+def _may_go(request: Request, slot: Slot, entry: Entry, at_work: set[str]) -> bool:
     if not slot.call or slot.call.by_program or entry.line.action == "answered" or entry.line.reason == "excluded":
+        return False
+    if _files(slot.call) & at_work:  # The next edit of such a file may anchor on this read of it.
         return False
     return request.is_exact(slot) and not slot.text.node.holds(b"<system-reminder>")
 

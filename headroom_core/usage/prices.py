@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from functools import cache
+from functools import cache, lru_cache
 from importlib.resources import files
 from typing import Annotated
 
@@ -47,5 +47,6 @@ def family_of(model: str) -> str:
     return "-".join(word for word in _plain(model).split("-") if word.isalpha()) or _plain(model)
 
 
+@lru_cache(256)
 def _plain(model: str) -> str:
     return _DECORATION.sub("", model.lower()).replace(".", "-")

@@ -42,8 +42,13 @@ class Row:
         return _percent(self.cached_tokens, self.input_tokens, self.input_tokens)
 
     def add(self, other: "Row") -> None:
-        for name, value in vars(other).items():
-            setattr(self, name, getattr(self, name) + value)
+        self.requests += other.requests
+        self.unpriced_requests += other.unpriced_requests
+        self.input_tokens += other.input_tokens
+        self.cached_tokens += other.cached_tokens
+        self.net_tokens_saved += other.net_tokens_saved
+        self.paid_dollars += other.paid_dollars
+        self.net_dollars_saved += other.net_dollars_saved
 
     def plain(self) -> dict[str, Any]:
         shares = {name: getattr(self, name) for name in ("cost_saved_pct", "context_saved_pct", "cache_hit_pct")}

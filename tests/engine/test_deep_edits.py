@@ -73,7 +73,16 @@ def test_a_small_saving_before_a_large_cache_waits_until_the_cache_is_dead(link,
 
 def test_the_target_of_a_remaining_back_reference_is_spared(link, provider):
     agent = converse(link, turns=5)
-    agent.run("head -300 big.py", "\n".join(BIG.split("\n")[:300]))
+    agent.run("head -300 copy.py", "\n".join(BIG.split("\n")[:300]))
+    for turn in range(8):
+        agent.run(f"echo again {turn}", str(turn))
+    assert provider.last.results[0] == BIG
+
+
+def test_a_read_of_a_file_that_is_still_being_edited_is_spared(link, provider):
+    agent = converse(link, turns=5)
+    agent.tools.append("Edit")
+    agent.step(Turn(calls=[("Edit", {"file_path": "/src/big.py", "old_string": "a", "new_string": "b"})]))
     for turn in range(8):
         agent.run(f"echo again {turn}", str(turn))
     assert provider.last.results[0] == BIG
