@@ -5,17 +5,18 @@ source file or a document, its whole result counts as one.
 """
 
 import re
+import shlex
 from dataclasses import dataclass
 
 from headroom_core.call import Call
 from headroom_core.compress import shell
-from headroom_core.compress.programs import SAVED_OUTPUT, printed_by
+from headroom_core.compress.programs import SAVED_OUTPUT, is_source_url, printed_by
 
 _COMMAND_KEYS = ("command", "cmd", "script", "chars")
 _PATH_KEYS = ("file_path", "filePath", "absolute_path", "target_file", "filename", "file", "path", "uri")
 _PATTERN_KEYS = ("pattern", "query", "regex")
 
-_READ_TOOL = re.compile(r"read|view|open|cat\b|file|editor", re.I)
+_READ_TOOL = re.compile(r"read|view|open|cat\b|file|editor|symbol|source|definition|snippet", re.I)
 _SEARCH_TOOL = re.compile(r"grep|search_file|search_code|code_search", re.I)
 _EDIT_TOOL = re.compile(r"edit|replace|patch|write_?file|^write$", re.I)
 
@@ -61,7 +62,8 @@ def intent_of(call: Call | None) -> Intent:
     patch = line or (call.arguments if isinstance(call.arguments, str) else _first(arguments, ("input", "patch")))
     patched = tuple(_PATCHED_FILE.findall(patch))
     path = _first(arguments, _PATH_KEYS)
-    if line and not path:
+    # Beside a command line, a path is the working folder. An editor tool's command is one word, such as "view".
+    if line and (not path or " " in line):
         return _shell_intent(line, patched)
     files = (path,) if path else patched
     pattern = _first(arguments, _PATTERN_KEYS)
@@ -69,6 +71,7 @@ def intent_of(call: Call | None) -> Intent:
     edits = bool(patched or _EDIT_TOOL.search(call.name)) and line != "view"
     # A script that we cannot follow may have printed anything.
     reads = edits or isinstance(call.arguments, str) or bool(_READ_TOOL.search(call.name) and (path or not pattern))
+    reads |= is_source_url(_first(arguments, ("url",)))
     searches = bool(_SEARCH_TOOL.search(call.name))
     return Intent(
         label=f"{call.name} {_clip(pattern or ', '.join(map(shell.basename, files)))}".strip(),
@@ -103,7 +106,7 @@ def _command_line(call: Call) -> str:
         return ""
     words = call.arguments.get("command")
     if isinstance(words, list):
-        return " ".join(f"'{word}'" for word in words[:-1]) + f' "{words[-1]}"' if words else ""
+        return shlex.join(map(str, words))
     return _first(call.arguments, _COMMAND_KEYS)
 
 

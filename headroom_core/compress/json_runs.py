@@ -30,6 +30,8 @@ def find(run: Run) -> Iterator[Span]:
     # Tools that call an API have "read" in their names too, but name no file and answer on one line.
     if run.intent.reads and (run.intent.files or run.intent.programs or "\n" in run.text.strip()):
         return
+    if run.intent.searches and "\n " in run.text:
+        return  # Minifying would change the text of the hits.
     least = _MIN_CHARS if run.context.call else _MIN_PASTED_CHARS
     yield from (span for span in _streams(run.text) if span[1] - span[0] >= least)
 

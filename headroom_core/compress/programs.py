@@ -5,20 +5,30 @@ from dataclasses import dataclass, field
 
 from headroom_core.compress import shell
 
-SAVED_OUTPUT = re.compile(
-    r"\.(?:log(?:\.\d+)?|out|output|jsonl|ndjson|min\.js|min\.css|map)$|[/\\]tool-results[/\\]|^/var/log/"
-)
+SAVED_OUTPUT = re.compile(r"\.(?:log(?:\.\d+)?|output|jsonl|ndjson)$|\bnohup\.out$|[/\\]tool-results[/\\]|^/var/log/")
 """The path of a file that a program wrote, which nobody edits."""
 
-_PAGERS = frozenset(["cat", "bat", "batcat", "less", "more", "type", "get-content", "gc"])
-_READERS = _PAGERS | {"sed", "nl", "head", "tail", "awk", "gawk", "tac", "cut", "pr"}
-_SEARCHERS = frozenset(["rg", "grep", "egrep", "fgrep", "ag", "ack", "findstr", "select-string"])
+_PAGERS = frozenset(["cat", "bat", "batcat", "zcat", "less", "more", "type", "get-content", "gc"])
+_READERS = _PAGERS | {"sed", "nl", "head", "tail", "awk", "gawk", "tac", "cut", "pr", "expand", "fold", "pdftotext"}
+_READERS_ANYWHERE = frozenset(["cat", "sed", "nl", "awk"])
+"""Any program may launch these: `sudo -u app cat`, `hg cat`, `uv run sed`. The other names are also plain words."""
+_SEARCHERS = frozenset(["rg", "grep", "egrep", "fgrep", "ugrep", "ag", "ack", "findstr", "select-string", "sls"])
 _LAUNCHERS = frozenset(["xargs", "find", "fd", "ssh", "docker", "kubectl", "podman", "wsl"])
+_VERSION_CONTROL = frozenset(["git", "gh", "glab", "hg", "jj", "svn"])
 _DIFFERS = frozenset(["diff", "show", "log", "stash", "format-patch", "range-diff"])
-_GIT_READS = re.compile(r"\b(?:blame|cat-file)\b|\bshow (?:-\S+ )*+\S*:\S")
-# An inline script that reads a file, or a file fetched from a code host.
-_READS_OTHERWISE = re.compile(r"\.read(?:lines|_text|FileSync)?\(|getsource\(|base64 (?:-[dD]|--decode)|//raw\.|/raw/")
-_FILE_NAME = re.compile(r"[^-\s]\S*(?:\.[A-Za-z]\w*|file)|\$.*|\S*/[\w.*-]+")
+_PRINTS_A_FILE = re.compile(
+    r"\b(?:blame|annotate|cat-file|file show|gist view)\b|\bshow (?:-\S+ )*+\S*:\S|--(?:word-diff|color-words)"
+)
+# An inline script that reads a file, a member of an archive, or a file from a code host.
+_READS_OTHERWISE = re.compile(
+    r"\.read(?:lines|_text|FileSync)?\(|\bin (?:enumerate\()?open\(|getsource\(|\b(?:perl|ruby) -\w{0,3}[np]\w{0,3} "
+    r"|\bunzip -[pc]\b|\btar -?[a-z]{0,4}O|base64 (?:-[dD]|--decode)|github\.raw|\$\(< ?\S|\bdone ?< ?[\w$/.]"
+)
+_SOURCE_URL = re.compile(
+    r"https?://(?:raw\.|\S*(?:/raw/|\.(?:md|rst|py|[cm]?js|[jt]sx?|go|rs|rb|java|[ch]|cpp|sh|css|ya?ml|toml)$))"
+)
+_FILE_NAME = re.compile(r"[^-\s]\S*(?:\.[A-Za-z]\w*|file)|\$.*|\S*/[\w.*-]+|[A-Z]{4,}")
+_EXCLUDES = re.compile(r"!.*|--exclude.*")
 _INVERTS = re.compile(r"-[a-zA-Z]{0,4}v[a-zA-Z]{0,4}|--invert-match")
 _VALUED_FLAGS = frozenset(["-A", "-B", "-C", "-m", "-g", "-t", "--glob", "--type"])
 
@@ -39,21 +49,39 @@ def printed_by(line: str) -> Printed:
         if program == "cd":
             continue
         printed.programs.append(program)
-        names = {program, *words} if program in _LAUNCHERS or program in ("git", "gh") else {program}
+        names = _names(program, words)
         is_filter = piped and program != "xargs"
-        operands = [word for word in words if _FILE_NAME.fullmatch(word)]
+        pattern = _pattern_in(words) if names & _SEARCHERS else []
+        # Neither `console.log` as a pattern nor `!*.log` as a glob is a log file.
+        operands = [w for w in words if _FILE_NAME.fullmatch(w) and w not in pattern and not _EXCLUDES.fullmatch(w)]
         is_source = not operands or not all(map(SAVED_OUTPUT.search, operands))
-        if names & _SEARCHERS:
-            printed.patterns += _pattern_in(words)
-            printed.searches |= is_source and not is_filter
-        elif program == "git" and _GIT_READS.search(" ".join(words)):
+        printed.reads |= any(map(is_source_url, words)) and program not in _VERSION_CONTROL
+        if program in _VERSION_CONTROL and _PRINTS_A_FILE.search(" ".join(words)):
             printed.reads = True
             printed.files += operands
-        elif names & _READERS and not is_filter and not {"<<", "-i"}.intersection(words):
+            continue
+        if names & _SEARCHERS:
+            printed.patterns += pattern
+            printed.searches |= is_source and not is_filter
+        elif names & _READERS and not is_filter and "<<" not in words and (program != "sed" or "-i" not in words):
             printed.reads |= is_source
             printed.files += operands
         printed.diffs |= bool(names & _DIFFERS)
+    # A patch that is read as a file may be edited as one.
+    printed.diffs &= not any(file.endswith((".patch", ".diff")) for file in printed.files)
     return printed
+
+
+def is_source_url(word: str) -> bool:
+    return _SOURCE_URL.match(word) is not None
+
+
+def _names(program: str, words: list[str]) -> set[str]:
+    """The program, and those that it may launch."""
+    if program in _LAUNCHERS:
+        return {program, *words}
+    subcommands = _SEARCHERS | _DIFFERS if program in _VERSION_CONTROL else frozenset()
+    return {program, *(word for word in words if word in _READERS_ANYWHERE or word in subcommands)}
 
 
 def _pattern_in(words: list[str]) -> list[str]:

@@ -72,7 +72,7 @@ def drafts(run: Run, breakers: Breakers, resting: frozenset[str]) -> Iterator[Dr
     """The views worth counting, shortest first. The last one is lossless, and may be the run itself."""
     is_result = run.context.call is not None
     kinds = [kind for kind in (KINDS if is_result else _PASTED_KINDS) if kind.name not in resting]
-    plain = replace(run, text=terminal.plain(run.text)) if is_result and not run.intent.reads else run
+    plain = replace(run, text=terminal.plain(run.text)) if is_result and terminal.is_coloured(run) else run
     tidy = [_tidied(piece, kind, breakers) for piece, kind in _split(plain, kinds, breakers)]
     short = tidy if run.context.profile == "lossless" else [_abridged(part, breakers) for part in tidy]
     gain = sum(len(a.text) - len(b.text) for a, b in zip(tidy, short, strict=True))

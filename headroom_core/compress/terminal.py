@@ -10,6 +10,14 @@ _NOT_LETTERS = re.compile(r"[\W\d_]+")
 _MIN_STATES = 4
 
 
+def is_coloured(run: Run) -> bool:
+    """In a file's own lines an escape is content. A tool that colours hits or a diff starts its lines with one."""
+    if run.intent.reads or "\x1b" not in run.text:
+        return False
+    quotes_files = run.intent.searches or run.intent.diffs
+    return not quotes_files or run.text.startswith("\x1b") or "\n\x1b" in run.text
+
+
 def plain(text: str) -> str:
     """The same lines with the same text, without colours."""
     return _ESCAPE.sub("", text)

@@ -24,6 +24,25 @@ LOOKS_LIKE_A_LOG = records(300)
         bash("python -c \"print(open('sample.py').read())\""),
         bash("gh api repos/a/b/contents/sample.py --jq .content | base64 -d"),
         bash("Get-Content sample.ps1"),
+        Call("1", "shell", {"command": ["bash", "-lc", 'echo "the sample"; cat "a b.py"; echo "the end"']}),
+        Call("1", "execute", {"command": "cat sample.py", "path": "/srv/app"}),
+        Call("1", "mcp__lsp__find_symbol", {"name": "SAMPLE"}),
+        Call("1", "fetch", {"url": "https://example.org/sample.py"}),
+        bash("# let's look\ncat sample.py\n# that's all"),
+        bash("bash <<'E'\ncd src\nhead -300 sample.py\nE"),
+        bash("find . -name '*.py' -exec sh -c 'echo $1; head -300 $1' _ {} +"),
+        bash('echo "$(head -300 sample.py)"'),
+        bash("sudo -u app cat sample.py"),
+        bash("docker exec -i app cat sample.py"),
+        bash("hg cat -r 3 sample.py"),
+        bash("jj file show sample.py"),
+        bash("unzip -p app.jar Sample.java"),
+        bash("perl -ne 'print if 1..300' sample.pl"),
+        bash('while read line; do echo "$line"; done < sample.py'),
+        bash("curl -s https://example.org/install.sh"),
+        bash("cat README build.log"),
+        bash("cat expected/join.out"),
+        bash("git diff --word-diff"),
     ],
 )
 def test_a_file_is_exact_however_it_was_read(call):
@@ -36,6 +55,7 @@ def test_a_file_is_exact_however_it_was_read(call):
         read("build.log"),
         bash("tail -300 /var/log/syslog"),
         bash("make | tail -300"),
+        bash("gh pr checks 12 --watch"),
         bash("cat > a <<E\nhead a\nE\nsh a"),
     ],
 )
@@ -49,6 +69,23 @@ def test_a_program_s_output_is_not_source(call):
 )
 def test_wanted_words_are_those_of_the_pattern(command, wanted):
     assert intent_of(bash(command)).wanted == wanted
+
+
+@pytest.mark.parametrize("command", ["rg -n console.log src", "rg -n total -g '!*.log' src"])
+def test_a_pattern_or_an_exclusion_is_not_a_log_file(command):
+    assert intent_of(bash(command)).searches
+
+
+@pytest.mark.parametrize("command", ["git show HEAD:fix.patch", "git log -1 && cat fix.patch"])
+def test_a_patch_that_is_read_as_a_file_is_exact(command):
+    text = "diff --git a/uv.lock b/uv.lock\n--- a/uv.lock\n+++ b/uv.lock\n@@ -1 +1,99 @@" + "\n+name = 'a'" * 99
+    assert "--- a/uv.lock\n" in view(text, bash(command), may_refer=False)
+
+
+@pytest.mark.parametrize(("command", "gutter"), [("git diff", "+"), ("grep -n red cli.snap", "7:")])
+def test_an_escape_in_a_file_s_own_line_stays(command, gutter):
+    text = "\n".join(f"{gutter}case {n} is \x1b[31mred\x1b[0m" for n in range(60))
+    assert view(text, bash(command)) == text
 
 
 def test_a_label_has_no_folders():
