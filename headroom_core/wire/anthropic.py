@@ -7,7 +7,7 @@ from urllib.parse import unquote
 
 from headroom_core.call import Call
 from headroom_core.wire import sse
-from headroom_core.wire.reply import Joiner, Json, Reply, Usage
+from headroom_core.wire.reply import Joiner, Json, Reply, Usage, count_in
 from headroom_core.wire.shape import Envelope, Item, Text, Tool, Warmth, Wire, call_of, history_in, text_nodes, tools_in
 from headroom_core.wire.spans import Members, Node, Unreadable, dumps, loads
 from headroom_core.wire.splice import Edit, append, array_of, insert, object_of, replace
@@ -203,13 +203,13 @@ class _Reply(Reply):
         return [{"role": "assistant", "content": [block for block in blocks.values() if block.get("text") != ""]}]
 
     def usage(self) -> Usage:
-        long = (self.counts.get("cache_creation") or {}).get("ephemeral_1h_input_tokens") or 0
+        long = count_in(self.counts, "cache_creation", "ephemeral_1h_input_tokens")
         return Usage(
-            uncached=self.counts.get("input_tokens") or 0,
-            read=self.counts.get("cache_read_input_tokens") or 0,
-            written=(self.counts.get("cache_creation_input_tokens") or 0) - long,
+            uncached=count_in(self.counts, "input_tokens"),
+            read=count_in(self.counts, "cache_read_input_tokens"),
+            written=count_in(self.counts, "cache_creation_input_tokens") - long,
             written_long=long,
-            output=self.counts.get("output_tokens") or 0,
+            output=count_in(self.counts, "output_tokens"),
         )
 
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 
 from headroom_core.call import Call
 from headroom_core.wire import sse
-from headroom_core.wire.reply import Joiner, Json, Reply, Usage
+from headroom_core.wire.reply import Joiner, Json, Reply, Usage, count_in
 from headroom_core.wire.shape import Envelope, Item, Text, Tool, Wire, history_in, tools_in
 from headroom_core.wire.spans import Members, Node
 from headroom_core.wire.splice import Edit
@@ -132,9 +132,9 @@ class _Reply(Reply):
         return [{"role": "model", "parts": self._parts}]
 
     def usage(self) -> Usage:
-        read = self._counts.get("cachedContentTokenCount", 0)
-        output = self._counts.get("candidatesTokenCount", 0) + self._counts.get("thoughtsTokenCount", 0)
-        return Usage(self._counts.get("promptTokenCount", 0) - read, read, output=output)
+        read = count_in(self._counts, "cachedContentTokenCount")
+        output = count_in(self._counts, "candidatesTokenCount") + count_in(self._counts, "thoughtsTokenCount")
+        return Usage(count_in(self._counts, "promptTokenCount") - read, read, output=output)
 
 
 class _Joiner(Joiner):

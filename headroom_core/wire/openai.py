@@ -2,7 +2,7 @@
 
 import re
 
-from headroom_core.wire.reply import Json, Usage
+from headroom_core.wire.reply import Json, Usage, count_in
 from headroom_core.wire.shape import Envelope, Warmth, Wire
 from headroom_core.wire.spans import dumps
 from headroom_core.wire.splice import Edit, append
@@ -26,9 +26,8 @@ class OpenAI(Wire):
 
 
 def usage_of(counts: Json, input_key: str, output_key: str) -> Usage:
-    details = counts.get(f"{input_key}_details") or {}
-    read, written = details.get("cached_tokens") or 0, details.get("cache_write_tokens") or 0
-    return Usage((counts.get(input_key) or 0) - read - written, read, written, output=counts.get(output_key) or 0)
+    read, written = (count_in(counts, f"{input_key}_details", key) for key in ("cached_tokens", "cache_write_tokens"))
+    return Usage(count_in(counts, input_key) - read - written, read, written, output=count_in(counts, output_key))
 
 
 def server_error(message: str) -> Json:

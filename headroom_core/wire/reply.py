@@ -2,6 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Sequence
+from functools import reduce
+from operator import getitem
 from typing import Any, ClassVar
 
 import msgspec
@@ -24,6 +26,14 @@ class Usage(msgspec.Struct, frozen=True, omit_defaults=True):
     @property
     def input(self) -> int:
         return self.uncached + self.read + self.written + self.written_long
+
+
+def count_in(counts: Any, *path: str) -> int:
+    """One figure of a usage object, or 0. Gateways leave figures out, and write them as floats or as text."""
+    try:
+        return msgspec.convert(reduce(getitem, path, counts), int, strict=False)
+    except (LookupError, TypeError, ValueError):
+        return 0
 
 
 class Reply(ABC):

@@ -1,5 +1,8 @@
+import json
 import random
 import re
+
+import pytest
 
 from headroom_core.response import Response
 from headroom_core.wire import WIRES, sse
@@ -40,3 +43,12 @@ def test_a_damaged_stream_is_passed_on_as_it_is():
             )
             response = Response(wire, ())
             assert response.take_chunk(damaged) + response.take_chunk(b"") == damaged
+
+
+@pytest.mark.parametrize(("written", "tokens"), [("12", 12), ("12.0", 12), ('"12"', 12), ("null", 0), ("[]", 0)])
+def test_usage_is_read_however_a_gateway_writes_its_figures(written, tokens):
+    for wire, dialect in zip(WIRES, DIALECTS, strict=True):
+        document = json.dumps(dialect.document("1", [Part("said", "Hello")], (0, 0, 987, 4)))
+        response = Response(wire, ())
+        response.take_document(document.replace("987", written).encode())
+        assert repr(response.reply.usage().input) == repr(tokens)

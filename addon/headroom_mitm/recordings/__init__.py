@@ -30,12 +30,13 @@ def read(path: Path) -> Iterator[Recorded]:
 
 
 def _transcript(data: bytes, name: str) -> Iterator[Recorded]:
-    lines = data.removeprefix(codecs.BOM_UTF8).splitlines()
+    lines = data.removeprefix(codecs.BOM_UTF8).splitlines(keepends=True)
+    if lines and lines[-1].startswith(b"{") and not lines[-1].endswith(b"\n") and loads(lines[-1]) is None:
+        lines.pop()  # It is still being written.
     parsed = {number: loads(line) for number, line in enumerate(lines, 1) if line.strip()}
     rows = [row for row in parsed.values() if isinstance(row, dict) and "type" in row]
-    if not rows and (len(parsed) > 1 or not data.lstrip(codecs.BOM_UTF8).startswith(b"{")) and parsed:
+    if parsed and not rows:
         raise BadRecording("is neither a Claude Code or Codex transcript (JSON Lines in UTF-8) nor mitmproxy flows")
     yield from (codex if any("payload" in row for row in rows[:3]) else claude_code).read(rows, name)
-    # The last line may still be being written.
-    if broken := [number for number, row in list(parsed.items())[:-1] if row is None]:
+    if broken := [number for number, row in parsed.items() if row is None]:
         raise BadRecording(f"has lines that are not JSON in UTF-8, from line {broken[0]}; they were left out")
