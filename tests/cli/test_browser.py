@@ -17,7 +17,7 @@ HOSTILE = "<img src=x onerror=\"document.title='run'\">"
 def page(need):
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=need("chromium"))
-        yield browser.new_page(viewport={"width": 1400, "height": 640})
+        yield browser.new_page(viewport={"width": 1400, "height": 860})
         browser.close()
 
 

@@ -48,7 +48,7 @@ def test_a_damaged_stream_is_passed_on_as_it_is():
 @pytest.mark.parametrize(("written", "tokens"), [("12", 12), ("12.0", 12), ('"12"', 12), ("null", 0), ("[]", 0)])
 def test_usage_is_read_however_a_gateway_writes_its_figures(written, tokens):
     for wire, dialect in zip(WIRES, DIALECTS, strict=True):
-        document = json.dumps(dialect.document("1", [Part("said", "Hello")], (0, 0, 987, 4)))
+        document = json.dumps(dialect.document("1", [Part("said", "Hello")], (0, 0, 987654321, 4)))
         response = Response(wire, ())
-        response.take_document(document.replace("987", written).encode())
+        response.take_document(document.replace("987654321", written).encode())
         assert repr(response.reply.usage().input) == repr(tokens)
