@@ -6,6 +6,7 @@ No failure and no total is among them, unless the very same lines have just been
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import compress, count
 
 from headroom_core.compress.intent import Intent
 from headroom_core.compress.signals import URGENT, Signal, is_record
@@ -18,27 +19,33 @@ _FIRST, _LAST = 3, 2
 """Examples that stay of each template."""
 _LEAD_UP = 2
 """Similar lines that stay in front of a failure."""
+_MAY_REPEAT = tuple(signal for signal in Signal if signal not in URGENT and signal not in _NOISE)
+_USUAL_SHARE = 0.8
+_TIME = re.compile(r"\d\d:\d\d|\d{4}[-/]\d\d")
 _MAX_PERIOD = 8
 _NUMBER = re.compile(r"[0-9][0-9a-f-]*+")
 _STARTS_A_TEST = re.compile(r"\s*+(?:=== |\[ RUN)")
 
 
-def hidden_lines(lines: Sequence[str], signals: Sequence[Signal], intent: Intent) -> list[str | None]:
+def hidden_lines(
+    lines: Sequence[str], forms: Sequence[str], signals: Sequence[Signal], intent: Intent
+) -> list[str | None]:
     """Per line, why it can go, or None. What the call searched for stays."""
     hidden: list[str | None] = [None] * len(lines)
     for n in _noise(signals):
         hidden[n] = _NOISE[signals[n]]
-    for n in _similar(lines, signals):
+    for n in _similar(lines, forms, signals):
         hidden[n] = "similar lines"
     for n in _looping(lines):
         hidden[n] = hidden[n] or "repeats of the lines above"
-    for n, line in enumerate(lines):
-        if hidden[n] and intent.wants(line):
-            hidden[n] = None
-        elif n and hidden[n - 1] and not line.strip():
-            hidden[n] = hidden[n - 1]
-        elif n and hidden[n - 1] and not hidden[n] and _STARTS_A_TEST.match(lines[n - 1]):
-            hidden[n - 1] = None  # It says which test printed what follows.
+    for n in compress(count(), map(intent.wants, lines)) if intent.wanted else ():
+        hidden[n] = None
+    for n in range(1, len(lines)):
+        if hidden[n - 1] and not hidden[n]:
+            if not lines[n].strip():
+                hidden[n] = hidden[n - 1]
+            elif _STARTS_A_TEST.match(lines[n - 1]) or (signals[n - 1] is Signal.PROGRESS and signals[n] not in _NOISE):
+                hidden[n - 1] = None  # It says which test or file the next line is about.
     return hidden
 
 
@@ -56,15 +63,25 @@ def _template(line: str) -> str:
     return _NUMBER.sub("0", line if len(line) < 200 else line[:100] + line[-24:])
 
 
-def _similar(lines: Sequence[str], signals: Sequence[Signal]) -> Iterator[int]:
+def _similar(lines: Sequence[str], forms: Sequence[str], signals: Sequence[Signal]) -> Iterator[int]:
     """Only among a logger's records: in any other output, lines that differ in their numbers are data."""
+    templates = {form: _template(form) for form in set(forms) if is_record(form)}
     groups: dict[tuple[str, Signal], list[int]] = defaultdict(list)
-    for n, (line, signal) in enumerate(zip(lines, signals, strict=True)):
-        if signal not in URGENT and signal not in _NOISE and is_record(line):
-            groups[_template(line), signal].append(n)
+    for n, (form, signal) in enumerate(zip(forms, signals, strict=True)):
+        if signal in _MAY_REPEAT and form in templates:
+            groups[templates[form], signal].append(n)
+    lead_ups = {n - k for n, signal in enumerate(signals) if signal is Signal.FAILURE for k in range(1, _LEAD_UP + 1)}
     for members in groups.values():
         if len(members) >= _MIN_SIMILAR:
-            yield from (n for n in members[_FIRST:-_LAST] if Signal.FAILURE not in signals[n + 1 : n + 1 + _LEAD_UP])
+            yield from set(members[_FIRST:-_LAST]) - lead_ups - set(_odd_ones(lines, members))
+
+
+def _odd_ones(lines: Sequence[str], members: list[int]) -> Iterator[int]:
+    """Where nearly all records agree on a word, another one is news: `exit=1` among `exit=0`."""
+    for column in zip(*[lines[n].split() for n in members], strict=False):
+        usual = max(column[0], column[len(column) // 2], column[-1], key=column.count)
+        if _USUAL_SHARE * len(column) <= column.count(usual) < len(column) and not _TIME.search(usual):
+            yield from compress(members, map(usual.__ne__, column))
 
 
 def _looping(lines: Sequence[str]) -> Iterator[int]:

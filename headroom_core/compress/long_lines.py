@@ -20,18 +20,26 @@ def abridge(run: Run) -> str:
     return "\n".join(cut_each(run.text.split("\n"), run))
 
 
-def cut_each(lines: Sequence[str], run: Run, limit: int | None = None) -> list[str]:
-    """`lines` stand for those of `run`, one for one. With a `limit`, every longer line is cut, prose or not."""
+def cut_each(lines: Sequence[str], run: Run) -> list[str]:
+    """`lines` stand for those of `run`, one for one."""
     return [
-        _cut(line, number, run.intent.wanted) if len(line) >= (limit or HUGE) and (limit or _is_data(line)) else line
+        _cut(line, number, run.intent.wanted, _START, _END) if len(line) >= HUGE and _is_data(line) else line
         for number, line in enumerate(lines, run.first_line)
     ]
 
 
-def _cut(line: str, number: int, wanted: Sequence[str]) -> str:
+def cut_to(lines: Sequence[str], run: Run, limits: Sequence[int]) -> list[str]:
+    """Like `cut_each`, but every line beyond its limit is cut, prose or not."""
+    return [
+        _cut(line, number, run.intent.wanted, limit // 2, limit // 5) if len(line) >= limit else line
+        for number, (line, limit) in enumerate(zip(lines, limits, strict=True), run.first_line)
+    ]
+
+
+def _cut(line: str, number: int, wanted: Sequence[str], head: int, tail: int) -> str:
     found = [(at - _AROUND, at + len(word) + _AROUND) for word in wanted if (at := line.lower().find(word)) >= 0]
     parts, shown = [], 0
-    for start, end in [(0, _START), *sorted(found[:_MATCHES]), (len(line) - _END, len(line))]:
+    for start, end in [(0, head), *sorted(found[:_MATCHES]), (len(line) - tail, len(line))]:
         if start - shown > _AROUND:
             parts.append(gap(f"{start - shown} characters of line {number}"))
             shown = start

@@ -4,6 +4,7 @@ A line is noise only if a rule here says so. A line that matches no rule is unkn
 """
 
 import re
+from collections.abc import Callable, Sequence
 from enum import Enum, auto
 
 
@@ -38,7 +39,8 @@ _PASSED = r"""
 _NO_TESTS = r"(?:ok|\?)\s.*\[no\ test(?:\ files|s\ to\ run)\]"
 _PROGRESS = r"""
     (?:Download(?:ing|ed)|Compiling|Checking|Fresh|Unpacking|Extracting|Fetching|Adding|Installing|Setting\ up)
-        \ (?:from\ \S+\ )?(?:\S++\ [v(]*\d|\S*[/:]\S|\S*\d)
+        \ (?:from\ \S+\ )?+(?:\S++\ [v(]*\d|\S*[/:]\S|\S*\d)
+        (?!.*(?:\.\.\.\ ?|:\ |\ -\ |\ [-=]>\ )(?!(?i:done|ok)\b)(?:\d++\ )?[^\W\d]{2,}+(?:[\s!.]*+$|\ ))  # a verdict
   | (?:Requirement\ already\ satisfied:|Using\ cached|Preparing\ to\ unpack|Selecting\ previously|Processing\ triggers)
   | Collecting\ \S++(?:\ \(from\ .*)?\s*$ | (?:Get|Hit):\d+\ | \(Reading\ database | go:\ downloading | Progress\b.*\d
   | npm\ (?:http|timing|sill)\b | [0-9a-f]{12}:\ (?:Pull|Wait|Verif|Download|Already)
@@ -49,20 +51,25 @@ _PROGRESS = r"""
   | [^━█\[]{0,60}+(?:[━█]{5}|\[[=\#]{3,}+>?[ .-]*+\]).*\d(?:%|\ ?[kKMG]i?B)
 """
 _TOTAL = r"""
-    \d\ (?:passed|failed|passing|failing|errors?|warnings?|problems?|vulnerabilit\w+|skipped|tests?\ (?:run|failed))\b
+    \d\ (?:passed|failed|passing|failing|failures?|errors?|warnings?|problems?|vulnerabilit\w+|skipped
+        |tests?\ (?:run|failed))\b
   | Test(?:s|\ Suites|s\ run):\ +\d | test\ result: | Ran\ \d+\ test | BUILD\ (?:SUCCESS|FAIL)
+  | [\#ℹ]\ (?:pass|fail)\ \d | Passed:\ +\d
   | xit(?:ed|ing)?\ (?:with\ )?(?:code|status):?\ -?\d | \d\ (?:tokens|lines|characters)\ truncated
 """
 _FAILURE = r"""
     \b(?: (?:ERRORS?|FAIL(?:ED|URES?)?|FATAL|CRITICAL|SEVERE|PANIC)\b | ERR[!_] | Traceback\ \( | Caused\ by:
-        | panicked\ at | Segmentation\ fault | undefined\ reference | npm\ error | [Aa]ssertion\b.{0,80}\bfailed
+        | panicked\ at | Segmentation\ fault | undefined\ reference | npm\ error | DATA\ RACE | core\ dumped
+        | command\ not\ found | [Oo]ut\ of\ memory | [Aa]ssertion\b.{0,80}\bfailed
         | (?<![/.-])(?:[Ee]rror|[Ff]atal|[Ff]ailed|Failure|panic|erreur|Fehler|errore?|erro|[Оо]шибка)
           (?:\ ?\[[\w-]+\]|\ [A-Z]+\d+)?\ ?: )
   | (?:Error|Exception|Failure)(?::|\s*$) | \#\#\[error\] | :\ \*\*\*\  | \.\.\.\ ?Failed | \d\s++error\s\s
+  | :\ not\ found\s*$ | (?:^|\d\ )Killed\b | \*\*\*(?:Timeout|Exception|Failed)
   | l(?:evel|vl)"?[=:]\ ?"?(?:error|fatal) | (?:错误|錯誤|エラー|오류)\ ?[:：]
 """
 _OPENS_FAILURE = r"""
-    E\ {2,} | e:\ | E:\ | not\ ok\b | [●✕✗✘✖×❌⨯]\ | _{3,}+\ \S | (?:error|Failed)\ | \d++\)\ \S.*[:)]\s*$
+    E\ {2,} | e:\ | E:\ | not\ ok\b | [●✕✗✘✖×❌⨯]\ (?!Console\s*$)
+  | _{3,}+\ \S | (?:error|Failed)\ | \d++\)\ \S.*[:)]\s*$
   | (?:Expected|Received|Actual|expected|got)\b.{0,20}: | \S+\.\w++[:(]\d++[:,]\d++\)?:\ (?!(?i:note|warn|info|警告))
 """
 _WARNING = r"\bWARN(?:ING)?\b | (?<![\w/.-])[Ww]arn(?:ing|ung)?\b | Warning: | \b[Dd]eprecated\b | 警告"
@@ -70,49 +77,96 @@ _FRAME = r"""\s++(?:at\ \S.*[\d)]|File\ ".*",\ line\ \d|\S+:\d+\ \+0x|\d+:\ +\S+
 _MENTION = r"""(?i:
     (?<![\w/.-])(?:errors?|fail(?:s|ed|ure|ing)?|fatal|exception|cannot|can't|could\ ?n[o']t|unable\ to|denied|refused
       |timed\ out|not\ found|no\ such|invalid|unexpected|missing|abort(?:ed|ing)?|killed|crash(?:ed)?|conflict
-      |forbidden|unauthorized|mismatch|(?:http(?:/[\d.]+)?|status(?:_?code)?|(?:get|post|put)\ \S++)\W{1,3}[45]\d\d
+      |forbidden|unauthorized|mismatch|exceeded
     )(?![\w/-]|\.\w))
 """
-# Searching is slow, and most lines have none of these. Each branch of a rule that searches has to contain one.
-_STEMS = re.compile(
-    r"err|fail|fatal|warn|panic|pass|test|exit|except|crit|severe|traceback|caused|segm|undef|problem|vulner|skipped"
-    r"|build s|deprec|not |n't|unable|denied|refused|timed|no such|invalid|unexp|missing|abort|kill|crash|conflict"
-    r"|forbid|truncated|unauth|mismatch|\*\*\*|fehler|шибка|误|誤|エラー|오류|警告|[ =:][45]\d\d\b"
-)
+_BAD_STATUS = r"""(?i:
+    (?<![\w/.-])(?:http(?:/[\d.]+)?|status(?:_?code)?|(?:get|post|put|patch|delete)\ \S++)\W{1,4}[45]\d\d
+    (?![\w/-]|\.\w))
+"""
+"""The only rule that looks at the value of a digit."""
+_MAY_HAVE_STATUS = re.compile(_BAD_STATUS.replace("[45]", "0"), re.X)
+_THREE_DIGITS = re.compile(r"000(?<=[\s=:(]000)\b")
+_ZEROED = bytes.maketrans(b"123456789", b"000000000")
+
+type _Rule = tuple[Signal, Callable[[str], object], tuple[str, ...]]
 
 
-def _rule(pattern: str, start: str = "") -> re.Pattern[str]:
-    return re.compile(f"{start}(?x:{pattern})")
+def _opens(signal: Signal, pattern: str, start: str = "") -> _Rule:
+    return signal, re.compile(f"{start}(?x:{pattern})").match, ("",)
+
+
+def _holds(signal: Signal, pattern: str, stems: str) -> _Rule:
+    """Searching is slow, so it waits for one of the `stems`. Each branch of the pattern has to contain one."""
+    return signal, re.compile(pattern, re.X).search, tuple(stems.split("|"))
 
 
 # The first that matches wins. A passing test may have "error" in its name, so it comes before the failures.
 _RULES = (
-    (Signal.PASSED, _rule(_PASSED, _START).match, False),
-    (Signal.NO_TESTS, _rule(_NO_TESTS).match, False),
-    (Signal.FRAME, _rule(_FRAME).match, False),
-    (Signal.TOTAL, _rule(_TOTAL).search, True),
-    (Signal.FAILURE, _rule(_FAILURE).search, True),
-    (Signal.FAILURE, _rule(_OPENS_FAILURE, _START).match, False),
-    (Signal.WARNING, _rule(_WARNING).search, True),
-    (Signal.MENTION, _rule(_MENTION).search, True),
-    (Signal.PROGRESS, _rule(_PROGRESS, _START).match, False),
+    _opens(Signal.PASSED, _PASSED, _START),
+    _opens(Signal.NO_TESTS, _NO_TESTS),
+    _opens(Signal.FRAME, _FRAME),
+    _holds(
+        Signal.TOTAL,
+        _TOTAL,
+        " pass|passed:|fail| error| warning| problem| vulner| skipped|s run|t run|tests:|suites:|t result|ran "
+        "|build s|xit| truncated",
+    ),
+    _holds(
+        Signal.FAILURE,
+        _FAILURE,
+        "err|fail|fatal|critical|severe|panic|traceback|caused by|segmentation|undefined ref|data race|core dumped"
+        "|not found|of memory|exception|***|killed|fehler|шибка|误|誤|エラー|오류",
+    ),
+    _opens(Signal.FAILURE, _OPENS_FAILURE, _START),
+    _holds(Signal.WARNING, _WARNING, "warn|deprecated|警告"),
+    _holds(
+        Signal.MENTION,
+        _MENTION,
+        "error|fail|fatal|exception|not |n't|nnot|could|unable|denied|refused|timed|no such|invalid|unexp|missing"
+        "|abort|killed|crash|conflict|forbid|unauth|mismatch|exceeded",
+    ),
+    _holds(Signal.MENTION, _BAD_STATUS, " 4| 5|=4|=5|:4|:5|\t4|\t5|(4|(5"),
+    _opens(Signal.PROGRESS, _PROGRESS, _START),
 )
-_ANCHORED_RULES = tuple(rule for rule in _RULES if not rule[2])
 _JUDGED_CHARS = 300
 _LEVEL = r"(?:TRACE|DEBUG|INFO|NOTICE|WARN(?:ING)?|ERROR|FATAL)\b"
-# After a line number, a container's name or an access log's address. A table's clock comes later in its row.
+# After a line number, a container's name or an access log's address. A table's clock comes later in its row,
+# or before a comma, or with only numbers after it.
 _RECORD = re.compile(
     rf'(?: | *+\d++[\t→]|[\w.-]++ ++\| |\S++ \S++ \S++ (?=\[))?(?:\[|(?:time|ts)="?)?'
-    rf"(?:(?:[A-Z][a-z]{{2}} ++\d++ |\d\d/\w++/\d{{4}}[: ]|[IWEF]\d{{4}} )?{_CLOCK}|level=\w|{_LEVEL})"
+    rf"(?:(?:[A-Z][a-z]{{2}} ++\d++ |\d\d/\w++/\d{{4}}[: ]|[IWEF]\d{{4}} )?(?>{_CLOCK})"
+    r"(?![,;.]\S)(?=.*[^\W\d]{2})"
+    rf"|level=\w|{_LEVEL})"
 )
 
 
 def signal_of(line: str) -> Signal:
     line = line[:_JUDGED_CHARS]
-    for signal, matches, _ in _RULES if _STEMS.search(line.lower()) else _ANCHORED_RULES:
-        if matches(line):
-            return signal
+    lower = line.lower()
+    for signal, matches, stems in _RULES:
+        for stem in stems:  # A plain loop is twice as fast as `any` here.
+            if stem in lower:
+                if matches(line):
+                    return signal
+                break
     return Signal.UNKNOWN
+
+
+def forms_of(lines: Sequence[str]) -> list[str]:
+    """The lines with every digit zeroed. A long log has far fewer forms than lines, and each is judged once."""
+    text = "\n".join(lines).encode(errors="surrogatepass")
+    return text.translate(_ZEROED).decode(errors="surrogatepass").split("\n")
+
+
+def signals_of(lines: Sequence[str], forms: Sequence[str]) -> list[Signal]:
+    """The same as `signal_of` for each line."""
+    known = {form: signal_of(form) for form in set(forms) if not _may_have_status(form[:_JUDGED_CHARS])}
+    return [known.get(form) or signal_of(line) for line, form in zip(lines, forms, strict=True)]
+
+
+def _may_have_status(form: str) -> bool:
+    return _THREE_DIGITS.search(form) is not None and _MAY_HAVE_STATUS.search(form) is not None
 
 
 def is_record(line: str) -> bool:

@@ -109,15 +109,79 @@ def test_a_very_large_log_keeps_each_sort_of_failure_with_its_context():
     text = "\n".join([*chatter(900), *early, *chatter(900, 1), *flood, *chatter(90, 2), *late, *chatter(300, 3)])
     shown = view(text, MAKE)
     assert all("\n".join(part) in shown for part in (early, flood[:3], late))
-    assert "(including failures)" in shown and len(shown) < 11_000
+    assert "(including failures)" in shown and len(shown) < 13_500
     assert "\n".join(refilled(shown, text)) == text
     assert len(view(text, MAKE, profile="aggressive")) < 6_000
+
+
+def job(*steps):
+    """A GitHub Actions log of (command, output) pairs."""
+    opening = "##[group]Run {0}\n{0}\nshell: bash\n##[endgroup]"
+    lines = [line for command, out in steps for line in [*opening.format(command).split("\n"), *out]]
+    return "\n".join(f"2025-01-01T10:00:00.{n:07}Z {line}" for n, line in enumerate(lines))
+
+
+def errors(count, seed):
+    return [line.replace("[INFO]", "Error:") for line in chatter(count, seed)]
+
+
+def test_the_failed_step_and_its_command_outrank_errors_in_steps_that_passed():
+    failed = [f"FAILED tests/test_cart.py::test_{name} - assert 1 == 2" for name in string.ascii_letters]
+    step = ["sh: 1: protoc: not found", *chatter(400), *failed, *chatter(99, 1), "##[error]Ended with exit code 1."]
+    shown = view(
+        job(("./setup", [step[0], *errors(400, 2)]), ("make check", step), ("docker logs db", errors(400, 3))), MAKE
+    )
+    assert [line for line in ["##[group]Run make check", step[0], *failed, step[-1]] if line not in shown] == []
+    assert step[0] in shown.split("Run make check")[1]
+
+
+def test_an_echoed_script_is_not_a_failure():
+    script = 'echo "Error: no token"'
+    text = job((script, chatter(400)), ("make", [*chatter(400, 1), "##[error]Ended with exit code 1."]))
+    assert "including failures" not in view(text, MAKE).split("Run make")[0]
+
+
+def test_a_group_that_a_step_opens_itself_is_output():
+    group = ["##[group]Run tests", *chatter(20), "fatal: no database", *chatter(20, 1), "##[endgroup]"]
+    text = job(("make", [*chatter(400, 2), *group, *chatter(400, 3), "##[error]Ended with exit code 1."]))
+    assert "fatal: no database" in view(text, MAKE)
+
+
+def test_a_huge_log_may_quote_markdown():
+    assert len(view(job(("./release", chatter(2_000))) + "\n## Changes\nNone\n## Thanks\nAll", MAKE)) < 13_500
+
+
+def test_the_cause_in_the_middle_of_a_long_failure_stays():
+    failure = f"Error: {'while sending ' * 30}certificate has expired {'and giving up ' * 30}"
+    assert failure in view("\n".join([*chatter(400), failure]), MAKE)
+
+
+@pytest.mark.parametrize(("usual", "odd"), [("exit=0", "exit=137"), ("result=granted", "result=withheld")])
+def test_a_record_that_differs_from_its_like_stays(usual, odd):
+    pad = "field=value " * 10
+    lines = [f"10:00:00 INFO job {n} {pad}{odd if n == 50 else usual} {pad}" for n in range(100)]
+    shown = view("\n".join(lines), MAKE)
+    assert lines[50] in shown and lines[40] not in shown
+
+
+@pytest.mark.parametrize("row", ["2025-01-01 10:00:{0:02},{0}.5,eu", "2025-01-01 10:00:{0:02}  {0}.5"])
+def test_a_time_series_is_data(row):
+    text = "\n".join(map(row.format, range(60)))
+    assert view(text, bash("./export")) == text
+
+
+def test_progress_stays_where_it_has_a_verdict_or_heads_a_message():
+    lines = [f"Checking src/module_{n}.sh" for n in range(60)]
+    lines[20] += " ... broken"
+    lines[40] += "\n  line 3: quote this"
+    shown = view("\n".join(lines), MAKE)
+    assert lines[20] in shown and lines[40] in shown and lines[30] not in shown
 
 
 def test_json_inside_a_huge_log_does_not_earn_it_more_budgets():
     settings = json.dumps({f"option_{n}": n for n in range(30)})
     text = "\n".join(line for seed in range(10) for line in [*chatter(200, seed), settings])
-    assert len(view(text, MAKE)) < 11_000
+    assert len(view(text, MAKE)) < 13_500
 
 
 def test_the_user_s_words_around_and_between_pasted_logs_stay():

@@ -1,6 +1,6 @@
 import pytest
 
-from headroom_core.compress.signals import Signal, is_record, signal_of
+from headroom_core.compress.signals import Signal, forms_of, is_record, signal_of, signals_of
 
 EXAMPLES = {
     Signal.PASSED: [
@@ -24,6 +24,8 @@ EXAMPLES = {
         "==== 2 failed, 9 passed in 0.1s ====",
         "Tests run: 9, Failures: 1",
         "Process completed with exit code 2.",
+        "412 examples, 1 failure",
+        "# fail 3",
         "…104598 tokens truncated…",
     ],
     Signal.FAILURE: [
@@ -33,6 +35,10 @@ EXAMPLES = {
         "Main.java:3: 错误: 找不到符号",
         "./main.go:9:2: undefined: cart",
         "E   DeprecationWarning: old_api",
+        "WARNING: DATA RACE",
+        "run.sh: line 1:  2211 Killed   node build.js",
+        "bash: protoc: command not found",
+        " 7/90 Test  #7: queue ....***Timeout 60.01 sec",
         "PASS: 3 FAIL: 1",
         "make: *** [Makefile:2: all] Terminated",
         "Traceback (most recent call last):",
@@ -40,10 +46,11 @@ EXAMPLES = {
     ],
     Signal.WARNING: ["a.c:2:19: warning: unused variable", "npm warn deprecated glob@7", "a.c:2:1: Warnung: unbenutzt"],
     Signal.FRAME: ['  File "a.py", line 3, in f', "    at Object.x (a.test.js:2:103)"],
-    Signal.MENTION: ["Downloading a.zip: connection refused", '"GET /cart HTTP/1.1" 503 12'],
+    Signal.MENTION: ["Downloading a.zip: connection refused", '"GET /cart HTTP/1.1" 503 12', "PUT /a -> 500"],
     Signal.UNKNOWN: [
         "Adding support for coupons",
         "✓ Fixed the rounding",
+        "  ● Console",
         "src/errors/fail.py",
         "ok  \tshop\t0.1s\tcoverage: 81.0%",
     ],
@@ -53,6 +60,11 @@ EXAMPLES = {
 @pytest.mark.parametrize(("signal", "line"), [(signal, line) for signal, lines in EXAMPLES.items() for line in lines])
 def test_signals(signal, line):
     assert signal_of(line) is signal_of(line + "\r") is signal
+
+
+def test_judging_forms_agrees_with_judging_lines():
+    lines = [line for lines in EXAMPLES.values() for line in lines] + ["PUT /a -> 200", "status=404", "\ud800 é 7"]
+    assert signals_of(lines, forms_of(lines)) == list(map(signal_of, lines))
 
 
 @pytest.mark.parametrize(
