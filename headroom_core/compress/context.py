@@ -7,7 +7,7 @@ from typing import Literal
 
 from headroom_core.call import Call
 from headroom_core.compress.intent import Intent, intent_of
-from headroom_core.compress.passages import Passage, passages_in, strings_in
+from headroom_core.compress.passages import Passage, passage_of, passages_in, strings_in
 from headroom_core.compress.wrappers import unwrap
 
 type Profile = Literal["lossless", "default", "aggressive"]
@@ -33,7 +33,7 @@ class Seen:
     @cached_property
     def passages(self) -> tuple[Passage, ...]:
         """What a back-reference can point at: the result, and what the agent wrote in the call."""
-        return (Passage(unwrap(self.text).output), *passages_in(self.call))
+        return (passage_of(unwrap(self.text).output), *passages_in(self.call))
 
     @cached_property
     def strings(self) -> tuple[Passage, ...]:

@@ -7,6 +7,7 @@ source file or a document, its whole result counts as one.
 import re
 import shlex
 from dataclasses import dataclass
+from functools import lru_cache
 
 from headroom_core.call import Call
 from headroom_core.compress import shell
@@ -83,6 +84,7 @@ def intent_of(call: Call | None) -> Intent:
     )
 
 
+@lru_cache(maxsize=64)  # A call is read for its result, and again once that is history.
 def _shell_intent(line: str, patched: tuple[str, ...]) -> Intent:
     printed = printed_by(line)
     summary = " ".join(_FOLDER.sub("", _LEADING_CD.sub("", line)[:400]).split())
@@ -115,7 +117,10 @@ def _words_of(pattern: str) -> tuple[str, ...]:
 
 
 def _first(arguments: dict[str, object], keys: tuple[str, ...]) -> str:
-    return next((value for key in keys if isinstance(value := arguments.get(key), str)), "")
+    for key in keys:
+        if isinstance(value := arguments.get(key), str):
+            return value
+    return ""
 
 
 def _clip(text: str) -> str:

@@ -25,6 +25,12 @@ _OUTLIER_SPREADS = 3
 
 _FAILURE = re.compile(r"\b(?:error|fail|fatal|exception|panic|critical|denied|timeout|timed out|warn)", re.I)
 _FAILURE_KEY = re.compile(r'"(?:err|errors?|exception|failures?|stack(?:_?trace)?)"', re.I)
+_FAILED_FIELD = re.compile(
+    r'(?:"(?:is_?)?(?:ok|success|succeeded|passed|healthy|valid|ready)"false'
+    r'|(?:status|code)""?[45]\d\d"?|(?:"rc|exit_?(?:code|status)|return_?code)"-?[1-9]\d*)\Z',
+    re.I,
+)
+"""A key path with its value right after it."""
 _EMPTY = frozenset(["null", "false", "0", '""', "[]", "{}"])
 _WORD = re.compile(r"\w[\w.@-]+\w")
 _NUMBER = re.compile(r"-?\d{1,18}(?:\.\d+)?")
@@ -92,7 +98,11 @@ def _choose(rows: list[_Cells], sizes: list[int], words: frozenset[str]) -> set[
 def _failures(path: str, cells: dict[int, str], total: int) -> list[int]:
     if _FAILURE_KEY.search(path):
         return [index for index, value in cells.items() if value not in _EMPTY]
-    failing = {value for value in set(cells.values()) if _FAILURE.search(value, 0, 200)}
+    failing = {
+        value
+        for value in set(cells.values())
+        if _FAILURE.search(value, 0, 200) or _FAILED_FIELD.search(path + value[:9])
+    }
     return [index for index, value in cells.items() if value in failing]
 
 

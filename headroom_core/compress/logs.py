@@ -25,12 +25,14 @@ _MIN_PASTED_CHARS, _HUGE_CHARS = 4_000, 100_000
 _OPENS_AS_JSON = re.compile(r'\s*+(?:\{|\[\s*+[\[{"])')
 _HEADING = re.compile(r"\n#{2,4} \S.*\n")
 _FAILED_EXIT = re.compile(r"exit(?:ed with)? (?:code|status):? [1-9]\d*+\W{0,3}$", re.M)
+_ONLY_HISTORY = frozenset(["git", "head", "tail"])
 _EVIDENCE = frozenset(Signal) - {Signal.MENTION, Signal.UNKNOWN}
 _MACHINE_MADE = (Signal.PASSED, Signal.PROGRESS, Signal.FRAME)
 
 
 def find(run: Run) -> Iterator[Span]:
-    if run.intent.shows_source:
+    # Commits that open with their date are no logger's records.
+    if run.intent.shows_source or (run.intent.diffs and _ONLY_HISTORY.issuperset(run.intent.programs)):
         return
     lines = list(filter(str.strip, run.text.split("\n")))
     if len(_HEADING.findall(run.text)) > max(1, len(lines) // _LINES_PER_HEADING):

@@ -8,6 +8,8 @@ a line. They differ from process to process, but only their equality is ever use
 import re
 from array import array
 from collections.abc import Iterator
+from copy import copy
+from functools import lru_cache
 from itertools import compress, count, repeat
 
 from headroom_core.call import Call
@@ -25,6 +27,7 @@ _STRING = re.compile(rf"({STRING})|\".*+", re.S)
 STRING_LINES = 8
 """From this many lines on, a JSON string is a passage."""
 _STRING_START = 40
+_RECENT_CHARS = 50_000
 NO_NUMBER = -1
 
 
@@ -41,6 +44,15 @@ class Passage:
         self.windows.extend(repeat(0, len(texts) - len(self.windows)))
         for position in compress(count(), map(_LONG_LINE.__le__, map(len, texts))):
             self.windows[position] = self.lines[position]
+
+
+def passage_of(text: str) -> Passage:
+    """A result is indexed to find its repeats, and mostly the same text is a target soon after."""
+    # A copy, because a repeat within one passage is told by identity.
+    return copy(_recent(text)) if len(text) <= _RECENT_CHARS else Passage(text)
+
+
+_recent = lru_cache(maxsize=32)(Passage)
 
 
 def passages_in(call: Call) -> Iterator[Passage]:

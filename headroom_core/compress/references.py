@@ -10,7 +10,7 @@ from itertools import compress, count
 from typing import NamedTuple
 
 from headroom_core.compress.context import Context, Seen
-from headroom_core.compress.passages import NO_NUMBER, Passage
+from headroom_core.compress.passages import NO_NUMBER, Passage, passage_of
 from headroom_core.compress.reference_notes import Place, note
 
 _MIN_GAIN = 80
@@ -23,6 +23,7 @@ _MAX_LINES = 30_000
 """More than any client sends by default. Matching costs several microseconds a line."""
 
 type Source = tuple[Seen | None, Passage]
+type _Spot = tuple[Seen | None, Passage, int]
 
 
 class Repeat(NamedTuple):
@@ -38,7 +39,7 @@ def refer(text: str, context: Context, is_pinned: Callable[[int, str], bool]) ->
     if len(lines) > _MAX_LINES:
         return text, []
     sources = ((seen, passage) for seen in context.targets for passage in seen.passages)
-    found = list(repeats(Passage(text), lines, sources, context, cache(lambda n: is_pinned(n, lines[n]))))
+    found = list(repeats(passage_of(text), lines, sources, context, cache(lambda n: is_pinned(n, lines[n]))))
     return "\n".join(replaced(lines, found)), [repeat.target.key for repeat in found if repeat.target]
 
 
@@ -59,13 +60,15 @@ def repeats(
     positions: list[int] = []  # Per line so far, where the view shows it, from 1; 0 if a note stands for it.
     shown = tried = 0
     for start, window in enumerate(windows):
-        if start < tried or (first_here[window] == start and window not in earlier) or not window:
+        if start < tried or (first_here[window] == start and window not in earlier) or not window or pinned(start):
             continue
         waiting = start - len(positions)
         positions += range(shown + 1, shown + waiting + 1)
         shown += waiting
-        places = earlier.get(window, []) + [Place(None, new, first_here[window])] * (first_here[window] < start)
-        length, place = max(((_match(new, start, p, pinned, positions), p) for p in places), key=lambda pair: pair[0])
+        spots = earlier.get(window, []) + [(None, new, first_here[window])] * (first_here[window] < start)
+        lengths = [_match(new, start, old, at, pinned, positions) for _, old, at in spots]
+        length = max(lengths)
+        place = Place(*spots[lengths.index(length)])
         begin, end = _between_anchors(lines, start, start + length, place)
         tried = start + length // 2
         gain = sum(map(len, lines[begin:end])) - (_MIN_GAIN_WITHIN if place.passage is new else _MIN_GAIN)
@@ -79,27 +82,26 @@ def repeats(
             shown, tried = shown + begin - start + 1, end
 
 
-def _earlier_places(new: Passage, sources: Iterable[Source]) -> dict[int, list[Place]]:
+def _earlier_places(new: Passage, sources: Iterable[Source]) -> dict[int, list[_Spot]]:
     wanted = set(new.windows) - {0}
-    places: dict[int, list[Place]] = {}
+    places: dict[int, list[_Spot]] = {}
     for seen, passage in sources:
         if wanted.isdisjoint(passage.windows):
             continue
         for line in compress(count(), map(wanted.__contains__, passage.windows)):
             known = places.setdefault(passage.windows[line], [])
-            known.append(Place(seen, passage, line))
+            known.append((seen, passage, line))  # Few of these are ever tried, and a tuple is far cheaper than a Place.
             if len(known) == _CANDIDATES:
                 wanted.discard(passage.windows[line])
     return places
 
 
-def _match(new: Passage, start: int, place: Place, pinned: Callable[[int], bool], positions: list[int]) -> int:
+def _match(new: Passage, start: int, old: Passage, at: int, pinned: Callable[[int], bool], positions: list[int]) -> int:
     """How many lines from `start` one note could describe.
 
     Either their gutters are the target's own, or they follow a rule that the note states: numbers that count up, or
     one sign. A search hit is never covered by a rule, because its text is the answer to the search.
     """
-    old, at = place.passage, place.line
     limit = min(len(new.lines) - start, (start if old is new else len(old.lines)) - at)
     mark, number, old_number = new.marks[start], new.numbers[start], old.numbers[at]
     step, old_step = number != NO_NUMBER, old_number != NO_NUMBER

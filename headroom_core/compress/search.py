@@ -15,8 +15,8 @@ _ROW = rf"{_GUTTER}(?:\d++-|{_PATH}?(?::|-\d++-)).*+"
 _SEPARATOR = rf"{_GUTTER}--\r?$"
 _BLOCK = re.compile(rf"^(?:{_ROW}(?:\n{_SEPARATOR})?(?:\n|\Z)){{2,}}+", re.M)
 _LINE = re.compile(rf"^({_GUTTER})(.*)", re.M)
-# Without a number after it, `self.size:` would pass for a path.
-_HIT = re.compile(rf"{_PATH}+(?=:\d++:)|(?=[^\s:]*[/\\]|[A-Za-z]:\\){_PATH}+(?=:)")
+# Without a number after it, `self.size:` or `/api/users:` would pass for a path.
+_HIT = re.compile(rf"{_PATH}+(?=:\d++:)|(?=[^\s:]*[/\\]|[A-Za-z]:\\){_PATH}(?:\.[A-Za-z]\w*+|file)(?=:)")
 # A path may itself hold `-12-`, so this is only the fallback for a context line with no hit before it.
 _CONTEXT = re.compile(rf"{_PATH}?(?:\.[A-Za-z]\w{{0,9}}+|file)(?=-\d++-)")
 _CONTEXT_ROW = re.compile(rf"{_GUTTER}\d++-")

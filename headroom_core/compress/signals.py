@@ -36,6 +36,7 @@ _PASSED = r"""
   | [^\s:]++::.*\ PASSED\b | (?:test|\w++\ \().*\ \.\.\.\ ok\s*$ | \d+/\d+\ Test\ +\#\d+:.*\ Passed\b
   | (?:\S++\ )?[.sx]++\s++\[\ *\d+%\]\s*$ | \.{20,}+\s*$
 """
+_NOT_A_PASS = r".*(?:\d\ failed\b|\#\ (?i:skip|todo)\b|\s(?:FAILED|ERROR)(?:\s++\[\ *\d+%\])?\s*$)"
 _NO_TESTS = r"(?:ok|\?)\s.*\[no\ test(?:\ files|s\ to\ run)\]"
 _PROGRESS = r"""
     (?:Download(?:ing|ed)|Compiling|Checking|Fresh|Unpacking|Extracting|Fetching|Adding|Installing|Setting\ up)
@@ -103,7 +104,7 @@ def _holds(signal: Signal, pattern: str, stems: str) -> _Rule:
 
 # The first that matches wins. A passing test may have "error" in its name, so it comes before the failures.
 _RULES = (
-    _opens(Signal.PASSED, _PASSED, _START),
+    _opens(Signal.PASSED, f"(?={_PASSED})(?!{_NOT_A_PASS})", _START),
     _opens(Signal.NO_TESTS, _NO_TESTS),
     _opens(Signal.FRAME, _FRAME),
     _holds(

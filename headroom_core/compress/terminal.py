@@ -4,7 +4,8 @@ import re
 
 from headroom_core.compress.kind import Run, gap
 
-_ESCAPE = re.compile(r"\x1b(?:\[[0-9;:?]{0,40}+[A-Za-z]|\([0AB])")
+# A move to another column stays: it may be all that parts two words.
+_ESCAPE = re.compile(r"\x1b(?:\[[0-9;:?]{0,40}+[mKJAFhl]|\[[01]?G|\([0AB])")
 _SPELLED_COLOUR = re.compile(r"\^\[\[[0-9;]{0,40}+[mK]")
 _NOT_LETTERS = re.compile(r"[\W\d_]+")
 _MIN_STATES = 4

@@ -103,3 +103,10 @@ def test_repeated_lines_of_a_string_can_be_rebuilt(seed):
     note = re.compile(r"\[\d+ lines not repeated: same as lines (\d+)-(\d+) of the first string .* above\]")
     assert note.search(shown)
     assert note.sub(lambda found: "\n".join(lines[int(found[1]) - 1 : int(found[2])]), shown) == "\n".join(changed)
+
+
+@pytest.mark.parametrize(("key", "good", "bad"), [("ok", True, False), ("status", 200, 503), ("exit_code", 0, 2)])
+def test_a_sample_keeps_rows_that_failed_without_saying_so(key, good, bad):
+    rows = [{"name": f"the nightly check number {n}", key: bad if n % 9 == 4 else good} for n in range(900)]
+    shown = view(json.dumps(rows), bash("./checks"))
+    assert "[view omits" in shown and all(f'"{row["name"]}"' in shown for row in rows if row[key] == bad)

@@ -61,6 +61,15 @@ def test_rows_that_differ_in_their_numbers_are_data():
     assert view(text, bash("./report")) == text
 
 
+def test_commits_are_not_records():
+    text = "\n".join(f"2025-01-01 10:00:00 +0100 Bump the parser to 1.{n}" for n in range(60))
+    assert view(text, bash("git log --format='%ci %s' | head -60")) == text
+
+
+def test_words_that_only_a_cursor_move_parts_do_not_fuse():
+    assert terminal.plain("\x1b[1mname\x1b[0m\x1b[20Cvalue") == "name\x1b[20Cvalue"
+
+
 def test_a_few_passing_tests_stay():
     text = "\n".join(f"--- PASS: TestCheckoutWithManyCouponsAndDiscounts/case_{n} (0.00s)" for n in range(9))
     assert view(text, bash("go test -v -run TestCheckout")) == text

@@ -77,3 +77,8 @@ def test_a_minified_hit_keeps_both_ends_and_the_match():
     shown = view(f"dist/app.js:1:{code}\nsrc/app.js:3:total", RG)
     assert all(part in shown for part in ("dist/app.js:1:start();", "var total=1;", "end();\nsrc/app.js:3:total"))
     assert len(shown) < 800
+
+
+def test_a_hit_that_only_looks_like_a_path_keeps_its_text():
+    text = "\n".join(f"/api/version/one/customers/orders/page{n}: total" for n in range(40))
+    assert view(text, bash("grep total openapi.yaml")) == text

@@ -92,3 +92,9 @@ def test_a_failure_stays_in_a_repeated_test_run():
     conversation.send(bash("npm test"), text)
     shown = conversation.send(bash("npm test"), text).view
     assert "not repeated" in shown and "TypeError: total" in shown and "1 failed" in shown
+
+
+def test_the_very_same_text_from_another_call_is_a_repeat():
+    conversation, text = Conversation(), "\n".join(source(40))
+    conversation.send(bash("cat a.py"), text)
+    assert conversation.send(bash("cat b.py"), text).targets == ("key0",)

@@ -26,6 +26,7 @@ EXAMPLES = {
         "Process completed with exit code 2.",
         "412 examples, 1 failure",
         "# fail 3",
+        "  ✓ src/a.test.ts (5 tests | 1 failed) 3ms",
         "…104598 tokens truncated…",
     ],
     Signal.FAILURE: [
@@ -35,6 +36,7 @@ EXAMPLES = {
         "Main.java:3: 错误: 找不到符号",
         "./main.go:9:2: undefined: cart",
         "E   DeprecationWarning: old_api",
+        "t.py::test_says[a PASSED b] FAILED [ 1%]",
         "WARNING: DATA RACE",
         "run.sh: line 1:  2211 Killed   node build.js",
         "bash: protoc: command not found",
@@ -51,6 +53,7 @@ EXAMPLES = {
         "Adding support for coupons",
         "✓ Fixed the rounding",
         "  ● Console",
+        "ok 7 - saves the cart # SKIP no database",
         "src/errors/fail.py",
         "ok  \tshop\t0.1s\tcoverage: 81.0%",
     ],
