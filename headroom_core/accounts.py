@@ -24,15 +24,16 @@ def open_books(plan: Plan, betas: Betas) -> None:
 
     manifest.model, manifest.conversation = request.envelope.model, plan.conversation.id
     manifest.billed, manifest.enrolled = request.envelope.generates, plan.may_lose
+    manifest.side = request.is_side
     manifest.first = request.envelope.generates and not ancestor.conversation
     manifest.lines = _live_lines(plan) + [entry.line for entry in newly_deep.values()]
     manifest.replayed = len(old) + len(rounds) - len(newly_deep)
     manifest.carried = merged(carried + enrolment.cost(plan))
-    manifest.extra_turn = bool(new) and _only_answers(plan)
+    manifest.extra_turn = bool(new) and not request.is_side and _only_answers(plan)
     manifest.betas_added = len(set(betas.forwarded) - set(betas.sent))
     manifest.previous_input = ancestor.input_tokens
 
-    plan.first_time = [*new, *newly_deep]
+    plan.first_time = new | newly_deep
     plan.legacy = Ancestor(
         conversation=plan.conversation.id if request.envelope.generates or not request.opens else "",
         chain=live.chain,
@@ -43,7 +44,7 @@ def open_books(plan: Plan, betas: Betas) -> None:
         deep=list(deepened) if newly_deep else ancestor.deep,
         hidden=ancestor.hidden,
         notes=sorted({*ancestor.notes, *(note for _, entry in edited for note in entry.notes)}),
-        wary=ancestor.wary or plan.refused,
+        hints=ancestor.hints or ("refused" if plan.refused else ""),
     )
 
 

@@ -39,7 +39,7 @@ class Admission:
     ) -> Plan:
         """Raises `Unreadable` for a request that has to go through untouched."""
         request, ancestor = self._read(wire, route, client, body)
-        refusal_key = f"{Shelf.LEDGER}refused/{fingerprint(request.history.live.chain, request.envelope.model, betas)}"
+        refusal_key = _refusal_key(request, ancestor, betas)
         switches = self._guard.get([PAUSED, refusal_key])
         refused = time.time() - float(switches.get(refusal_key, 0)) < REFUSAL_S
         halts = {
@@ -51,8 +51,8 @@ class Admission:
         with reading():
             terms = enrolment.terms_for(request, settings) if request.opens and not halt else Terms()
         conversation = self._conversation(request, ancestor, terms)
-        tools = enrolment.tools_of(request, conversation.terms)
-        return Plan(request, settings, manifest, conversation, ancestor, tools, halt, refusal_key, refused)
+        own, tools = enrolment.tools_of(request, conversation.terms)
+        return Plan(request, settings, manifest, conversation, ancestor, own, tools, halt, refusal_key, refused)
 
     def _read(self, wire: Wire, route: str, client: Client, body: bytes) -> tuple[Request, Ancestor]:
         if client.signs_body:
@@ -71,3 +71,9 @@ class Admission:
         undecided = request.opens and not request.envelope.generates
         known = ancestor.conversation if undecided else request.client.conversation or ancestor.conversation
         return self._ledger.resume(known, terms_if_new) if known else self._ledger.begin(terms_if_new)
+
+
+def _refusal_key(request: Request, ancestor: Ancestor, betas: Sequence[str]) -> str:
+    """A first request that comes back with other betas has been mended by the client, and may still be enrolled."""
+    subject = ancestor.conversation or (request.history.live.chain, betas)
+    return f"{Shelf.LEDGER}refused/{fingerprint(subject, request.envelope.model, request.is_side)}"

@@ -9,6 +9,8 @@ import time
 from collections.abc import Mapping
 from functools import partial
 
+from msgspec.structs import replace
+
 from headroom_core import accounts, enrolment, own_tools, replay
 from headroom_core.admission import Admission
 from headroom_core.cache import betas, deep
@@ -108,11 +110,12 @@ class Engine:
     def _keep_warm(self, plan: Plan, body: bytes) -> bytes:
         """Markers go on blocks that edits may have moved or made, so they are placed in a second pass."""
         request, terms = plan.request, plan.conversation.terms
-        if terms.stabilise and request.envelope.generates and not plan.legacy.wary:
+        if terms.stabilise and request.envelope.generates and plan.legacy.hints != "refused":
             with contained("The request goes out without cache hints."):
                 sent = request.envelope if body is request.body else read_envelope(request.wire, request.route, body)
                 edits = request.wire.keep_warm(request.route, sent, self._thermostat.warmth(request, terms))
                 plan.manifest.marked = bool(edits) and request.wire.needs_markers
+                plan.legacy = replace(plan.legacy, hints="accepted") if edits else plan.legacy
                 return splice(body, edits)
         return body
 

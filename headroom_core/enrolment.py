@@ -25,6 +25,7 @@ def terms_for(request: Request, settings: Settings) -> Terms:
     stabilise = settings.stabilise and request.client.policy.stabilisers
     return Terms(
         tools=_servable(request, tools) if request.tools else (),
+        server_keeps_tools=request.wire.keeps_tools or request.tools is not request.envelope.tools,
         stabilise=stabilise,
         cache_key=stabilisers.cache_key(request) if stabilise else "",
         project=project,
@@ -32,9 +33,11 @@ def terms_for(request: Request, settings: Settings) -> Terms:
     )
 
 
-def tools_of(request: Request, terms: Terms) -> list[Tool]:
-    """Ours go wherever the client's go. A request that holds only new items leaves both on the server."""
-    return _servable(request, terms.tools) if request.tools or not request.is_whole else []
+def tools_of(request: Request, terms: Terms) -> tuple[list[str], list[Tool]]:
+    """The names of our tools, and those that the model has in this request: ours go wherever the client's go."""
+    ours = _servable(request, terms.tools)
+    on_server = not request.is_whole and terms.server_keeps_tools
+    return [tool.name for tool in ours], ours if request.tools or on_server else []
 
 
 def declare(plan: Plan) -> list[Edit]:
@@ -45,7 +48,7 @@ def declare(plan: Plan) -> list[Edit]:
 
 
 def cost(plan: Plan) -> list[Share]:
-    return own_tools.cost_of(plan.own, _declarations(plan))
+    return own_tools.cost_of([tool.name for tool in plan.tools], _declarations(plan))
 
 
 def _declarations(plan: Plan) -> list[bytes]:

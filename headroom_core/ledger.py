@@ -23,6 +23,8 @@ class Terms(msgspec.Struct, frozen=True, omit_defaults=True):
     """What a conversation started with, and so keeps. One that we joined midway has none of it."""
 
     tools: Sequence[Tool] = ()
+    server_keeps_tools: bool = False
+    """A request that holds only new items need not declare them again."""
     stabilise: bool = False
     cache_key: str = ""
     project: str = ""
@@ -71,7 +73,7 @@ class Ledger:
             return known
         conversation = Conversation(conversation_id, terms_if_new)
         address = conversation.address(TERMS)
-        if stored := self._guard.attempt({address: msgspec.json.encode(terms_if_new)}, {}):
+        if stored := self._guard.get([address]) or self._guard.attempt(self._encode(conversation, {}), {}):
             conversation.terms = msgspec.json.decode(stored[address], type=Terms)
             self._remember(conversation, {})
             return conversation
@@ -108,17 +110,18 @@ class Ledger:
         self._remember(conversation, entries)
         return self._encode(conversation, entries)
 
-    def acceptance(self, conversation: Conversation, keys: Collection[str]) -> dict[str, bytes]:
-        """What to write once the provider has accepted these edits."""
-        return {conversation.address(f"{key}/accepted"): b"1" for key in keys}
+    def accept(self, conversation: Conversation, sent: Mapping[str, Entry]) -> dict[str, bytes]:
+        """What to write once the provider has accepted these edits. Another request may have withdrawn them since."""
+        marks = {_accepted(conversation, key): b"1" for key in sent}
+        return marks | self.overwrite(conversation, sent) if sent else {}
 
-    def withdraw(self, conversation: Conversation, keys: Collection[str]) -> int:
+    def withdraw(self, conversation: Conversation, sent: Mapping[str, Entry]) -> int:
         """Record as unedited those of these edits that the provider has never accepted."""
-        accepted = self._guard.get(self.acceptance(conversation, keys))
+        accepted = self._guard.get([_accepted(conversation, key) for key in sent])
         withdrawn = {
             key: unedited(entry.line.tool, "rejected by the provider")
-            for key in keys
-            if (entry := conversation.entries.get(key)) and conversation.address(f"{key}/accepted") not in accepted
+            for key, entry in sent.items()
+            if _accepted(conversation, key) not in accepted
         }
         self._guard.insist(self.overwrite(conversation, withdrawn))
         return len(withdrawn)
@@ -150,6 +153,10 @@ class Ledger:
 
 
 _decode = msgspec.json.Decoder(Entry).decode
+
+
+def _accepted(conversation: Conversation, key: str) -> str:
+    return conversation.address(f"{key}/accepted")
 
 
 def _without_view(entry: Entry) -> Entry:

@@ -3,23 +3,27 @@
 Each response leaves an `Ancestor`, and anchors that lead to it. Nothing else identifies a conversation.
 """
 
+import re
 import secrets
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
+from typing import Literal
 
 import msgspec
 
 from headroom_core.call import Call
 from headroom_core.digest import fingerprint
-from headroom_core.history import Origin, is_unique
+from headroom_core.history import Origin, Step, is_unique
 from headroom_core.memo import Memo
 from headroom_core.request import Request
 from headroom_core.store.base import Shelf
 from headroom_core.store.guard import Guard
 from headroom_core.usage.manifest import Share
+from headroom_core.wire.shape import Item
 
 STEPS_SEARCHED = 64
 REMEMBERED_BYTES = 8 << 20
+_TIMESTAMP = re.compile(r"\d{13}")
 
 
 class Owed(msgspec.Struct, frozen=True):
@@ -44,8 +48,8 @@ class Ancestor(msgspec.Struct, frozen=True, omit_defaults=True):
     hidden: Sequence[str] = ()
     """Keys of the turns that had hidden rounds."""
     notes: Sequence[str] = ()
-    wary: bool = False
-    """The provider accepted a request only once we left caching alone."""
+    hints: Literal["", "accepted", "refused"] = ""
+    """What the provider made of our cache hints. Once it has accepted them, no later error is put down to them."""
     # The rest is for a request that holds only new items.
     origin: Origin = Origin()
     seen: Sequence[str] = ()
@@ -62,13 +66,20 @@ def unanswered_anchor(session: str, chain: str) -> str:
     return _anchor("unanswered", chain, session)
 
 
-def turn_anchors(session: str, key: str, calls: Sequence[Call]) -> list[str]:
+def turn_anchors(request: Request, key: str, turn: Sequence[Item], calls: Sequence[Call]) -> list[str]:
     """The most particular first: a fork has a new session, and compaction leaves only the ids."""
-    anchors = [_anchor("turn", key, session), _anchor("turn", key, "")]
+    session, proofs = request.client.session, next((item.proofs for item in turn if item.proofs), ())
+    anchors = [_anchor("proof", proof) for proof in proofs if is_unique(proof)]
+    anchors += [_anchor("turn", key, session, bool(request.tools)), _anchor("turn", key)]
     anchors += [_anchor("call", call.id) for call in calls if is_unique(call.id)]
     repeatable = [call for call in calls if session and not is_unique(call.id)]
-    anchors += [_anchor("call", call.id, call.name, call.arguments, session) for call in repeatable]
-    return list(dict.fromkeys(anchors))
+    return anchors + [_anchor("call", call.id, call.name, call.arguments, session) for call in repeatable]
+
+
+def result_anchors(request: Request, step: Step) -> list[str]:
+    """Gemini CLI invents its ids, and writes its first message anew on resume. Its results stay, ids included."""
+    slots = () if request.wire.names_calls else step.slots
+    return [_anchor("result", slot.identity) for slot in slots if slot.call and _TIMESTAMP.search(slot.call.id)]
 
 
 def _anchor(*parts: object) -> str:
@@ -116,5 +127,6 @@ def _anchors(request: Request) -> Iterator[str]:
     pairs = list(pairwise(steps))
     # The oldest turn too: a client that rewrites its old results changes the hash of every turn after them.
     for before, step in [*reversed(pairs[-STEPS_SEARCHED:]), pairs[0]]:
-        yield from turn_anchors(session, step.key, step.calls)
+        yield from result_anchors(request, step) if step is not steps[-1] else ()
+        yield from turn_anchors(request, step.key, step.turn, step.calls)
         yield unanswered_anchor(session, before.chain)

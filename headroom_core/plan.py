@@ -21,29 +21,27 @@ class Plan:
     conversation: Conversation
     ancestor: Ancestor
     """Empty for the first request, and for one whose conversation we join."""
+    own: list[str]
+    """The names of the conversation's tools that are ours, and whose calls we answer."""
     tools: list[Tool]
-    """Those of ours that the model has in this request."""
+    """Those of them that the model has in this request."""
     halt: str
     """Why no new edit may be made. Replay and answers go on regardless."""
     refusal_key: str
     refused: bool
-    """The provider has just refused this very request, so the retry gets nothing that it could object to."""
+    """The provider refused the last request, so this one gets nothing new that it could object to."""
     forms: dict[str, Entry] = field(default_factory=dict)
     """How each slot, and each turn with hidden rounds, goes out."""
-    first_time: list[str] = field(default_factory=list)
-    """Ledger keys of the edits that no earlier turn carried."""
+    first_time: dict[str, Entry] = field(default_factory=dict)
+    """The edits that no earlier turn carried, by their keys in the ledger."""
     edits: list[Edit] = field(default_factory=list)
     legacy: Ancestor = field(default_factory=Ancestor)
     """What the request hands down, as far as that is known before its response."""
 
     @property
-    def own(self) -> list[str]:
-        return [tool.name for tool in self.tools]
-
-    @property
     def may_lose(self) -> bool:
         """Promise 3: something may be left out only if the model can ask it back."""
-        retrievable = RETRIEVE.name in self.own and self.request.envelope.may_call
+        retrievable = any(tool.name == RETRIEVE.name for tool in self.tools) and self.request.envelope.may_call
         return retrievable and self.settings.profile != "lossless"
 
     def edited(self) -> list[tuple[Slot, Entry]]:

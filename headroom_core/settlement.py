@@ -9,7 +9,7 @@ from headroom_core.cache.watch import CacheWatch
 from headroom_core.digest import fingerprint
 from headroom_core.history import Origin, mark_of
 from headroom_core.ledger import Ledger
-from headroom_core.lineage import Ancestor, Lineage, response_anchor, turn_anchors, unanswered_anchor
+from headroom_core.lineage import Ancestor, Lineage, response_anchor, result_anchors, turn_anchors, unanswered_anchor
 from headroom_core.plan import Plan
 from headroom_core.response import Response
 from headroom_core.retrieval import originals
@@ -17,10 +17,10 @@ from headroom_core.sight import Sight
 from headroom_core.usage.manifest import merged
 
 RESULTS_HANDED_DOWN = 400
-# The request was too long, or the server has lost its state: sending originals would not help.
+# The request was too long, the server has lost its state, or the account is dry: sending originals would not help.
 _NOT_OUR_DOING = re.compile(
     rb"too[ _](long|large|many tokens)|context[ _](length|window|limit)|exceeds the maximum number of tokens"
-    rb"|previous_response_not_found|thread_(not_found|already_continued)",
+    rb"|previous_response_not_found|thread_(not_found|already_continued)|credit balance|billing_|usage limit",
     re.IGNORECASE,
 )
 
@@ -41,7 +41,8 @@ class Settlement:
         manifest.usage = [usage for reply in response.replies if (usage := reply.usage()).input]
         last_input = manifest.usage[-1].input if manifest.usage else 0
         legacy = replace(plan.legacy, prints=self._watch.inspect(plan), input_tokens=last_input)
-        writes = self._ledger.acceptance(plan.conversation, plan.first_time) | self._renewed(plan)
+        writes = self._ledger.accept(plan.conversation, plan.first_time) | self._renewed(plan)
+        writes |= {plan.refusal_key: b"0"} if plan.refused else {}
         if response.reply.complete:
             return writes | self._answered(plan, response, legacy)
         return writes | self._lineage.hand_down(legacy, _unanswered(plan))
@@ -66,7 +67,7 @@ class Settlement:
         if turn:
             mark = mark_of(request.wire, calls, turn)
             origin = Origin(fingerprint(live.chain, mark), mark, live.number + 1, calls)
-            anchors = turn_anchors(session, origin.chain, calls)
+            anchors = turn_anchors(request, origin.chain, turn, calls) + result_anchors(request, live)
         if response.entry:
             writes |= self._ledger.overwrite(plan.conversation, {origin.chain: response.entry})
             carried = merged([*legacy.carried, response.entry.line.share])

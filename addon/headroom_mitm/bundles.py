@@ -3,7 +3,6 @@
 import re
 import ssl
 import tempfile
-import textwrap
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -48,7 +47,7 @@ def write(certificates: Iterable[str]) -> str:
     if not path.exists():
         with tempfile.NamedTemporaryFile("w", dir=path.parent, delete=False) as draft:
             for body in bodies:
-                print("-----BEGIN CERTIFICATE-----", *textwrap.wrap(body, 64), sep="\n", file=draft)
+                print("-----BEGIN CERTIFICATE-----", *re.findall(".{1,64}", body), sep="\n", file=draft)
                 print("-----END CERTIFICATE-----", file=draft)
         Path(draft.name).replace(path)
     return str(path)

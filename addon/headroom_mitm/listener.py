@@ -2,9 +2,11 @@
 
 import io
 import logging
+import os
 import re
 import shlex
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 from mitmproxy import addonmanager, connection, ctx, exceptions, http, tls
@@ -12,7 +14,8 @@ from mitmproxy.proxy.mode_specs import ProxyMode, ReverseMode
 from mitmproxy.utils import asyncio_utils
 
 from headroom_core.request import MAX_BODY_BYTES
-from headroom_mitm import hosts, options, variables
+from headroom_mitm import bundles, hosts, options, variables
+from headroom_mitm.authority import CERTIFICATE_FILE
 from headroom_mitm.hosts import Host
 from headroom_mitm.service import Service
 
@@ -36,6 +39,7 @@ class Listener:
         self._ours = re.compile("(?!)")
         self._refusing: set[str] = set()
         self._started = False
+        self._advice = ""
 
     def covers(self, host: str, port: int) -> bool:
         """mitmproxy also shows us plain HTTP to any host, and whatever else the user has told it to decrypt."""
@@ -79,7 +83,7 @@ class Listener:
         # A client that closes without a word may only have been cancelled, but Node.js refuses in just that way.
         if (host := data.conn.sni or "") not in self._refusing and len(self._refusing) < 100:
             self._refusing.add(host)
-            logger.warning("A client refused our certificate for %s. Set its variable:\n%s", host, _trust())
+            logger.warning("A client refused our certificate for %s. Set its variable:\n%s", host, self._advice)
 
     async def _announce(self) -> None:
         for server in ctx.master.addons.get("proxyserver").servers:
@@ -88,13 +92,16 @@ class Listener:
             if wanted.is_loopback and not all(Host(address[0]).is_loopback for address in server.listen_addrs):
                 await server.stop()
                 await server.start()
+            self._advice = self._advice or await self._service.run(_trust)
             if self._service.engine and server.listen_addrs:
                 url = variables.proxy_url(*server.listen_addrs[0][:2])
                 if isinstance(server.mode, ReverseMode):
                     logger.info("Headroom is ready. Give clients the base URL %s.", url)
                 else:
                     logger.info(
-                        "Headroom is ready. Set the proxy, and your client's CA:\n  HTTPS_PROXY=%s\n%s", url, _trust()
+                        "Headroom is ready. Set the proxy, and your client's CA:\n  HTTPS_PROXY=%s\n%s",
+                        url,
+                        self._advice,
                     )
 
 
@@ -103,9 +110,13 @@ def _has_password() -> bool:
 
 
 def _certificate() -> Path:
-    return Path(ctx.options.confdir).expanduser().absolute() / "mitmproxy-ca-cert.pem"
+    return Path(ctx.options.confdir).expanduser().absolute() / CERTIFICATE_FILE
 
 
 def _trust() -> str:
-    certificate = shlex.quote(str(_certificate()))
-    return "\n".join(f"  {name}={certificate}  # {clients}" for name, clients in variables.CLIENT_TRUST.items())
+    """Most of these variables replace a client's roots, which it still needs for the hosts that we tunnel."""
+    paths = dict.fromkeys(variables.CLIENT_TRUST, str(_certificate()))
+    with suppress(OSError):  # There is no state folder to write to.
+        bundle = bundles.write([*bundles.roots(os.environ), *bundles.read(_certificate())])
+        paths |= {name: bundle for name in paths if name != variables.ADDS_TO_ROOTS}
+    return "\n".join(f"  {name}={shlex.quote(paths[name])}  # {who}" for name, who in variables.CLIENT_TRUST.items())

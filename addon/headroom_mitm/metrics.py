@@ -38,7 +38,7 @@ class Metrics:
         self._requests.labels(manifest.client, manifest.wire, manifest.status).inc()
         if manifest.untouched:
             self._untouched.labels(manifest.untouched).inc()
-        for line in (*manifest.lines, *manifest.hidden):
+        for line in manifest.news:
             self._results.labels(line.action, line.reason).inc()
             for compressor in line.compressors if line.reason == "token gate" else ():
                 self._gated.labels(compressor).inc()

@@ -16,10 +16,12 @@ from mitmproxy.tools.dump import DumpMaster
 
 from headroom_mitm import addon
 from headroom_mitm.authority import private_folder
+from headroom_mitm.bypass import Bypass
 from headroom_mitm.options import BadOption
 from headroom_mitm.service import Observer
 
 LOG_BYTES = 2 << 20
+WARNINGS_SHOWN = 5
 
 
 def serve(settings: Sequence[str], *, web: bool) -> None:
@@ -40,13 +42,14 @@ def serve(settings: Sequence[str], *, web: bool) -> None:
 
 @contextmanager
 def in_background(settings: Sequence[str], observer: Observer) -> Iterator[int]:
-    """Yields the port. The terminal belongs to someone else, so the log goes to a file."""
+    """Yields the port. The terminal belongs to someone else, so the log goes to a file, and warnings wait."""
     started: Future[Master] = Future()
-    log = RotatingFileHandler(private_folder("logs") / "run.log", maxBytes=LOG_BYTES, backupCount=1, encoding="utf-8")
+    warnings, path = _Warnings(), private_folder("logs") / "run.log"
+    log = RotatingFileHandler(path, maxBytes=LOG_BYTES, backupCount=1, encoding="utf-8")
     log.setFormatter(logging.Formatter("%(asctime)s %(process)d %(message)s"))
     complaints = logging.StreamHandler(sys.stderr)
     complaints.setLevel(logging.ERROR)
-    logging.getLogger().handlers += [log, complaints]
+    logging.getLogger().handlers += [log, complaints, warnings]
 
     async def main() -> None:
         master = _equip(DumpMaster(options.Options(), with_termlog=False, with_dumper=False), settings, [observer])
@@ -65,11 +68,27 @@ def in_background(settings: Sequence[str], observer: Observer) -> Iterator[int]:
     master = started.result()
     logging.getLogger().removeHandler(complaints)
     try:
-        yield master.addons.get("proxyserver").listen_addrs()[0][1]
+        if not (addresses := master.addons.get("proxyserver").listen_addrs()):
+            raise BadOption("With these options the proxy does not listen.")
+        yield addresses[0][1]
     finally:
         with suppress(RuntimeError):  # Its loop has already ended.
             master.shutdown()
         thread.join(timeout=3)
+        for warning in [*warnings.first_lines, f"More is in {path}."] if warnings.first_lines else ():
+            print("Headroom:", warning, file=sys.stderr)
+
+
+class _Warnings(logging.Handler):
+    """Keeps the first few of our own."""
+
+    def __init__(self) -> None:
+        super().__init__(logging.WARNING)
+        self.first_lines: dict[str, None] = {}
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if record.name.startswith("headroom") and len(self.first_lines) < WARNINGS_SHOWN:
+            self.first_lines[record.getMessage().partition("\n")[0]] = None
 
 
 class _Started:
@@ -82,7 +101,7 @@ def _equip(master: Master, settings: Sequence[str], observers: Sequence[Observer
     logging.getLogger("tornado").setLevel(logging.WARNING)
     try:
         master.options.set(*settings, defer=True)
-        master.addons.add(*addon.create(observers))
+        master.addons.add(*addon.create(observers), Bypass())
         if master.options.deferred:
             raise BadOption(f"There is no option {next(iter(master.options.deferred))}.")
         master.addons.trigger(hooks.ConfigureHook(set(master.options.keys())))

@@ -1,5 +1,6 @@
 """The environment variables that send a client through the proxy and make it trust our CA."""
 
+import urllib.request
 from collections.abc import Mapping, Sequence
 from typing import Literal
 from urllib.parse import unquote, urlsplit
@@ -35,6 +36,11 @@ def proxy_in(inherited: Mapping[str, str]) -> str:
     return url if not url or "://" in url else f"http://{url}"
 
 
+def is_exempt(host: str) -> bool:
+    """By this process's NO_PROXY."""
+    return bool(urllib.request.proxy_bypass_environment(host))  # type: ignore[attr-defined]
+
+
 def routes(proxy: str, hosts: Sequence[Host], inherited: Mapping[str, str]) -> dict[str, str]:
     direct = [name.strip() for key in ("NO_PROXY", "no_proxy") for name in inherited.get(key, "").split(",")]
     # A user's own local server can be served only if the client stops bypassing the proxy for loopback.
@@ -61,7 +67,8 @@ def chained(inherited: Mapping[str, str], own_port: int) -> dict[str, str]:
     if url.scheme not in ("http", "https"):
         raise BadOption(f"Headroom can go on through an HTTP proxy, but not through the {url.scheme} one that is set.")
     login = {"upstream_auth": f"{unquote(url.username)}:{unquote(url.password or '')}"} if url.username else {}
-    return {"mode": f"upstream:{url.scheme}://{url.netloc.rpartition('@')[2]}"} | login
+    # Lazily, because a request may turn out to be exempt from that proxy.
+    return {"mode": f"upstream:{url.scheme}://{url.netloc.rpartition('@')[2]}", "connection_strategy": "lazy"} | login
 
 
 def _outer(inherited: Mapping[str, str]) -> str:

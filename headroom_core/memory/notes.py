@@ -30,6 +30,8 @@ class Note(msgspec.Struct, frozen=True):
 def new_note(text: str) -> Note:
     """Its id follows from its text, so saving it again adds nothing."""
     text = " ".join(text.split())
+    if re.search("[\ud800-\udfff]", text):
+        raise ValueError("A note has to be UTF-8 text.")
     if not 0 < len(text) <= MAX_CHARS:
         raise ValueError(f"A note needs between 1 and {MAX_CHARS:,} characters; this one has {len(text):,}.")
     return Note(fingerprint(text)[:8], text, time.time())

@@ -11,9 +11,10 @@ from headroom_core.ledger import Entry
 from headroom_core.retrieval.originals import HASH
 from headroom_core.wire.spans import loads
 
-SCRIPT_STOPPED = "[The script stopped at {name}, which only works as a direct call. Its result follows.]\n"
+IN_SCRIPT = "[{name} works only as a direct call, not inside a script. Its result is at the end.]"
 
-_NOT_A_FUNCTION = re.compile(r"TypeError: (?:\w+\.)*(\w+) is not a function")
+_NOT_A_FUNCTION = re.compile(r"TypeError: (?:\w+\.)*(\w+) is not a function(?:\n +at .*)*")
+_AFTER_REFUSAL = re.compile(r"(?<=</tool_use_error>)|\n{0,2}<system-reminder>")
 _STRING = r""""(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'|`(?:[^`\\]|\\.)*+`"""
 _ARGUMENT = re.compile(rf"""["']?(\w+)["']?\s*:\s*({_STRING})""")
 
@@ -34,10 +35,13 @@ def refused_calls(slot: Slot, own: Collection[str]) -> list[Call]:
 
 
 def entry_for(slot: Slot, answers: Sequence[Entry]) -> Entry:
-    first = answers[0].line
-    stopped = SCRIPT_STOPPED.format(name=first.tool) if slot.tool != first.tool else ""
-    line = replace(first, after=sum(answer.line.after for answer in answers))
-    return Entry(line, stopped + "\n\n".join(answer.text or "" for answer in answers))
+    """Only the refusal goes. What a script printed, and what the client added, is the model's to see."""
+    line = replace(answers[0].line, after=sum(answer.line.after for answer in answers))
+    text = "\n\n".join(answer.text or "" for answer in answers)
+    if slot.tool != line.tool:
+        return Entry(line, _NOT_A_FUNCTION.sub(IN_SCRIPT.format(name=line.tool), slot.content, count=1) + "\n" + text)
+    rest = _AFTER_REFUSAL.search(slot.content)
+    return Entry(line, text + slot.content[rest.start() :] if rest else text)
 
 
 def _in_script(script: Call, name: str) -> list[Call]:

@@ -58,7 +58,7 @@ class _File(msgspec.Struct, forbid_unknown_fields=True):
 def tally(manifests: Iterable[Manifest]) -> dict[Key, Tally]:
     tallies: dict[Key, Tally] = defaultdict(Tally)
     for manifest in manifests:
-        for line in (*manifest.lines, *manifest.hidden) if manifest.succeeded and manifest.billed else ():
+        for line in manifest.news:
             key = (manifest.auth, family_of(manifest.model), line.shape)
             if line.action == "shortened" and line.hash:
                 tallies[key].tool = line.tool

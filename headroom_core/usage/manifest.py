@@ -75,6 +75,8 @@ class Manifest(msgspec.Struct, omit_defaults=True):
     untouched: str = ""
     """Why the body could not be read or edited at all."""
     billed: bool = True
+    side: bool = False
+    """A chore such as a summary. Its new results are also in the conversation's next request."""
     enrolled: bool = False
     first: bool = False
     lines: list[Line] = []
@@ -102,6 +104,11 @@ class Manifest(msgspec.Struct, omit_defaults=True):
     @property
     def succeeded(self) -> bool:
         return 200 <= self.status < 300
+
+    @property
+    def news(self) -> Sequence[Line]:
+        """Its lines, unless another request is going to have them too."""
+        return (*self.lines, *self.hidden) if self.succeeded and self.billed and not self.side else ()
 
     @property
     def edited(self) -> bool:

@@ -71,8 +71,8 @@ class Report:
         if not (manifest.succeeded and manifest.billed):
             return
         self.drift.update(f"{drift.axis}, caused by {drift.cause}" for drift in manifest.drift)
-        self.skipped.update(line.reason for line in manifest.lines if line.action == "whole")
-        self.retrievals += sum("retrieval" in line.compressors for line in (*manifest.lines, *manifest.hidden))
+        self.skipped.update(line.reason for line in manifest.news if line.action == "whole")
+        self.retrievals += sum("retrieval" in line.compressors for line in manifest.news)
         if manifest.usage:
             self._add_usage(manifest)
         elif not manifest.untouched:

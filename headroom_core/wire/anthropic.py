@@ -26,6 +26,7 @@ class Anthropic(Wire):
     )
     beta_header = "anthropic-beta"
     fixes_betas = True
+    keeps_tools = True
     needs_markers = True
     write_price = 1.25
 
@@ -140,6 +141,7 @@ def _assistant(node: Node, content: str | list[Json]) -> Item:
         calls=[call_of(block, "id", block.get("input")) for block in content if block["type"] == "tool_use"],
         said="".join(block["text"] for block in content if block["type"] == "text"),
         signed=not kinds.isdisjoint(THINKING),
+        proofs=[str(block["signature"]) for block in content if block.get("signature")][:1],
         compacts="compaction" in kinds,
     )
 

@@ -53,6 +53,7 @@ class Gemini(Wire):
             calls=[Call(call.get("id") or "", call["name"], call.get("args") or {}) for call in calls if call],
             said="".join(part.text("text") for part in parts if not part.value("thought")),
             signed=any("thoughtSignature" in part for part in parts),
+            proofs=[part.text("thoughtSignature") for part in parts if "thoughtSignature" in part][:1],
         )
 
     def declaration(self, tool: Tool) -> Json:

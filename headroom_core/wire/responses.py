@@ -61,13 +61,14 @@ class Responses(openai.OpenAI):
             return Item(node, "user", [Text(string, call) for string in _outputs(kind, item)])
         if kind.endswith("_call"):
             return Item(node, "assistant", calls=[_call(node.value)] if "call_id" in item else [])
-        if kind == "reasoning":
-            return Item(node, "assistant", signed=item.string("encrypted_content") is not None)
+        if kind in ("reasoning", "item_reference"):  # A reference stands for an item of an earlier response.
+            proofs = list(filter(None, map(item.text, ("encrypted_content", "id"))))
+            return Item(node, "assistant", signed=item.string("encrypted_content") is not None, proofs=proofs)
         if kind == "message" and role in ("user", "assistant"):
             strings = text_nodes(item.get("content"), "input_text", "output_text")
             if role == "user":
                 return Item(node, "user", [Text(string) for string in strings])
-            return Item(node, "assistant", said="".join(string.value for string in strings))
+            return Item(node, "assistant", said="".join(string.value for string in strings), proofs=[item.text("id")])
         tools = _function_list(item) if kind == "additional_tools" else None
         return Item(node, "system", compacts=kind == "compaction", tools=tools)
 

@@ -46,6 +46,8 @@ class Item:
     said: str = ""
     signed: bool = False
     """It holds thinking that the provider has signed or encrypted."""
+    proofs: Sequence[str] = ()
+    """Its signature or id, which no other response can have had."""
     compacts: bool = False
     """The model sees nothing that comes before it."""
     tools: Node | None = None
@@ -99,6 +101,8 @@ class Wire(ABC):
     """Requests that continue a response must carry the same betas as it did."""
     write_price: ClassVar[float] = 1.0
     """Of a cache write, in input tokens, for a model that has no listed price."""
+    keeps_tools: ClassVar[bool] = False
+    """Requests that continue a response have its top-level tools."""
     needs_markers: ClassVar[bool] = False
     """The provider caches only what a marker tells it to."""
     names_calls: ClassVar[bool] = True

@@ -19,8 +19,9 @@ from mitmproxy.certs import CertStore
 from headroom_mitm import authority, hosts, variables
 from tests.support.agent import Agent, converse
 from tests.support.links import Https
+from tests.support.outputs import build_log
 from tests.support.processes import BIN, ROOT, Serve, bare_environment, free_port
-from tests.support.provider import Turn
+from tests.support.provider import Turn, retrieve
 
 # A client that knows only what the environment tells it.
 CLIENT = """
@@ -70,7 +71,35 @@ def test_a_company_proxy_is_chained_also_under_another_headroom(run_client, star
     assert "3 requests" in run_client(HTTPS_PROXY=url).stderr
     assert company.log.count("server connect") == 3
     inner = variables.routes("http://127.0.0.1:1", [], {"HTTPS_PROXY": url})
-    assert variables.chained(inner, 2) == {"mode": f"upstream:{company.url}", "upstream_auth": "me:p@ss"}
+    assert variables.chained(inner, 2).items() >= {("mode", f"upstream:{company.url}"), ("upstream_auth", "me:p@ss")}
+
+
+def test_a_gateway_that_is_exempt_from_the_company_proxy_stays_so(run_client, start_proxy, provider):
+    company = start_proxy("--proxyauth", "me:pass", addon=False)
+    provider.script += [Turn(calls=[("Bash", {"command": "pytest"})]), Turn(calls=[retrieve()])]
+    run_client(HTTPS_PROXY=company.url.replace("//", "//me:pass@"), NO_PROXY="localhost")
+    assert provider.last.results[1] == build_log()
+    assert "client connect" not in company.log
+
+
+def test_so_does_a_plain_local_server(headroom, start_proxy, server, provider):
+    company = start_proxy("--proxyauth", "me:pass", addon=False)
+    local = start_proxy("--mode", f"reverse:{server.url}", addon=False)
+    provider.script += [
+        Turn(calls=[("Bash", {"command": "pytest"})]),
+        Turn(calls=[retrieve()]),
+        Turn(calls=[("Bash", {})]),
+    ]
+    environment = {"HTTPS_PROXY": company.url.replace("//", "//me:pass@"), "PYTHONPATH": str(ROOT)}
+    command = [sys.executable, "-c", CLIENT, local.url]
+    headroom("run", "--set", f"headroom_hosts={local.url}", "--", *command, environment=environment)
+    assert provider.last.results[1] == build_log() and "client connect" not in company.log
+    assert not any("proxy-authorization" in each.headers for each in provider.received)
+
+
+def test_warnings_are_told_when_the_child_has_ended(headroom):
+    lines = headroom("run", "--store", "unix:///nonexistent/redis.sock", "true").stderr.splitlines()
+    assert "cannot be used" in lines[0] and lines[1].endswith("run.log.") and len(lines) == 3
 
 
 @pytest.mark.parametrize(("script", "status"), [("exit 7", 7), ("kill -TERM $$", -15), ("kill -KILL $$", -9)])
@@ -152,6 +181,7 @@ def test_powershell_quoting():
     [
         (["--store", "unix:///nonexistent/redis.sock"], {}, "Start its server"),
         ([], {"ANTHROPIC_BASE_URL": "https://gateway.example/v1"}, "--set headroom_hosts="),
+        ([], {"OPENAI_BASE_URL": "http://[x", "HTTPS_PROXY": "http://127.0.0.1:abc"}, "Correct it"),
         (["--set", "headroom_paused=true"], {}, "headroom resume"),
         ([], {"HTTPS_PROXY": "http://127.0.0.1:{port}"}, "headroom serve --port"),
     ],

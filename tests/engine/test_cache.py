@@ -7,7 +7,7 @@ import pytest
 from headroom_core.client import identify
 from headroom_core.store.base import Shelf
 from headroom_core.usage.manifest import Drift
-from tests.support.agent import Agent
+from tests.support.agent import Agent, Rejected
 from tests.support.dialects import CHAT, RESPONSES, Part
 from tests.support.outputs import build_log, source
 from tests.support.provider import Turn
@@ -201,3 +201,12 @@ def test_the_cache_key_follows_model_system_and_tools_and_the_clients_own_wins(l
     assert key() == key(prompt="Other.") is not None
     assert len({key(), key(system="Two."), key(model="gpt-5.4")}) == 3
     assert (key(prompt_cache_key="mine"), key(model="gpt-6-sol")) == ("mine", None)
+
+
+def test_a_beta_that_the_provider_has_rejected_is_not_forced_back(link):
+    agent = Agent(link)
+    forwarded(agent, "a,retired")
+    with pytest.raises(Rejected):
+        agent.step(Turn(status=400, error="Unexpected value for anthropic-beta."))
+    agent.say("Try again.")
+    assert [forwarded(agent, "a"), forwarded(agent, "a"), forwarded(agent, "b")] == ["a", "a", "a,b"]

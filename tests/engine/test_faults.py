@@ -118,7 +118,13 @@ def test_after_a_rejection_the_retry_has_no_new_edits_but_all_accepted_ones(link
 
 @pytest.mark.parametrize(
     ("status", "error"),
-    [(400, "prompt is too long"), (400, "previous_response_not_found"), (429, "Slow down."), (529, "Overloaded.")],
+    [
+        (400, "prompt is too long"),
+        (400, "previous_response_not_found"),
+        (400, "Your credit balance is too low."),
+        (429, "Slow down."),
+        (529, "Overloaded."),
+    ],
 )
 def test_other_errors_leave_the_edits_standing(link, provider, status, error):
     agent = under_way(link)
@@ -305,3 +311,33 @@ def test_nothing_is_compressed_twice(link, monkeypatch):
         agent.run(f"make {turn}", json.dumps("x" * 600) + str(turn) if turn % 2 else build_log(turn))
         link.restart()
     assert len(texts) == len(set(texts)) == 5
+
+
+def test_an_edit_stands_if_another_request_is_rejected_while_its_own_is_being_answered(link, provider):
+    agent = under_way(link)
+    side, finish, waiting = agent.fork(), link.engine.finish, []
+    link.engine.finish = lambda *outcome: waiting.append(outcome)
+    agent.run("ls", "a")
+    link.engine.finish = finish
+    with pytest.raises(Rejected):
+        side.step(Turn(status=400))
+    finish(*waiting[0])
+    agent.step()
+    assert shortened(provider) == [True, True, False]
+
+
+def test_cache_markers_that_were_once_accepted_outlast_a_rejection(link):
+    agent = under_way(link, cli=False)
+    with pytest.raises(Rejected):
+        agent.step(Turn(status=400))
+    agent.step()
+    assert link.manifest.marked
+
+
+def test_a_store_that_is_locked_at_resume_still_gives_the_tool_and_the_edits(link, provider, store):
+    agent = under_way(link)
+    link.restart()
+    with closing(sqlite3.connect(store.name)) as rival:
+        rival.execute("BEGIN IMMEDIATE")
+        agent.step()
+    assert shortened(provider) == [True, False]

@@ -6,7 +6,7 @@ import random
 import pytest
 
 from tests.support.agent import Agent, Rejected
-from tests.support.dialects import ANTHROPIC, DIALECTS, GEMINI, RESPONSES, Part
+from tests.support.dialects import ANTHROPIC, CHAT, DIALECTS, GEMINI, RESPONSES, Part
 from tests.support.links import Direct
 from tests.support.outputs import build_log, records, source
 from tests.support.provider import MARKER, Turn
@@ -251,3 +251,38 @@ def test_a_pause_ends_new_edits_and_keeps_replaying_and_answering(link, provider
     agent.say("Go on.")
     agent.step()
     assert provider.last.results[1] == build_log(2)
+
+
+def test_gemini_cli_is_known_by_its_results_when_it_writes_its_first_message_anew(link, provider):
+    agent = Agent(link, GEMINI)
+    request = agent.request
+
+    def with_invented_ids():
+        path, headers, body = request()
+        return (
+            path,
+            headers,
+            body.replace(b'{"name": "Bash", "re', b'{"id": "Bash_1798800902123_0", "name": "Bash", "re'),
+        )
+
+    agent.request = with_invented_ids
+    agent.run("pytest", build_log())
+    agent.step(Turn("Seen."))
+    view = provider.last.results
+    agent.history = [Part("user", "A new listing."), *(part for part in agent.history[1:] if part.kind != "thinking")]
+    agent.say("Go on.")
+    link.restart()
+    agent.step()
+    assert provider.last.results == view and "headroom_retrieve" in provider.last.tools
+
+
+@pytest.mark.parametrize("dialect", [ANTHROPIC, CHAT], ids=["by signature", "by tools"])
+def test_a_later_run_with_the_same_opening_does_not_lend_its_terms_to_an_earlier_one(link, provider, dialect):
+    earlier, later = Agent(link, dialect, cli=False), Agent(link, dialect, cli=False)
+    earlier.step(Turn("Hello."))
+    link.restart(paused=True)
+    later.tools = later.tools if dialect is ANTHROPIC else []
+    later.step(Turn("Hello."))
+    earlier.say("Go on.")
+    earlier.step()
+    assert "headroom_retrieve" in provider.last.tools

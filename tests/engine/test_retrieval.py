@@ -2,6 +2,7 @@
 
 import json
 import random
+from dataclasses import replace
 
 import pytest
 
@@ -94,14 +95,14 @@ def test_a_call_from_inside_a_script_is_served(link, provider):
     path, headers, body = agent.request()
     body = json.loads(body)
     script = f"const h = '{ticket}'; text(await tools.headroom_retrieve({{hash: h, lines: \"1-2\"}}));"
-    failure = "Script failed\nTypeError: tools.headroom_retrieve is not a function"
+    failure = "Script failed\nTypeError: tools.headroom_retrieve is not a function\n    at main\nFallback: 42"
     body["input"] += [
         {"role": "user", "content": "Go on."},
         {"type": "custom_tool_call", "call_id": "c9", "name": "exec", "input": script},
         {"type": "custom_tool_call_output", "call_id": "c9", "output": [{"type": "input_text", "text": failure}]},
     ]
     link.send(path, headers, json.dumps(body).encode())
-    assert provider.last.results[-1].endswith("\n" + "\n".join(LOG.split("\n")[:2]))
+    assert provider.last.results[-1].split("\n")[2:] == ["Fallback: 42", *LOG.split("\n")[:2]]
 
 
 def test_another_headrooms_retrieval_is_not_shortened(link, provider):
@@ -230,3 +231,40 @@ def test_where_retrieval_cannot_work_edits_are_lossless(link, provider, dialect,
     log, items = provider.last.results
     assert log.count("PASSED") == LOG.count("PASSED")
     assert len(items) < len(records()) and not MARKER.search(items)
+
+
+def test_what_the_client_adds_to_a_refusal_stays(link, provider):
+    agent, reminder = Agent(link), "\n\n<system-reminder>Do not push.</system-reminder>"
+    agent.run("pytest", LOG)
+    agent.step(Turn(calls=[retrieve()]))
+    agent.history[-1] = replace(agent.history[-1], text=f"<tool_use_error>No such tool</tool_use_error>{reminder}")
+    agent.step()
+    assert provider.last.results[-1] == LOG + reminder
+
+
+def test_a_request_without_tools_replays_answers_and_makes_no_lossy_edit(link, provider):
+    agent = Agent(link, RESPONSES, held=True)
+    agent.run("pytest", LOG)
+    agent.retrieve(lines="1")
+    agent.say("Go on.")
+    agent.run("pytest again", build_log(1))
+    agent.tools, provider._fault = [], lambda *_: ""
+    for _ in ("new items only", "the full history"):
+        agent.fork().step()
+        assert provider.last.results[1:] == [LOG.split("\n")[0], build_log(1)]
+        agent.parent = None
+
+
+def test_a_turn_that_comes_back_as_references_gets_its_hidden_rounds_without_doubles(link):
+    agent = Agent(link, RESPONSES, cli=False)
+    agent.run("pytest", LOG)
+    agent.step(Turn(calls=[retrieve()]), Turn(calls=[LS]))
+    path, headers, body = agent.request()
+    body = json.loads(body)
+    body["input"] = [
+        {"type": "item_reference", "id": item["id"]} if item.get("type") == "reasoning" else item
+        for item in body["input"]
+    ]
+    sent = json.loads(link.prepare(path, headers, json.dumps(body).encode()).body)["input"]
+    ids = [item["id"] for item in sent if "id" in item]
+    assert len(ids) == len(set(ids)) == 6

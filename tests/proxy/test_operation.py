@@ -3,14 +3,17 @@
 import http.client
 import json
 import random
+import re
 import socket
 import subprocess
 import threading
 import urllib.request
 from contextlib import suppress
 
+import certifi
 import pytest
 
+from headroom_mitm import bundles
 from tests.support.agent import Agent, converse
 from tests.support.dialects import RESPONSES
 from tests.support.links import Https
@@ -23,8 +26,10 @@ LOG = build_log()
 
 def test_the_start_up_log_names_each_clients_variables(proxy):
     assert f"HTTPS_PROXY={proxy.url}" in proxy.log
-    for name in ("NODE_EXTRA_CA_CERTS", "CODEX_CA_CERTIFICATE", "SSL_CERT_FILE"):
-        assert f"{name}={proxy.ca_file}" in proxy.log
+    assert f"NODE_EXTRA_CA_CERTS={proxy.ca_file}" in proxy.log
+    for name in ("CODEX_CA_CERTIFICATE", "SSL_CERT_FILE"):
+        trusted = bundles.read(re.search(f"{name}=(.*?)  #", proxy.log)[1])
+        assert {*bundles.read(proxy.ca_file), *bundles.read(certifi.where())} <= set(trusted)
 
 
 @pytest.mark.parametrize(

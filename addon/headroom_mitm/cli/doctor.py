@@ -4,17 +4,14 @@ import http.client
 import os
 from collections.abc import Iterator
 from typing import NamedTuple
-from urllib.parse import urlsplit
-from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]
 
 import click
 
 from headroom_core.store.base import PAUSED, BadStore, StoreError
-from headroom_mitm import authority, bundles, options, variables
+from headroom_mitm import authority, bundles, hosts, options, variables
 from headroom_mitm.cli import live
 from headroom_mitm.cli.config import Config, configured
 from headroom_mitm.hosts import Host
-from headroom_mitm.wording import printable
 
 DEFAULT_PORT = 8080
 APPLY_ENV = 'Run: eval "$(headroom env --port {})"'
@@ -71,14 +68,25 @@ def _authority(config: Config) -> Finding:
 
 def _gateways(config: Config) -> Iterator[Finding]:
     covered = options.hosts_of(config.values)
-    for name in BASE_URLS:
-        if (host := urlsplit(os.environ.get(name, "")).hostname) and not any(each.matches(host) for each in covered):
-            yield Finding(name, f"{printable(host)} is not decrypted.", f'Add --set headroom_hosts="${name}".')
+    for name in filter(os.environ.get, BASE_URLS):
+        if not (host := _host_in(os.environ[name])):
+            yield Finding(name, "is not a URL.", "Correct it or unset it.")
+        elif not any(each.matches(host.name) for each in covered):
+            yield Finding(name, f"{host.name} is not decrypted.", f'Add --set headroom_hosts="${name}".')
+
+
+def _host_in(url: str) -> Host | None:
+    try:
+        return hosts.parse(url)
+    except ValueError:
+        return None
 
 
 def _proxy(port: int | None) -> Iterator[Finding]:
-    named = urlsplit(variables.proxy_in(os.environ))
-    aimed_at = named.port if Host(named.hostname or "").is_loopback else None
+    named = _host_in(url := variables.proxy_in(os.environ))
+    if url and not named:
+        yield Finding("HTTPS_PROXY", "is not a URL.", "Correct it or unset it.")
+    aimed_at = named.port if named and named.is_loopback else None
     port = port or aimed_at or DEFAULT_PORT
     certificate = _certificate_at(port)
     if certificate is None and aimed_at == port:
@@ -95,7 +103,7 @@ def _proxy(port: int | None) -> Iterator[Finding]:
 def _variables(port: int, aimed: bool, certificate: str) -> Iterator[Finding]:
     fix = APPLY_ENV.format(port) + ", or set what the proxy logged when it started."
     yield Finding("HTTPS_PROXY", "names it.") if aimed else Finding("HTTPS_PROXY", "does not name it.", fix)
-    if any(proxy_bypass_environment(host) for host in ("api.anthropic.com", "api.openai.com", "chatgpt.com")):
+    if any(variables.is_exempt(host) for host in ("api.anthropic.com", "api.openai.com", "chatgpt.com")):
         yield Finding("NO_PROXY", "sends a provider past the proxy.", "Take that entry out of NO_PROXY and no_proxy.")
     for name, clients in variables.CLIENT_TRUST.items():
         trusted = certificate in bundles.read(os.environ.get(name))
