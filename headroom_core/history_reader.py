@@ -11,7 +11,7 @@ from headroom_core.memo import Memo
 from headroom_core.wire.shape import Item, Text, Wire
 from headroom_core.wire.spans import Node, document
 
-REUSED_BYTES = 32 << 20
+REUSED_BYTES = 20 << 20
 ITEM_BYTES = 1000
 SAMPLE_BYTES = 1024
 UNSETTLED_STEPS = 4

@@ -22,7 +22,7 @@ from headroom_core.usage.manifest import Share
 from headroom_core.wire.shape import Item
 
 STEPS_SEARCHED = 64
-REMEMBERED_BYTES = 8 << 20
+REMEMBERED_BYTES = 4 << 20
 _TIMESTAMP = re.compile(r"\d{13}")
 
 

@@ -49,6 +49,7 @@ def in_background(settings: Sequence[str], observer: Observer) -> Iterator[int]:
     log.setFormatter(logging.Formatter("%(asctime)s %(process)d %(message)s"))
     complaints = logging.StreamHandler(sys.stderr)
     complaints.setLevel(logging.ERROR)
+    logging.captureWarnings(True)
     logging.getLogger().handlers += [log, complaints, warnings]
 
     async def main() -> None:

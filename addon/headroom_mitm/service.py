@@ -1,9 +1,7 @@
 """The engine as the hooks use it: configured from the options, off the event loop, and kept in order."""
 
 import asyncio
-import gc
 import logging
-import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -11,7 +9,6 @@ from typing import Any
 from mitmproxy import addonmanager, ctx, exceptions, http
 from mitmproxy.utils import asyncio_utils
 
-from headroom_core.compress import tokens
 from headroom_core.engine import Engine
 from headroom_core.exchange import Exchange
 from headroom_core.faults import contained
@@ -19,12 +16,11 @@ from headroom_core.store import open_store
 from headroom_core.store.base import BadStore, StoreError
 from headroom_mitm import options
 from headroom_mitm.options import OPTIONS, PREFIX, BadOption
+from headroom_mitm.upkeep import keep_up
 
 logger = logging.getLogger(__name__)
 
-WORKERS = 8
-REVIVE_EVERY_S = 1
-TRIM_EVERY_S = 300
+WORKERS = 4
 
 type Observer = Callable[[http.HTTPFlow, Exchange], None]
 
@@ -63,8 +59,8 @@ class Service:
 
     def running(self) -> None:
         if self.engine:
-            self._pool.submit(_warm_up)
-            self._upkeep = asyncio_utils.create_task(self._keep_up(self.engine), name="headroom", keep_ref=False)
+            upkeep = keep_up(self.engine.guard, lambda: self.values["store_mb"] << 20)
+            self._upkeep = asyncio_utils.create_task(upkeep, name="headroom", keep_ref=False)
 
     def done(self) -> None:
         if self._upkeep:
@@ -95,21 +91,6 @@ class Service:
         except StoreError as error:
             engine.guard.fail(error)
         self.engine = engine
-
-    async def _keep_up(self, engine: Engine) -> None:
-        trim_at = time.monotonic() + REVIVE_EVERY_S
-        while True:
-            await asyncio.sleep(REVIVE_EVERY_S)
-            if engine.guard.down:
-                await self.run(engine.guard.revive)
-            elif time.monotonic() >= trim_at:
-                await self.run(engine.guard.trim, self.values["store_mb"] << 20)
-                trim_at = time.monotonic() + TRIM_EVERY_S
-
-
-def _warm_up() -> None:
-    tokens.load()
-    gc.freeze()  # What has been imported stays, so the collector need not pause requests to look at it.
 
 
 def _current() -> dict[str, Any]:
