@@ -14,7 +14,7 @@ from headroom_core.store.guard import Guard
 from headroom_core.usage.manifest import Line
 from headroom_core.wire.shape import Tool
 
-REMEMBERED_BYTES = 16 << 20
+REMEMBERED_BYTES = 10 << 20
 RENEW_AFTER_S = 3600
 TERMS = "terms"
 

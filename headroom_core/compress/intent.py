@@ -6,22 +6,23 @@ source file or a document, its whole result counts as one.
 
 import re
 import shlex
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from headroom_core.call import Call
 from headroom_core.compress import shell
 from headroom_core.compress.programs import SAVED_OUTPUT, is_source_url, printed_by
 
-_COMMAND_KEYS = ("command", "cmd", "script", "chars")
+_COMMAND_KEYS = ("command", "cmd", "script", "chars", "code", "CommandLine")
 _PATH_KEYS = ("file_path", "filePath", "absolute_path", "target_file", "filename", "file", "path", "uri")
 _PATTERN_KEYS = ("pattern", "query", "regex")
 
-_READ_TOOL = re.compile(r"read|view|open|cat\b|file|editor|symbol|source|definition|snippet", re.I)
+_READ_TOOL = re.compile(r"read|view|open|cat\b|file|editor|symbol|source|definition|snippet|skill|document|show", re.I)
 _SEARCH_TOOL = re.compile(r"grep|search_file|search_code|code_search", re.I)
 _EDIT_TOOL = re.compile(r"edit|replace|patch|write_?file|^write$", re.I)
 
-_SCRIPT_COMMAND = re.compile(r"""\b(?:cmd|command)["']?\s*:\s*(["'`])((?:(?!\1)[^\\]|\\.)*+)\1""", re.S)
+_SCRIPT_COMMAND = re.compile(r"""\b(?:cmd|command|chars)["']?\s*:\s*(["'`])((?:(?!\1)[^\\]|\\.)*+)\1""", re.S)
+_SCRIPT_CALL = re.compile(r"\btools(?!\.apply_patch\b)[.\[]")
 _PATCHED_FILE = re.compile(r"\*\*\* (?:Update|Add) File: ([^\n\\]+)")
 _LITERAL = re.compile(r"(?<![\\\w])\w{2,}|(?<=\\\w)\w{2,}")
 _WANTED_WORDS = 12
@@ -65,13 +66,13 @@ def intent_of(call: Call | None) -> Intent:
     path = _first(arguments, _PATH_KEYS)
     # Beside a command line, a path is the working folder. An editor tool's command is one word, such as "view".
     if line and (not path or " " in line):
-        return _shell_intent(line, patched)
+        intent = _shell_intent(line, patched)
+        return replace(intent, reads=True) if _is_opaque(call) else intent
     files = (path,) if path else patched
     pattern = _first(arguments, _PATTERN_KEYS)
     is_source = not SAVED_OUTPUT.search(path)
     edits = bool(patched or _EDIT_TOOL.search(call.name)) and line != "view"
-    # A script that we cannot follow may have printed anything.
-    reads = edits or isinstance(call.arguments, str) or bool(_READ_TOOL.search(call.name) and (path or not pattern))
+    reads = edits or line == "view" or _is_opaque(call) or bool(_READ_TOOL.search(call.name) and (path or not pattern))
     reads |= is_source_url(_first(arguments, ("url",)))
     searches = bool(_SEARCH_TOOL.search(call.name))
     return Intent(
@@ -100,15 +101,23 @@ def _shell_intent(line: str, patched: tuple[str, ...]) -> Intent:
     )
 
 
+def _is_opaque(call: Call) -> bool:
+    """A script with a call that we cannot follow may have printed anything."""
+    if not isinstance(script := call.arguments, str):
+        return False
+    return not 0 < len(_SCRIPT_CALL.findall(script)) <= len(_SCRIPT_COMMAND.findall(script))
+
+
 def _command_line(call: Call) -> str:
     if isinstance(call.arguments, str):
         found = _SCRIPT_COMMAND.findall(call.arguments)
         return "\n".join(re.sub(r"\\(.)", r"\1", text.replace("\\n", "\n")) for _, text in found)
     if not isinstance(call.arguments, dict):
         return ""
-    words = call.arguments.get("command")
-    if isinstance(words, list):
+    if isinstance(words := call.arguments.get("command"), list):
         return shlex.join(map(str, words))
+    if isinstance(lines := call.arguments.get("commands"), list):
+        return "\n".join(map(str, lines))
     return _first(call.arguments, _COMMAND_KEYS)
 
 

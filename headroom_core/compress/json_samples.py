@@ -23,7 +23,9 @@ _RARE_SHARE = 0.05
 _OUTLIER_SPREADS = 3
 """Interquartile ranges beyond the quartiles."""
 
-_FAILURE = re.compile(r"\b(?:error|fail|fatal|exception|panic|critical|denied|timeout|timed out|warn)", re.I)
+_FAILURE = re.compile(
+    r"\b(?:error|fail|fatal|exception|panic|critical|denied|timeout|timed out|warn|crash|unhealthy)", re.I
+)
 _FAILURE_KEY = re.compile(r'"(?:err|errors?|exception|failures?|stack(?:_?trace)?)"', re.I)
 _FAILED_FIELD = re.compile(
     r'(?:"(?:is_?)?(?:ok|success|succeeded|passed|healthy|valid|ready)"false'
@@ -62,7 +64,9 @@ def sample(documents: list[Node], run: Run) -> list[Node]:
             rows = [dict(_leaves(item, "")) for item in items]
             sizes = [sum(map(len, row.values())) + len(row) for row in rows]
             if sum(sizes) >= least_chars:
-                items = _with_gaps(items, _choose(rows, sizes, words), where)
+                columns = _columns(rows)
+                failed = {index for path, cells in columns.items() for index in _failures(path, cells, len(rows))}
+                items = _with_gaps(items, _choose(columns, sizes, words), failed, where)
         return [visit(item) for item in items]
 
     return visit_all(documents)
@@ -76,16 +80,20 @@ def _leaves(node: Node, path: str) -> Iterator[tuple[str, str]]:
         yield path, json_tree.dump(node)
 
 
-def _choose(rows: list[_Cells], sizes: list[int], words: frozenset[str]) -> set[int]:
+def _columns(rows: list[_Cells]) -> dict[str, dict[int, str]]:
     columns: dict[str, dict[int, str]] = defaultdict(dict)
     for index, row in enumerate(rows):
         for path, value in row.items():
             columns[path][index] = value
+    return columns
+
+
+def _choose(columns: dict[str, dict[int, str]], sizes: list[int], words: frozenset[str]) -> set[int]:
     rules: list[_Rule] = [_failures, partial(_named, words=words), _rare, _outliers]
-    chosen = {*range(_FIRST), *range(len(rows) - _LAST, len(rows))}
+    chosen = {*range(_FIRST), *range(len(sizes) - _LAST, len(sizes))}
     for rule in rules:
         # Each rule has a budget of its own, so that a flood of failures cannot push out the row that was asked for.
-        found = [sorted(rule(path, cells, len(rows))) for path, cells in columns.items()]
+        found = [sorted(rule(path, cells, len(sizes))) for path, cells in columns.items()]
         spent = 0
         for index in (index for indexes in sorted(found, key=len) for index in indexes if index not in chosen):
             if spent > _BUDGET_CHARS:
@@ -137,12 +145,13 @@ def _outliers(path: str, cells: dict[int, str], total: int) -> list[int]:
     return extremes + (odd if len(odd) <= total * _RARE_SHARE else [])
 
 
-def _with_gaps(items: list[Node], chosen: set[int], where: str) -> list[Node]:
+def _with_gaps(items: list[Node], chosen: set[int], failed: set[int], where: str) -> list[Node]:
     view: list[Node] = []
     shown = 0
     for index in sorted(chosen):
         if index - shown > 1:
-            view.append(json_tree.string(gap(f"items {shown + 1}-{index} of {len(items)}, in {where}")))
+            warning = "" if failed.isdisjoint(range(shown, index)) else " (including failures)"
+            view.append(json_tree.string(gap(f"items {shown + 1}-{index} of {len(items)}{warning}, in {where}")))
             shown = index
         view += items[shown : index + 1]
         shown = index + 1

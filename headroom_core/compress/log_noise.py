@@ -24,6 +24,11 @@ _USUAL_SHARE = 0.8
 _TIME = re.compile(r"\d\d:\d\d|\d{4}[-/]\d\d")
 _MAX_PERIOD = 8
 _NUMBER = re.compile(r"[0-9][0-9a-f-]*+")
+_LEVEL = re.compile(r"\b(?:trace|debug|info|notice|warn(?:ing)?|error)\b", re.I)
+_WORD = re.compile(r"(?<!\S)[\[\"(]?[^\W\d]")
+_MEASURE = re.compile(r"(?:\w++[=:])?(\d{1,9}+\.\d++|\d{1,9}+(?=m?s))[a-z%]{0,2},?")
+_FOLLOWS_A_TEST = re.compile(r"\s*+(?:---|\.\.\.|duration_ms: [\d.]++|type: '\w++'|# Subtest: .*+)\s*+")
+"""What TAP says about every test."""
 _STARTS_A_TEST = re.compile(r"\s*+(?:=== |\[ RUN)")
 
 
@@ -42,7 +47,7 @@ def hidden_lines(
         hidden[n] = None
     for n in range(1, len(lines)):
         if hidden[n - 1] and not hidden[n]:
-            if not lines[n].strip():
+            if not lines[n].strip() or (hidden[n - 1] == _NOISE[Signal.PASSED] and _FOLLOWS_A_TEST.fullmatch(lines[n])):
                 hidden[n] = hidden[n - 1]
             elif _STARTS_A_TEST.match(lines[n - 1]) or (signals[n - 1] is Signal.PROGRESS and signals[n] not in _NOISE):
                 hidden[n - 1] = None  # It says which test or file the next line is about.
@@ -65,7 +70,7 @@ def _template(line: str) -> str:
 
 def _similar(lines: Sequence[str], forms: Sequence[str], signals: Sequence[Signal]) -> Iterator[int]:
     """Only among a logger's records: in any other output, lines that differ in their numbers are data."""
-    templates = {form: _template(form) for form in set(forms) if is_record(form)}
+    templates = {form: _template(form) for form in set(forms) if is_record(form) and not _is_row(form)}
     groups: dict[tuple[str, Signal], list[int]] = defaultdict(list)
     for n, (form, signal) in enumerate(zip(forms, signals, strict=True)):
         if signal in _MAY_REPEAT and form in templates:
@@ -76,12 +81,24 @@ def _similar(lines: Sequence[str], forms: Sequence[str], signals: Sequence[Signa
             yield from set(members[_FIRST:-_LAST]) - lead_ups - set(_odd_ones(lines, members))
 
 
+def _is_row(line: str) -> bool:
+    """A listing or a query's result may open with a time too, but has no level, and cells in the place of a message."""
+    return not _LEVEL.search(line) and (line.count("|") + line.count("\t") > 1 or len(_WORD.findall(line)) < 2)
+
+
 def _odd_ones(lines: Sequence[str], members: list[int]) -> Iterator[int]:
-    """Where nearly all records agree on a word, another one is news: `exit=1` among `exit=0`."""
+    """Where nearly all records agree on a word, another one is news: `exit=1` among `exit=0`.
+
+    So are the extremes of what they measure: the slowest request, the lowest loss.
+    """
     for column in zip(*[lines[n].split() for n in members], strict=False):
         usual = max(column[0], column[len(column) // 2], column[-1], key=column.count)
         if _USUAL_SHARE * len(column) <= column.count(usual) < len(column) and not _TIME.search(usual):
             yield from compress(members, map(usual.__ne__, column))
+        elif _MEASURE.fullmatch(usual):
+            measures = zip(map(_MEASURE.fullmatch, column), members, strict=True)
+            values = [(float(measure[1]), n) for measure, n in measures if measure]
+            yield from (min(values)[1], max(values)[1])
 
 
 def _looping(lines: Sequence[str]) -> Iterator[int]:

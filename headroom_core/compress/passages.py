@@ -9,7 +9,7 @@ import re
 from array import array
 from collections.abc import Iterator
 from copy import copy
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import compress, count, repeat
 
 from headroom_core.call import Call
@@ -19,7 +19,8 @@ WINDOW = 3
 """A repeat is noticed by this many equal lines in a row, or by one long line."""
 _LONG_LINE = 200
 
-_NUMBERED = re.compile(r"^(?: *+(\d{1,8}+)([\t→:-])|)(.*)", re.M)
+# The year of a date and the hour of a clock are no line numbers.
+_NUMBERED = re.compile(r"^(?: *+(\d{1,8}+)([\t→]|[:-](?!\d\d[:-]\d\d))|)(.*)", re.M)
 _ANY_NUMBER = re.compile(r"\n *+\d++[\t→:-]")
 _HUNK = re.compile(r"\n(?:@@|\*\*\* (?:Add|Update) File).*((?:\n[-+ ].*)++)")
 _STRING = re.compile(rf"({STRING})|\".*+", re.S)
@@ -44,6 +45,25 @@ class Passage:
         self.windows.extend(repeat(0, len(texts) - len(self.windows)))
         for position in compress(count(), map(_LONG_LINE.__le__, map(len, texts))):
             self.windows[position] = self.lines[position]
+
+    @cached_property
+    def repeats_numbers(self) -> bool:
+        """As it does when it holds several files."""
+        return len({NO_NUMBER, *self.numbers}) - 1 < len(self.numbers) - self.numbers.count(NO_NUMBER)
+
+    def has_twin(self, line: int, end: int) -> bool:
+        """Whether another of the lines before `end` has the same number and text."""
+        return self.repeats_numbers and self._seconds.get((self.numbers[line], self.lines[line]), end) < end
+
+    @cached_property
+    def _seconds(self) -> dict[tuple[int, int], int]:
+        """Where a number comes with the same text for the second time."""
+        firsts: dict[tuple[int, int], int] = {}
+        seconds: dict[tuple[int, int], int] = {}
+        for line, pair in enumerate(zip(self.numbers, self.lines, strict=True)):
+            if pair[0] != NO_NUMBER and firsts.setdefault(pair, line) != line:
+                seconds.setdefault(pair, line)
+        return seconds
 
 
 def passage_of(text: str) -> Passage:

@@ -103,6 +103,8 @@ def _match(new: Passage, start: int, old: Passage, at: int, pinned: Callable[[in
     one sign. A search hit is never covered by a rule, because its text is the answer to the search.
     """
     limit = min(len(new.lines) - start, (start if old is new else len(old.lines)) - at)
+    if old.has_twin(at, start if old is new else len(old.lines)):
+        return 0  # The anchor would not tell which of its files is meant.
     mark, number, old_number = new.marks[start], new.numbers[start], old.numbers[at]
     step, old_step = number != NO_NUMBER, old_number != NO_NUMBER
     verbatim, by_rule = not step, mark != ":"
@@ -121,9 +123,9 @@ def _match(new: Passage, start: int, old: Passage, at: int, pinned: Callable[[in
 
 def _between_anchors(lines: list[str], start: int, end: int, place: Place) -> tuple[int, int]:
     if end - start <= 1:
-        return start, end  # One long line; the call and the line's position have to do.
+        # One long line. The call and the line's number or position have to do.
+        return start, start if place.number != NO_NUMBER and place.passage.repeats_numbers else end
     if place.number == NO_NUMBER:
-        end -= 1
-        while end > start and len(lines[end].strip()) < 2:
-            end -= 1
+        telling = [n for n in range(start, end) if len(lines[n].strip()) > 1] or [start]
+        start, end = telling[0], telling[-1]
     return start + 1, end

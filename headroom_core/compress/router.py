@@ -128,6 +128,8 @@ def _refer(run: Run, parts: list[_Part]) -> tuple[str, list[str]]:
         kind = parts[bisect_right(ends, number)].kind
         if line.startswith((GAP_START, prefixes.NOTE_START)):
             return True  # A note means something only where it stands.
+        if not run.intent.reads and run.intent.wants(line):
+            return True  # It may be a hit, whatever stands in front of it.
         return kind is not None and (kind.is_json or bool(kind.pins and kind.pins(line)))
 
     text, targets = references.refer("\n".join(texts), run.context, is_pinned)

@@ -12,6 +12,7 @@ _HEREDOC = re.compile(r"<<-? ?['\"]?(\w+)['\"]?(.*)((?s:.*?))(?:\n\t*\1$|\Z)", r
 _TOKEN = re.compile(r"""\#.*|&&|\|\||[|;\n()`]|(?:'[^']*+'|"(?:[^"\\]|\\.)*+"|\\\n|[^\s|;()`&]|&(?!&))++""")
 _SUBSTITUTION = re.compile(r"\$\(([^()]++)\)")
 _SEPARATORS = frozenset(["&&", "||", ";", "\n", "(", ")", "`"])
+_AS_USER = re.compile(r"\bsudo -u \S+")
 _PRELUDE = re.compile(r"\w+=.*|env|sudo|time|timeout|command|exec|do|then|else|if|[{!]|\d+[sm]?|-.*", re.S)
 _SHELLS = frozenset(["bash", "sh", "zsh", "dash", "fish", "pwsh", "powershell", "cmd"])
 _RUNS_A_SCRIPT = _SHELLS | {"ssh", "su", "adb", "docker", "kubectl"}
@@ -33,7 +34,7 @@ def commands(line: str, depth: int = 0) -> Iterator[Command]:
         return
     words: list[str] = []
     piped = False
-    for token in [*_TOKEN.findall(_HEREDOC.sub(r"<< \2", line)), ";"]:
+    for token in [*_TOKEN.findall(_AS_USER.sub("", _HEREDOC.sub(r"<< \2", line))), ";"]:
         if token != "|" and token not in _SEPARATORS:
             if not token.startswith("#") and (words or not _PRELUDE.fullmatch(token)):
                 words.append(_unquoted(token))

@@ -30,10 +30,12 @@ _TAIL_CHARS = 1_000
 _BOOKKEEPING = re.compile(r"^(?:Chunk ID: \w+|Original token count: \d+)\n", re.M)
 
 # Codex's code mode prints a command's result as an object, with the output escaped in one of its strings.
+# A script that ran several at once may print it inside another, as `Promise.allSettled` returns it.
 _FIELD = r'"(?:chunk_id|wall_time_seconds|exit_code|session_id|original_token_count)": ?(?:"\w*"|[-\w.]+)'
+_OUTER = rf'\{{(?:"\w++":"?\w++"?,){{0,3}}"\w++":(?=\{{{_FIELD})'
 _ESCAPED = re.compile(
-    rf'(\{{\s*(?:{_FIELD},\s*)*"output": ?)("(?:[^"\\]++|\\.)*+")'
-    rf'((?:,\s*(?:{_FIELD}|"metadata": ?\{{[^{{}}]*\}}))*\s*\}}\s*)'
+    rf'((?:{_OUTER})?\{{\s*(?:{_FIELD},\s*)*"output": ?)("(?:[^"\\]++|\\.)*+")'
+    rf'((?:,\s*(?:{_FIELD}|"metadata": ?\{{[^{{}}]*\}}))*\s*\}}\}}?\s*)'
 )
 _ESCAPED_BOOKKEEPING = re.compile(r'"(?:chunk_id|original_token_count)": ?"?\w+"?,\s*')
 

@@ -36,3 +36,25 @@ def test_a_lock_file_is_folded_unless_the_call_names_it():
 def test_changed_lines_stay_when_their_header_was_cut_off():
     text = "\n".join(f"+vendor/example.org/library/internal/file_{n}.go" for n in range(40))
     assert view(text, bash("git diff | tail -40")) == text
+
+
+LOCK = diff("uv.lock", source(30, "old"), source(40, "new"))
+
+
+@pytest.mark.parametrize(
+    "sequel",
+    [
+        " M uv.lock\n M cart.py",
+        "     1\tTIMEOUT = 500\n     2\tRETRIES = 0",
+        "--- old/cart.py\n+++ cart.py\n@@ -1 +1 @@\n-TIMEOUT = 5\n+TIMEOUT = 500",
+        "+new_…900 tokens truncated…(total)\n+TIMEOUT = 500\n+RETRIES = 0",
+    ],
+)
+@pytest.mark.parametrize("lock", [LOCK, LOCK.rsplit("\n", 9)[0]], ids=["whole", "cut off"])
+def test_what_follows_a_lock_file_is_not_folded_with_it(lock, sequel):
+    assert view(f"{lock}\n{sequel}", GIT).endswith(f"-30); original intact]\n{sequel}")
+
+
+def test_a_formatter_s_diff_is_not_ranked_as_a_log():
+    text = "\n".join(f'Diff in src/lib.rs:{n}:\n-Err("error: {n}" )\n+Err("error: {n}")' for n in range(900))
+    assert view(text, bash("cargo fmt --check"), is_error=True) == text

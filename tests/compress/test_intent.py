@@ -43,6 +43,19 @@ LOOKS_LIKE_A_LOG = records(300)
         bash("cat README build.log"),
         bash("cat expected/join.out"),
         bash("git diff --word-diff"),
+        Call("1", "str_replace_based_edit_tool", {"command": "view", "path": "sample.py"}),
+        Call("1", "activate_skill", {"name": "sample"}),
+        Call("1", "run", {"commands": ["cd src", "cat sample.py"]}),
+        Call("1", "python", {"code": "with open('sample.py') as f:\n  for line in f: print(line)"}),
+        Call("1", "exec", 'await tools.exec_command({cmd: "make"}); text(await tools.exec_command({cmd}))'),
+        bash("$lines = Get-Content sample.ps1; $lines[0..80]"),
+        bash("gci *.ps1 | % { Get-Content $_ }"),
+        bash("[IO.File]::ReadAllText('sample.ps1')"),
+        bash("cmd /c type sample.bat"),
+        bash("sudo -u app head -300 sample.py"),
+        bash("tr -d '\\r' < sample.py"),
+        bash('while read line; do echo "$line"; done < "$file"'),
+        bash("make > out.txt 2>&1; cat sample.py"),
     ],
 )
 def test_a_file_is_exact_however_it_was_read(call):
@@ -57,6 +70,10 @@ def test_a_file_is_exact_however_it_was_read(call):
         bash("make | tail -300"),
         bash("gh pr checks 12 --watch"),
         bash("cat > a <<E\nhead a\nE\nsh a"),
+        bash("sed -Ei.bak s/a/b/ a.py && perl -pi -e s/a/b/ b.py && make"),
+        bash("python - <<E\np.write_text(p.read_text().strip())\nE\nmake"),
+        bash("make > out.txt 2>&1; tail -300 out.txt"),
+        Call("1", "exec", 'text(await tools.write_stdin({session_id: 5, chars: ""}))'),
     ],
 )
 def test_a_program_s_output_is_not_source(call):

@@ -110,3 +110,10 @@ def test_a_sample_keeps_rows_that_failed_without_saying_so(key, good, bad):
     rows = [{"name": f"the nightly check number {n}", key: bad if n % 9 == 4 else good} for n in range(900)]
     shown = view(json.dumps(rows), bash("./checks"))
     assert "[view omits" in shown and all(f'"{row["name"]}"' in shown for row in rows if row[key] == bad)
+
+
+def test_a_gap_says_whether_it_hides_failures():
+    rows = [{"id": n, "state": "failed" if 500 <= n < 1_500 else "done", "note": "x" * 40} for n in range(2_000)]
+    gaps = re.findall(r"items (\d+)-(\d+) of 2000( \(including)?", view(json.dumps(rows), bash("./jobs")))
+    assert {bool(warns) for *_, warns in gaps} == {True, False}
+    assert all(bool(warns) == (int(first) <= 1_500 and int(last) > 500) for first, last, warns in gaps)

@@ -173,9 +173,21 @@ def test_a_record_that_differs_from_its_like_stays(usual, odd):
     assert lines[50] in shown and lines[40] not in shown
 
 
-@pytest.mark.parametrize("row", ["2025-01-01 10:00:{0:02},{0}.5,eu", "2025-01-01 10:00:{0:02}  {0}.5"])
-def test_a_time_series_is_data(row):
-    text = "\n".join(map(row.format, range(60)))
+def test_the_extremes_of_what_records_measure_stay():
+    lines = [f"10:00:00 INFO epoch {n} loss={abs(n - 30) / 50:.2f} took {900 if n == 60 else n}ms" for n in range(99)]
+    shown = view("\n".join(lines), MAKE)
+    assert lines[30] in shown and lines[60] in shown and lines[45] not in shown
+
+
+def test_tap_s_details_go_with_a_pass_and_stay_with_a_failure():
+    test = "# Subtest: case {0}\n{1}ok {0} - case {0}\n  ---\n  duration_ms: 0.{0}\n  ..."
+    shown = view("\n".join(test.format(n, "not " * (n == 30)) for n in range(60)), bash("node --test"))
+    assert "not ok 30 - case 30\n  ---\n  duration_ms: 0.30" in shown and "case 20" not in shown
+
+
+@pytest.mark.parametrize("cells", [",{0}.5,eu", "  {0}.5", " | new orders | {0}", " {0} ./backup-{0}.tar"])
+def test_a_time_series_is_data(cells):
+    text = "\n".join(f"2025-01-01 10:00:{n:02}{cells.format(n)}" for n in range(60))
     assert view(text, bash("./export")) == text
 
 

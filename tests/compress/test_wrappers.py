@@ -41,3 +41,9 @@ def test_escaped_output_is_shortened_inside_its_string():
     assert (list(shown), shown["exit_code"]) == (["wall_time_seconds", "exit_code", "output"], 1)
     assert len(shown["output"]) < 1_000
     assert list(refilled(shown["output"], LOG)) == retrievable_lines(text)
+
+
+def test_a_settled_promise_is_a_wrapper_too():
+    text = json.dumps({"status": "fulfilled", "value": {"exit_code": 1, "output": LOG}}, separators=(",", ":"))
+    shown = json.loads(view(text, Call("1", "exec", 'text(await tools.exec_command({cmd: "make"}))')))
+    assert (shown["status"], shown["value"]["exit_code"]) == ("fulfilled", 1) and len(shown["value"]["output"]) < 1_000
