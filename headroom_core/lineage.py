@@ -5,7 +5,7 @@ Each response leaves an `Ancestor`, and anchors that lead to it. Nothing else id
 
 import re
 import secrets
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise
 from typing import Literal
 
@@ -66,12 +66,17 @@ def unanswered_anchor(session: str, chain: str) -> str:
     return _anchor("unanswered", chain, session)
 
 
+def call_anchors(calls: Iterable[Call]) -> list[str]:
+    """Those that hold in any session."""
+    return [_anchor("call", call.id) for call in calls if is_unique(call.id)]
+
+
 def turn_anchors(request: Request, key: str, turn: Sequence[Item], calls: Sequence[Call]) -> list[str]:
     """The most particular first: a fork has a new session, and compaction leaves only the ids."""
     session, proofs = request.client.session, next((item.proofs for item in turn if item.proofs), ())
     anchors = [_anchor("proof", proof) for proof in proofs if is_unique(proof)]
     anchors += [_anchor("turn", key, session, bool(request.tools)), _anchor("turn", key)]
-    anchors += [_anchor("call", call.id) for call in calls if is_unique(call.id)]
+    anchors += call_anchors(calls)
     repeatable = [call for call in calls if session and not is_unique(call.id)]
     return anchors + [_anchor("call", call.id, call.name, call.arguments, session) for call in repeatable]
 

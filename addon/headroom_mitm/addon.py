@@ -40,7 +40,8 @@ class _MetricsSwitch:
             try:
                 metrics = Metrics(port, engine.guard, self._service.files.prices)
             except OSError as error:
-                logger.error("Metrics cannot be served on port %s: %s.", port, error.strerror)
+                # No error, which would stop start-up: several proxies may run with the same options.
+                logger.warning("Metrics cannot be served on port %s: %s.", port, error.strerror)
                 return
             self._service.observers.append(metrics.observe)
             self._close = metrics.close

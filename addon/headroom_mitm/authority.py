@@ -34,7 +34,7 @@ def authorities(hosts: Sequence[Host]) -> list[Path]:
     for folder in sorted(home.glob("[0-9]*-*")):
         if _expiry(folder) < now:
             shutil.rmtree(folder, ignore_errors=True)
-        elif folder.name.split("-")[1] == scope and (folder / KEY_FILE).is_file():
+        elif folder.name.split("-")[1] == scope and _is_whole(folder):
             valid.append(folder)
     if not valid or _expiry(valid[-1]) < now + RENEW_BEFORE_S:
         draft = Path(tempfile.mkdtemp(dir=home, prefix="draft"))
@@ -47,6 +47,17 @@ def private_folder(name: str) -> Path:
     state_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
     (state_folder() / name).mkdir(mode=0o700, exist_ok=True)
     return state_folder() / name
+
+
+def _is_whole(folder: Path) -> bool:
+    try:
+        pair = (folder / KEY_FILE).read_bytes()
+        serialization.load_pem_private_key(pair, None)
+        return x509.load_pem_x509_certificate(pair) == x509.load_pem_x509_certificate(
+            (folder / CERTIFICATE_FILE).read_bytes()
+        )
+    except (FileNotFoundError, ValueError):
+        return False
 
 
 def _expiry(folder: Path) -> int:

@@ -1,5 +1,6 @@
 """Files of trusted certificates: the roots that the user already has, with and without our CA."""
 
+import os
 import re
 import ssl
 import tempfile
@@ -29,7 +30,10 @@ def read(path: str | Path | None) -> list[str]:
 
 def roots(inherited: Mapping[str, str]) -> list[str]:
     system = map(ssl.DER_cert_to_PEM_cert, ssl.create_default_context().get_ca_certs(binary_form=True))
-    files = (certifi.where(), *map(inherited.get, TRUST))
+    # OpenSSL opens a folder's certificates only when it needs them, so it lists none of those.
+    folders = inherited.get("SSL_CERT_DIR") or ssl.get_default_verify_paths().capath or ""
+    hashed = [path for folder in filter(None, folders.split(os.pathsep)) for path in Path(folder).glob("*.[0-9]")]
+    files = (certifi.where(), *map(inherited.get, TRUST), *sorted(hashed))
     return [*certificates_in("".join(system)), *(certificate for path in files for certificate in read(path))]
 
 

@@ -1,5 +1,6 @@
 """The `headroom_*` options, declared once for mitmproxy and for the `headroom` command. Imports no mitmproxy."""
 
+import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
@@ -77,6 +78,7 @@ def check(values: Mapping[str, Any]) -> None:
             raise BadOption(f"{PREFIX}{name} should not be negative.")
     if not values["store_mb"]:
         raise BadOption(f"{PREFIX}store_mb should be at least 1.")
+    project_named(values["project"])
     if values["metrics_port"] > 65_535:
         raise BadOption(f"{PREFIX}metrics_port should be a port number.")
     try:
@@ -93,8 +95,18 @@ def hosts_of(values: Mapping[str, Any]) -> list[hosts.Host]:
     return [*hosts.PROVIDERS, *map(hosts.parse, values["hosts"])]
 
 
+def project_named(text: str) -> str:
+    """A folder given as `.`, `../shop` or `~/shop` is made absolute, as otherwise it would pass for a name."""
+    if not text.startswith((".", "~")):
+        return text
+    if not (folder := Path(os.path.expanduser(text))).is_dir():  # noqa: PTH111
+        raise BadOption(f"There is no folder {text} to take as the project.")
+    return str(folder.absolute())
+
+
 def settings_of(values: Mapping[str, Any], files: UserFiles) -> Settings:
     chosen = {field.name: values[field.name] for field in fields(Settings) if field.name in OPTIONS}
+    chosen["project"] = project_named(values["project"])
     return Settings(**chosen, prices=files.prices, gentler=files.gentler)
 
 

@@ -78,7 +78,7 @@ class _Round(ReplayHandler):
 
     def _collect(self, chunk: bytes) -> list[bytes]:
         self._chunks.put_nowait(chunk)
-        return []
+        return [chunk]  # A replay has no client, but mitmweb shows its response.
 
     def _conclude(self, response: JoinedResponse) -> None:
         upstream = self.flow.response

@@ -55,7 +55,15 @@ class WaitingStream(http.HttpStream):
                 yield HeadroomWaitHook(Wait(sequel.aclose()))
                 return False
             if wait.result:  # An empty chunk would end an HTTP/1.1 response.
+                self._keep(wait.result)
                 yield http.SendHttp(http.ResponseData(self.stream_id, wait.result), self.context.client)
+
+    def _keep(self, chunk: bytes) -> None:
+        """For mitmweb and saved flows. The buffer becomes the content once the provider has ended."""
+        if (response := self.flow.response) and response.raw_content is not None:
+            response.raw_content += chunk
+        elif self.context.options.store_streamed_bodies:
+            self.response_body_buf += chunk
 
 
 class Streams:

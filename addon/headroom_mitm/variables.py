@@ -3,7 +3,7 @@
 import urllib.request
 from collections.abc import Mapping, Sequence
 from typing import Literal
-from urllib.parse import unquote, urlsplit
+from urllib.parse import quote, unquote, urlsplit
 
 from headroom_mitm.hosts import Host
 from headroom_mitm.options import BadOption
@@ -26,9 +26,11 @@ LOOPBACK = ("localhost", "127.0.0.1", "::1")
 type Shell = Literal["bash", "fish", "powershell"]
 
 
-def proxy_url(host: str, port: int) -> str:
+def proxy_url(host: str, port: int, login: str = "") -> str:
+    """`login` is USER:PASSWORD."""
     host = "127.0.0.1" if host in ("", "0.0.0.0", "::") else host
-    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+    start = f"http://{quote(login, safe=':')}@" if login else "http://"
+    return f"{start}[{host}]:{port}" if ":" in host else f"{start}{host}:{port}"
 
 
 def proxy_in(inherited: Mapping[str, str]) -> str:
@@ -36,9 +38,10 @@ def proxy_in(inherited: Mapping[str, str]) -> str:
     return url if not url or "://" in url else f"http://{url}"
 
 
-def is_exempt(host: str) -> bool:
-    """By this process's NO_PROXY."""
-    return bool(urllib.request.proxy_bypass_environment(host))  # type: ignore[attr-defined]
+def is_exempt(host: str, no_proxy: str | None = None) -> bool:
+    """By default, by this process's NO_PROXY."""
+    proxies = None if no_proxy is None else {"no": no_proxy}
+    return bool(urllib.request.proxy_bypass_environment(host, proxies))  # type: ignore[attr-defined]
 
 
 def routes(proxy: str, hosts: Sequence[Host], inherited: Mapping[str, str]) -> dict[str, str]:

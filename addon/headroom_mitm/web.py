@@ -33,6 +33,10 @@ class Web:
         if self._view is not None:
             contentviews.add(HeadroomContentview)
             self._service.observers.append(_keep)
+
+    def configure(self, updated: set[str]) -> None:
+        # We stream responses, which mitmproxy would then neither show nor save.
+        if (self._view is not None or ctx.options.save_stream_file) and not ctx.options.store_streamed_bodies:
             ctx.options.store_streamed_bodies = True
 
     def requestheaders(self, flow: http.HTTPFlow) -> None:

@@ -11,6 +11,7 @@ METHOD = (
     "priced at list price, in the cache tier in which they would have been billed."
 )
 ESTIMATE = "This is a simulation: it assumes that the model would have acted the same, and asked for no original back."
+UNPRICED = "A model without a price shows tokens only. Give it one in prices.toml, in Headroom's configuration folder."
 
 
 class Table(NamedTuple):
@@ -45,7 +46,8 @@ def headlines(report: Report) -> list[str]:
 
 def remarks(report: Report) -> list[str]:
     health = f"Cache hit rate: {_share(report.total.cache_hit_pct)}. Retrievals: {report.retrievals:,}."
-    return [ESTIMATE if report.estimated else health, METHOD] if report.total.requests else []
+    prices = [UNPRICED] if report.total.unpriced_requests else []
+    return [ESTIMATE if report.estimated else health, METHOD, *prices] if report.total.requests else []
 
 
 def tables(report: Report, dimensions: Iterable[str], most: int | None) -> Iterator[Table]:
@@ -79,7 +81,7 @@ def _requests(row: Row) -> str:
 
 
 def _share(percent: float | None) -> str:
-    return "–" if percent is None else f"{percent:.1f}%"
+    return "–" if percent is None else f"{percent:z.1f}%"
 
 
 def _dollars(amount: float) -> str:

@@ -64,7 +64,7 @@ def judge(request: Request, entries: Mapping[str, Entry], last_request: float, s
     price = price_of(settings.prices, request.envelope.model)
     lifetime, long = request.wire.cache_lifetime(request.envelope)
     write = (price.write_long if long else price.write) if price else 2.0 if long else request.wire.write_price
-    read = price.read / price.input if price else DEFAULT_READ_PRICE
+    read = price.read / price.input if price and price.input else DEFAULT_READ_PRICE
     inputs = (settings.deep_reads, write, read, max(0.0, 1 - (time.time() - last_request) / lifetime))
 
     slots: list[Slot] = []

@@ -17,7 +17,7 @@ _COMMAND_KEYS = ("command", "cmd", "script", "chars", "code", "CommandLine")
 _PATH_KEYS = ("file_path", "filePath", "absolute_path", "target_file", "filename", "file", "path", "uri")
 _PATTERN_KEYS = ("pattern", "query", "regex")
 
-_READ_TOOL = re.compile(r"read|view|open|cat\b|file|editor|symbol|source|definition|snippet|skill|document|show", re.I)
+_READ_TOOL = re.compile(r"read|view|open|cat\b|file|editor|symbol|source|definition|snippet|skill|_doc|_show", re.I)
 _SEARCH_TOOL = re.compile(r"grep|search_file|search_code|code_search", re.I)
 _EDIT_TOOL = re.compile(r"edit|replace|patch|write_?file|^write$", re.I)
 

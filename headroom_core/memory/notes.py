@@ -5,6 +5,7 @@ import sqlite3
 import time
 from collections.abc import Iterable, Sequence
 from contextlib import closing
+from itertools import pairwise
 
 import msgspec
 
@@ -19,6 +20,7 @@ STOP_WORDS = frozenset(
     it its just let me my no not now of on or our out please should so some that the their them then there these they
     this to up us use was we were what when where which who why will with would you your""".split()  # noqa: SIM905
 )
+_UNSPACED = re.compile("[\u3040-\u30ff\u3400-\u9fff]{3,}")
 
 
 class Note(msgspec.Struct, frozen=True):
@@ -51,12 +53,17 @@ def decode(items: Iterable[tuple[str, bytes]]) -> list[Note]:
 
 def rank(notes: Sequence[Note], query: str) -> list[Note]:
     """Those that share a word with the query, best first by SQLite's BM25."""
-    words = [word for word in dict.fromkeys(re.findall(r"[^\W_]+", query.lower())) if word not in STOP_WORDS]
+    words = [word for word in dict.fromkeys(re.findall(r"[^\W_]+", _spaced(query).lower())) if word not in STOP_WORDS]
     if not notes or not words:
         return []
     with closing(sqlite3.connect(":memory:")) as db:
         db.execute("CREATE VIRTUAL TABLE notes USING fts5(text, tokenize = 'porter unicode61')")
-        db.executemany("INSERT INTO notes (rowid, text) VALUES (?, ?)", enumerate(note.text for note in notes))
+        db.executemany("INSERT INTO notes (rowid, text) VALUES (?, ?)", enumerate(_spaced(note.text) for note in notes))
         any_word = " OR ".join(f'"{word}"' for word in words[:QUERY_WORDS])
         found = db.execute("SELECT rowid FROM notes WHERE notes MATCH ? ORDER BY rank, rowid", (any_word,))
         return [notes[row] for (row,) in found]
+
+
+def _spaced(text: str) -> str:
+    """Chinese and Japanese do not mark their words, so each pair of characters counts as one."""
+    return _UNSPACED.sub(lambda run: f" {' '.join(map(''.join, pairwise(run[0])))} ", text)

@@ -2,6 +2,7 @@
 
 import math
 import re
+import sys
 import time
 from collections.abc import Iterator, Sequence
 
@@ -35,19 +36,30 @@ type _Row = tuple[int, int]
 """A line's number, and how many of its characters to skip."""
 
 
+class NoExcerpt(Exception):
+    """The message says why, to the model or to the user."""
+
+
 def excerpt(original: str, lines: str = "", pattern: str = "") -> str:
-    if not lines and not pattern and len(original) <= PAGE_CHARS:
+    """The answer to a call."""
+    try:
+        return selection(original, lines, pattern, PAGE_CHARS)
+    except NoExcerpt as reason:
+        return str(reason)
+
+
+def selection(original: str, lines: str, pattern: str, page_chars: int = sys.maxsize) -> str:
+    if not lines and not pattern and len(original) <= page_chars:
         return original
     source = retrievable_lines(original)
-    rows = _chosen(lines or "1-", len(source))
-    if not rows:
-        return BAD_LINES.format(count=len(source))
-    if pattern:
-        try:
-            rows = list(_matching(rows, source, pattern))
-        except TimeoutError:
-            return "That pattern took too long. Try a simpler one, or a range of lines."
-    return _page(rows, source, numbered=bool(pattern) or "," in lines) if rows else "No line matches that pattern."
+    if not (rows := _chosen(lines or "1-", len(source))):
+        raise NoExcerpt(BAD_LINES.format(count=len(source)))
+    try:
+        if pattern and not (rows := list(_matching(rows, source, pattern))):
+            raise NoExcerpt("No line matches that pattern.")
+    except TimeoutError:
+        raise NoExcerpt("That pattern took too long. Try a simpler one, or a range of lines.") from None
+    return _page(rows, source, page_chars, numbered=bool(pattern) or "," in lines)
 
 
 def _chosen(lines: str, count: int) -> list[_Row]:
@@ -81,9 +93,8 @@ def _compile(pattern: str) -> "regex.Pattern[str]":
     return regex.compile(regex.escape(pattern[:MAX_PATTERN_CHARS]))
 
 
-def _page(rows: Sequence[_Row], source: Sequence[str], *, numbered: bool) -> str:
+def _page(rows: Sequence[_Row], source: Sequence[str], room: int, *, numbered: bool) -> str:
     shown: list[str] = []
-    room = PAGE_CHARS
     for number, skip in rows:
         label, text = f"{number}:" if numbered else "", source[number - 1][skip:]
         if len(text) > room:

@@ -17,7 +17,7 @@ type Amount = Annotated[float, msgspec.Meta(ge=0)]
 class Price(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """Dollars per million tokens; the two writes as multiples of `input`."""
 
-    input: Annotated[float, msgspec.Meta(gt=0)]
+    input: Amount
     read: Amount
     output: Amount
     write: Amount = 1.0

@@ -8,7 +8,7 @@ from typing import Any
 
 from headroom_core.usage.manifest import Manifest
 from headroom_core.usage.prices import Price, price_of
-from headroom_core.usage.savings import saving_of
+from headroom_core.usage.savings import EXTRA_TURNS, saving_of
 
 BY_REQUEST = ("day", "client", "model", "conversation")
 BY_CAUSE = ("tool", "compressor")
@@ -24,6 +24,9 @@ class Row:
     net_tokens_saved: int = 0
     paid_dollars: float = 0.0
     net_dollars_saved: float = 0.0
+    context_tokens: int = 0
+    """These two leave extra turns out, which cost money but take no more of the window."""
+    context_tokens_saved: int = 0
 
     @property
     def is_priced(self) -> bool:
@@ -35,7 +38,7 @@ class Row:
 
     @property
     def context_saved_pct(self) -> float | None:
-        return _percent(self.net_tokens_saved, self.input_tokens + self.net_tokens_saved, self.input_tokens)
+        return _percent(self.context_tokens_saved, self.context_tokens + self.context_tokens_saved, self.context_tokens)
 
     @property
     def cache_hit_pct(self) -> float | None:
@@ -49,6 +52,8 @@ class Row:
         self.net_tokens_saved += other.net_tokens_saved
         self.paid_dollars += other.paid_dollars
         self.net_dollars_saved += other.net_dollars_saved
+        self.context_tokens += other.context_tokens
+        self.context_tokens_saved += other.context_tokens_saved
 
     def plain(self) -> dict[str, Any]:
         shares = {name: getattr(self, name) for name in ("cost_saved_pct", "context_saved_pct", "cache_hit_pct")}
@@ -101,11 +106,14 @@ class Report:
         saving, unpriced = saving_of(manifest, price), int(price is None)
         sent, read = sum(usage.input for usage in manifest.usage), sum(usage.read for usage in manifest.usage)
         row = Row(1, unpriced, sent, read, saving.tokens.total(), saving.paid, sum(saving.dollars.values()))
+        extra = saving.tokens[EXTRA_TURNS]
+        row.context_tokens, row.context_tokens_saved = sent + extra, row.net_tokens_saved - extra
         if self.estimated:
             if row.net_tokens_saved >= sent:  # The client sent less than its transcript holds.
                 self.skipped["whole request: usage does not match the transcript, so not counted"] += 1
                 return
             row.input_tokens = sent - row.net_tokens_saved
+            row.context_tokens -= row.context_tokens_saved
             row.cached_tokens = read * row.input_tokens // sent
             row.paid_dollars -= row.net_dollars_saved
         day = time.strftime("%Y-%m-%d", time.localtime(manifest.at))

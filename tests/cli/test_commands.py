@@ -7,6 +7,7 @@ import sys
 
 import pytest
 
+from headroom_core.retrieval.tool import PAGE_CHARS
 from headroom_core.store.base import Shelf
 from headroom_mitm.cli import COMMANDS
 from headroom_mitm.options import UserFiles
@@ -33,6 +34,13 @@ def test_compress_and_then_show(headroom):
     assert headroom("show", marker).stdout == LOG
     assert headroom("show", marker, "--lines", "2").stdout == LOG.split("\n")[1] + "\n"
     assert "no such original" in headroom("show", "0" * 24, check=False).stderr
+
+
+def test_show_has_no_pages_and_fails_on_a_bad_range(headroom):
+    log = "\n".join([LOG] * 20)
+    marker = MARKER.search(headroom("compress", input=log).stdout)[0]
+    assert headroom("show", marker, "--lines", "1-").stdout == log + "\n" and len(log) > PAGE_CHARS
+    assert headroom("show", marker, "--lines", "x", check=False).returncode == 1
 
 
 def test_a_bom_crlf_or_half_a_last_character_changes_nothing(headroom, home):
@@ -91,6 +99,18 @@ def test_memory_is_kept_per_project(headroom, home, request, on_redis):
     assert memory("shop", "list").stdout.endswith("  Prices are \ufffd[31min cents.\n")
 
 
+def test_a_worktree_and_a_relative_path_lead_to_the_checkout_s_notes(headroom, home, need):
+    git = [need("git"), "-C", home / "shop", "-c", "user.name=x", "-c", "user.email=x@example.org"]
+    for folder in ("shop", "impostor"):
+        (home / folder).mkdir()
+    for arguments in ("init", "commit --allow-empty -m x", "worktree add ../tree"):
+        subprocess.run([*git, *arguments.split()], check=True, capture_output=True)
+    (home / "impostor/.git").write_text((home / "tree/.git").read_text())
+    headroom("memory", "add", "A note.", "--set", "headroom_project=.", cwd=home / "shop")
+    listed = [headroom("memory", "list", cwd=home / folder).stdout for folder in ("tree", "impostor")]
+    assert list(map(bool, listed)) == [True, False]
+
+
 def test_learn_writes_a_file_that_start_up_reads_and_deleting_it_restores_the_defaults(headroom, link, home):
     for _ in range(5):
         converse(Agent(link))
@@ -127,6 +147,8 @@ def test_stats_for_logins_lead_with_shares_and_users_can_set_prices(headroom, li
         ("headroom_store=x", "The store URL should"),
         ("headroom_store_mb=big", "a whole number"),
         ("headroom_x=1", "no option"),
+        ("profile=lossless", "headroom_profile"),
+        ("headroom_project=../typo", "no folder"),
     ],
 )
 def test_a_bad_option_gets_one_sentence(headroom, setting, sentence):

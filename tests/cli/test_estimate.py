@@ -5,12 +5,17 @@ import json
 
 import pytest
 
-from tests.support.agent import Agent
+from headroom_core.engine import Engine
+from headroom_core.settings import Settings
+from headroom_core.wire import wire_for
+from headroom_mitm import recordings
+from headroom_mitm.cli.estimate import ALREADY_SAVED
+from tests.support.agent import Agent, converse
 from tests.support.dialects import ANTHROPIC, RESPONSES
 from tests.support.links import Https, WebSocket
 from tests.support.outputs import build_log, records, source
 from tests.support.processes import eventually
-from tests.support.transcripts import Transcribing
+from tests.support.transcripts import WHEN, Transcribing
 
 
 def work(agent):
@@ -63,3 +68,46 @@ def test_flows_that_mitmproxy_saved(headroom, home, server, start_proxy):
     clients = json.loads(headroom("estimate", "flows", "--json").stdout)["by"]["client"]
     assert {name: row["requests"] for name, row in clients.items()} == {"claude-code": 9, "codex": 9}
     assert all(row["cost_saved_pct"] > 20 for row in clients.values())
+
+
+@pytest.mark.parametrize("dialect", [ANTHROPIC, RESPONSES], ids=["claude", "codex"])
+def test_a_conversation_that_did_go_through_headroom_is_not_counted_again(headroom, home, store, dialect):
+    (home / "direct.jsonl").write_bytes(transcript(dialect)[0])
+    (home / "proxied.jsonl").write_bytes(transcript(dialect)[0])
+    engine = Engine(store, Settings())
+    for recorded in recordings.read(home / "proxied.jsonl"):
+        exchange = engine.prepare(wire_for(recorded.path), recorded.path, recorded.headers, recorded.body)
+        recorded.replay_to(exchange.response)
+        engine.finish(exchange, 200)
+    report = json.loads(headroom("estimate", ".", "--json").stdout)
+    assert list(report["by"]["conversation"]) == ["direct"] and report["skipped"][ALREADY_SAVED] == 9
+
+
+def test_what_a_rewind_took_back_is_not_in_later_requests(home):
+    def row(uuid, parent, role, content):
+        message = {"role": role, "content": content} | (
+            {"id": uuid, "model": "m", "usage": {"n": 1}} if role != "user" else {}
+        )
+        return {"type": role, "uuid": uuid, "parentUuid": parent, "message": message} | WHEN
+
+    rows = [
+        row("u1", None, "user", "first"),
+        row("a1", "u1", "assistant", "one"),
+        {"type": "attachment", "uuid": "x", "parentUuid": "a1"},
+        row("u2", "x", "user", "taken back"),
+        row("a2", "u2", "assistant", "two"),
+        row("u3", "x", "user", "instead"),
+        row("a3", "u3", "assistant", "three"),
+    ]
+    (home / "t.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    sent = {each.id: json.loads(each.body)["messages"] for each in recordings.read(home / "t.jsonl")}
+    texts = {key: [message["content"][0]["text"] for message in messages] for key, messages in sent.items()}
+    assert texts == {"a1": ["first"], "a2": ["first", "one", "taken back"], "a3": ["first", "one", "instead"]}
+
+
+@pytest.mark.parametrize("cli", [True, False], ids=["in place", "hidden round"])
+def test_flows_that_are_saved_beside_the_addon_keep_their_responses(home, server, start_proxy, cli):
+    proxy = start_proxy("-w", home / "flows")
+    converse(Agent(Https(server, proxy), cli=cli))
+    eventually(lambda: proxy.log.count("client connect") == proxy.log.count("client disconnect"))
+    assert {each.events[-1]["type"] for each in recordings.read(home / "flows")} == {"message_stop"}

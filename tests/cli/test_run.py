@@ -97,6 +97,34 @@ def test_so_does_a_plain_local_server(headroom, start_proxy, server, provider):
     assert not any("proxy-authorization" in each.headers for each in provider.received)
 
 
+def test_roots_in_a_folder_count_too(headroom, server, provider, home, need):
+    (home / "roots").mkdir()
+    (home / "roots/company.pem").write_bytes(server.ca_file.read_bytes())
+    subprocess.run([need("openssl"), "rehash", home / "roots"], check=True)
+    provider.policy = lambda received: Turn(calls=[("Bash", {})])
+    environment = {"SSL_CERT_DIR": str(home / "roots"), "PYTHONPATH": str(ROOT)}
+    command = [sys.executable, "-c", CLIENT, server.url]
+    assert (
+        "3 requests"
+        in headroom("run", "--set", f"headroom_hosts={server.url}", *command, environment=environment).stderr
+    )
+
+
+def test_the_child_gets_the_proxy_s_password_and_a_busy_metrics_port_stops_nothing(run_client, home, server):
+    (home / ".mitmproxy").mkdir()
+    (home / ".mitmproxy/config.yaml").write_text(f"proxyauth: me:p@ss\nheadroom_metrics_port: {server.port}\n")
+    told = run_client().stderr
+    assert "3 requests" in told and "Metrics cannot" in told
+
+
+def test_a_run_that_saved_nothing_says_why(headroom, run_client):
+    environment = {"NO_PROXY": ".anthropic.com", "OPENAI_BASE_URL": "https://gateway.example/v1"}
+    told = headroom("run", "true", environment=environment).stderr
+    assert "sends api.anthropic.com past" in told and "gateway.example is not decrypted" in told
+    headroom("pause")
+    assert "paused" in run_client().stderr
+
+
 def test_warnings_are_told_when_the_child_has_ended(headroom):
     lines = headroom("run", "--store", "unix:///nonexistent/redis.sock", "true").stderr.splitlines()
     assert "cannot be used" in lines[0] and lines[1].endswith("run.log.") and len(lines) == 3
@@ -182,6 +210,8 @@ def test_powershell_quoting():
         (["--store", "unix:///nonexistent/redis.sock"], {}, "Start its server"),
         ([], {"ANTHROPIC_BASE_URL": "https://gateway.example/v1"}, "--set headroom_hosts="),
         ([], {"OPENAI_BASE_URL": "http://[x", "HTTPS_PROXY": "http://127.0.0.1:abc"}, "Correct it"),
+        ([], {"HTTPS_PROXY": "socks5://127.0.0.1:{port}"}, "not through the socks5 one"),
+        ([], {"no_proxy": "openai.com"}, "past the proxy"),
         (["--set", "headroom_paused=true"], {}, "headroom resume"),
         ([], {"HTTPS_PROXY": "http://127.0.0.1:{port}"}, "headroom serve --port"),
     ],
@@ -195,6 +225,29 @@ def test_doctor_names_the_fix(headroom, arguments, environment, fix):
 
 def test_doctor_knows_a_port_that_another_program_has(headroom, server):
     assert "another program has" in headroom("doctor", "--port", server.port, check=False).stdout
+
+
+def test_doctor_tells_a_company_proxy_from_plain_mitmproxy_with_a_password(headroom, start_proxy):
+    company = start_proxy("--proxyauth", "me:pass", addon=False)
+    assert "another proxy" in headroom("doctor", environment={"HTTPS_PROXY": company.url}).stdout
+    plain = start_proxy("--proxyauth", "me:pass")
+    told = headroom("doctor", "--port", plain.port, "--set", "proxyauth=me:pass", check=False).stdout
+    assert "that it logged" in told and "headroom env" not in told
+
+
+def test_doctor_finds_a_damaged_store(headroom, store):
+    store.write(put={f"ledger/{n}": bytes(900) for n in range(300)})
+    store.close()
+    with open(store.name, "r+b") as file:  # noqa: PTH123
+        file.seek(100_000)
+        file.write(bytes(40_000))
+    assert "fix  store" in headroom("doctor", "--port", free_port(), check=False).stdout
+
+
+def test_a_damaged_ca_is_replaced(home):
+    (first,) = authority.authorities(hosts.PROVIDERS)
+    (first / authority.KEY_FILE).write_text("")
+    assert first not in authority.authorities(hosts.PROVIDERS)
 
 
 def test_doctor_asks_before_it_goes_live(headroom):

@@ -92,3 +92,8 @@ def test_nothing_is_added_when_memory_is_off_or_the_project_unknown(link, provid
 def test_a_query_is_words_and_never_syntax():
     found = [notes.new_note(text) for text in ("Use NEAR misses.", "Quote the column.")]
     assert [note.text for note in notes.rank(found, '"quote" OR text:* AND (')] == ["Quote the column."]
+
+
+def test_a_word_is_found_in_a_language_without_spaces():
+    found = [notes.new_note(text) for text in ("部署需要先经过测试环境", "价格以分为单位")]
+    assert notes.rank(found, "部署") == notes.rank(found, "怎么部署？") == found[:1]

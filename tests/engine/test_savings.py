@@ -105,3 +105,9 @@ def test_an_often_retrieved_shape_goes_out_gentler_after_learning_and_costs_less
     assert bill(2) < dear
     log, _, items = provider.last.results[:3]
     assert not MARKER.search(log) and len(items) < len(records(2))
+
+
+def test_an_extra_turn_costs_money_but_no_context(link, store):
+    work(Agent(link), turns=2, asks_back=(1,))
+    total = report_of(store).total
+    assert total.net_tokens_saved < total.context_tokens_saved - 1_000 and total.context_tokens < total.input_tokens

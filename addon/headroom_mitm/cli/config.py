@@ -35,6 +35,12 @@ class Config:
         store.check()
         return store
 
+    @property
+    def login(self) -> str:
+        """The proxy's USER:PASSWORD, if `proxyauth` has that form and names no file or server."""
+        value = dict(each.partition("=")[::2] for each in self.others).get("proxyauth", "")
+        return value if value.count(":") == 1 and not value.startswith("@") else ""
+
     def for_mitmproxy(self) -> list[str]:
         listed = {name: value if OPTIONS[name].is_list else [value] for name, value in self.values.items()}
         ours = [f"{PREFIX}{name}={_spelt(each)}" for name, values in listed.items() for each in values]
@@ -64,13 +70,18 @@ def load(assigned: Sequence[str]) -> Config:
     given: dict[str, list[str]] = defaultdict(list)
     for assignment in assigned:
         name, equals, text = assignment.partition("=")
+        if name in OPTIONS:
+            raise BadOption(f"There is no option {name}. Headroom's is {PREFIX}{name}.")
         given[name].append(text if equals else "true")
     values = {name: option.default for name, option in OPTIONS.items()}
-    for name, value in (_in_config_file() | given).items():
+    chosen = _in_config_file() | given
+    for name, value in chosen.items():
         if name.startswith(PREFIX):
             values[name.removeprefix(PREFIX)] = _converted(name, value)
     options.check(values)
-    return Config(values, [assignment for assignment in assigned if not assignment.startswith(PREFIX)])
+    # The file's other options are for plain mitmproxy, but a password should not have to be on a command line.
+    password = [f"proxyauth={chosen['proxyauth']}"] if isinstance(chosen.get("proxyauth"), str) else []
+    return Config(values, password + [assignment for assignment in assigned if not assignment.startswith(PREFIX)])
 
 
 def _in_config_file() -> dict[str, Any]:

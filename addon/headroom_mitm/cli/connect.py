@@ -3,6 +3,7 @@
 import os
 import shlex
 import shutil
+import socket
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import get_args
@@ -13,6 +14,7 @@ from headroom_core.usage.manifest import Manifest
 from headroom_core.usage.report import Report
 from headroom_mitm import authority, bundles, child, options, variables
 from headroom_mitm.cli.config import Config, configured
+from headroom_mitm.cli.findings import detours
 from headroom_mitm.wording import headlines
 
 RESUME = {"claude": "--continue", "codex": "resume --last", "gemini": "--resume latest"}
@@ -46,7 +48,7 @@ class Setup:
         return [f"{name}={value}" for name, value in ours.items() if name not in chosen] + theirs
 
     def for_client(self, port: int) -> dict[str, str]:
-        routes = variables.routes(variables.proxy_url("", port), self._hosts, os.environ)
+        routes = variables.routes(variables.proxy_url("", port, self._config.login), self._hosts, os.environ)
         return routes | bundles.trust(self._authorities, self._roots, os.environ)
 
 
@@ -54,7 +56,10 @@ def run_through(
     config: Config, command: Sequence[str], note: Callable[[Manifest], None], cwd: str | None = None
 ) -> int:
     if not (program := shutil.which(command[0])):
-        raise NotFound(f"There is no command {command[0]} on the PATH.")
+        is_there = os.sep in command[0] and Path(command[0]).exists()
+        raise NotFound(
+            f"{command[0]} is not executable." if is_there else f"There is no command {command[0]} on the PATH."
+        )
     from headroom_mitm import proxy
 
     setup = Setup(config)
@@ -71,7 +76,10 @@ def run(config: Config, command: tuple[str, ...]) -> None:
     status = run_through(config, command, report.add)
     name = Path(command[0]).stem
     resume = f" To resume: headroom run -- {shlex.quote(command[0])} {RESUME[name]}" if name in RESUME else ""
-    click.echo(f"Headroom: {' '.join(headlines(report))}{resume}", err=True)
+    for subject, state, fix in () if report.total.requests else detours(options.hosts_of(config.values)):
+        click.echo(f"Headroom: {subject}: {state} {fix}", err=True)
+    paused = " New edits were paused." if report.skipped["paused"] else ""
+    click.echo(f"Headroom: {' '.join(headlines(report))}{paused}{resume}", err=True)
     child.exit_like(status)
 
 
@@ -83,6 +91,9 @@ def serve(config: Config, port: int, web: bool) -> None:
     """Run the proxy until it is stopped. Send a shell through it with `eval "$(headroom env)"`."""
     from headroom_mitm import proxy
 
+    with socket.socket() as probe:  # mitmproxy's own message would suggest options that this command lacks.
+        if not probe.connect_ex(("127.0.0.1", port)):
+            raise click.ClickException(f"Port {port} is in use. Choose another with --port.")
     proxy.serve(Setup(config).for_proxy(port), web=web)
 
 

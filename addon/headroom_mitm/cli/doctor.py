@@ -1,27 +1,22 @@
 """`doctor`: is a client in this shell going to get through the proxy?"""
 
+import base64
 import http.client
 import os
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import click
 
-from headroom_core.store.base import PAUSED, BadStore, StoreError
-from headroom_mitm import authority, bundles, hosts, options, variables
+from headroom_core.store.base import PAUSED, BadStore, Shelf, StoreError
+from headroom_mitm import authority, bundles, options, variables
 from headroom_mitm.cli import live
 from headroom_mitm.cli.config import Config, configured
-from headroom_mitm.hosts import Host
+from headroom_mitm.cli.findings import Finding, detours, host_in
+from headroom_mitm.options import BadOption
 
 DEFAULT_PORT = 8080
 APPLY_ENV = 'Run: eval "$(headroom env --port {})"'
-BASE_URLS = ("ANTHROPIC_BASE_URL", "OPENAI_BASE_URL", "GOOGLE_GEMINI_BASE_URL")
-
-
-class Finding(NamedTuple):
-    subject: str
-    state: str
-    fix: str = ""
+OTHER_CA = "It is plain mitmproxy, or has other headroom_hosts. Set the variables that it logged when it started."
 
 
 @click.command()
@@ -31,7 +26,7 @@ class Finding(NamedTuple):
 @configured
 def doctor(config: Config, port: int | None, client: str | None, yes: bool) -> None:
     """Check the store, the CA, the port and this shell's variables, and name the fix for each fault."""
-    findings = [*_store(config), _authority(config), *_gateways(config), *_proxy(port)]
+    findings = [*_store(config), _authority(config), *detours(options.hosts_of(config.values)), *_proxy(config, port)]
     for subject, state, fix in findings:
         click.echo(f"{click.style('fix', fg='red') if fix else click.style('ok ', fg='green')}  {subject}: {state}")
         if fix:
@@ -44,7 +39,9 @@ def doctor(config: Config, port: int | None, client: str | None, yes: bool) -> N
 def _store(config: Config) -> Iterator[Finding]:
     try:
         paused = config.store.get([PAUSED]) or config.settings.paused
-        yield Finding("store", f"{config.store.name}, {config.store.used() / 2**20:.1f} MB in use.")
+        config.store.tidy()
+        count = sum(len(config.store.sizes(shelf)) for shelf in Shelf)  # Damage shows only in what is read.
+        yield Finding("store", f"{config.store.name}, {count:,} records in {config.store.used() / 2**20:.1f} MB.")
         if paused:
             yield Finding("edits", "paused.", "Run `headroom resume`, and unset headroom_paused.")
     except BadStore as error:
@@ -61,60 +58,50 @@ def _authority(config: Config) -> Finding:
     key = folder / authority.KEY_FILE
     if os.name == "posix" and key.stat().st_mode & 0o077:
         return Finding("CA", "others can read its key.", f"Delete {folder}, and a new one will be made.")
-    if not bundles.read(key) or bundles.read(key) != bundles.read(folder / authority.CERTIFICATE_FILE):
-        return Finding("CA", "its files are damaged.", f"Delete {folder}, and a new one will be made.")
     return Finding("CA", f"{folder / authority.CERTIFICATE_FILE}, for provider hosts only.")
 
 
-def _gateways(config: Config) -> Iterator[Finding]:
-    covered = options.hosts_of(config.values)
-    for name in filter(os.environ.get, BASE_URLS):
-        if not (host := _host_in(os.environ[name])):
-            yield Finding(name, "is not a URL.", "Correct it or unset it.")
-        elif not any(each.matches(host.name) for each in covered):
-            yield Finding(name, f"{host.name} is not decrypted.", f'Add --set headroom_hosts="${name}".')
-
-
-def _host_in(url: str) -> Host | None:
+def _proxy(config: Config, port: int | None) -> Iterator[Finding]:
+    url = variables.proxy_in(os.environ)
     try:
-        return hosts.parse(url)
-    except ValueError:
-        return None
-
-
-def _proxy(port: int | None) -> Iterator[Finding]:
-    named = _host_in(url := variables.proxy_in(os.environ))
-    if url and not named:
-        yield Finding("HTTPS_PROXY", "is not a URL.", "Correct it or unset it.")
+        variables.chained(os.environ, 0)
+    except BadOption as error:
+        yield Finding("HTTPS_PROXY", str(error), "Correct it or unset it.")
+        url = ""
+    named = host_in(url)
     aimed_at = named.port if named and named.is_loopback else None
     port = port or aimed_at or DEFAULT_PORT
-    certificate = _certificate_at(port)
+    certificate = _certificate_at(port, config.login)
     if certificate is None and aimed_at == port:
         yield Finding("port", f"HTTPS_PROXY names {port}, where nothing listens.", f"Run: headroom serve --port {port}")
     elif certificate is None:
         yield Finding("port", f"{port} is free for `headroom serve`. `headroom run` needs no port and no variables.")
-    elif not certificate:
-        yield Finding("port", f"another program has {port}.", "Use `headroom run`, or `headroom serve --port PORT`.")
-    else:
+    elif certificate:
         yield Finding("port", f"Headroom is listening on {port}.")
-        yield from _variables(port, aimed_at == port, certificate)
+        yield from _variables(config, port, aimed_at == port, certificate)
+    elif aimed_at == port and url != os.environ.get(variables.OURS):
+        yield Finding("HTTPS_PROXY", "names another proxy, through which `headroom run` goes on.")
+    else:
+        fix = "Use `headroom run`, or `headroom serve --port PORT`. If it is Headroom, give `doctor` its proxyauth."
+        yield Finding("port", f"another program has {port}.", fix)
 
 
-def _variables(port: int, aimed: bool, certificate: str) -> Iterator[Finding]:
-    fix = APPLY_ENV.format(port) + ", or set what the proxy logged when it started."
+def _variables(config: Config, port: int, aimed: bool, certificate: str) -> Iterator[Finding]:
+    folders = authority.authorities(options.hosts_of(config.values))
+    is_ours = any(certificate in bundles.read(folder / authority.CERTIFICATE_FILE) for folder in folders)
+    fix = APPLY_ENV.format(port) if is_ours else OTHER_CA
     yield Finding("HTTPS_PROXY", "names it.") if aimed else Finding("HTTPS_PROXY", "does not name it.", fix)
-    if any(variables.is_exempt(host) for host in ("api.anthropic.com", "api.openai.com", "chatgpt.com")):
-        yield Finding("NO_PROXY", "sends a provider past the proxy.", "Take that entry out of NO_PROXY and no_proxy.")
     for name, clients in variables.CLIENT_TRUST.items():
         trusted = certificate in bundles.read(os.environ.get(name))
         yield Finding(name, f"{clients} {'will' if trusted else 'will not'} trust its CA.", "" if trusted else fix)
 
 
-def _certificate_at(port: int) -> str | None:
+def _certificate_at(port: int, login: str) -> str | None:
     """That of the Headroom on this port; empty for any other program, and None if there is none."""
     connection = http.client.HTTPConnection("127.0.0.1", port, timeout=2)
+    headers = {"proxy-authorization": b"Basic " + base64.b64encode(login.encode())} if login else {}
     try:
-        connection.request("GET", f"http://{variables.OWN_HOST}/")
+        connection.request("GET", f"http://{variables.OWN_HOST}/", headers=headers)
         return next(iter(bundles.certificates_in(connection.getresponse().read(20_000).decode("latin-1"))), "")
     except ConnectionRefusedError:
         return None

@@ -12,7 +12,11 @@ from rich.console import Console
 from rich.progress import Progress
 
 from headroom_core.engine import Engine
+from headroom_core.exchange import Exchange
+from headroom_core.lineage import call_anchors
+from headroom_core.store.base import Store
 from headroom_core.store.sqlite import SqliteStore
+from headroom_core.usage.manifest import Manifest
 from headroom_core.usage.report import Report
 from headroom_core.wire import route_of, wire_for
 from headroom_mitm.cli.config import Config, configured
@@ -20,6 +24,7 @@ from headroom_mitm.cli.stats import present, report_options
 from headroom_mitm.recordings import BadRecording, Recorded, read
 
 NOTHING_FOUND = "No Claude Code or Codex transcripts were found. Name some, or see `headroom demo`."
+ALREADY_SAVED = "whole request: it did go through Headroom, so see `headroom stats`"
 
 
 @click.command()
@@ -37,17 +42,17 @@ def estimate(config: Config, paths: Sequence[Path], by: Sequence[str], as_json: 
         raise click.ClickException(NOTHING_FOUND)
     # Recorded usage cannot show what these would have done to the cache.
     settings = replace(config.settings, stabilise=False, deep_edits=False, memory="off", paused=False)
-    report, billed, failures = Report(settings.prices, estimated=True), set[str](), []
+    report, failures = Report(settings.prices, estimated=True), []
     console = Console(stderr=True)
     with (
         tempfile.TemporaryDirectory() as folder,
         closing(SqliteStore(Path(folder) / "store.db")) as store,
         Progress(console=console, transient=True, disable=not console.is_terminal) as progress,
     ):
-        engine = Engine(store, settings)
+        replay = _Replay(Engine(store, settings), config.store, report)
         for file in progress.track(files, description="Replaying"):
             try:
-                _play(engine, read(file), report, billed)
+                replay.play(file)
             except BadRecording as error:
                 failures.append(f"{file} {error}.")
     if failures and not report.total.requests:
@@ -63,17 +68,43 @@ def _client_folders() -> list[Path]:
     return [folder for folder in (claude, codex) if folder.is_dir()]
 
 
-def _play(engine: Engine, recording: Iterable[Recorded], report: Report, billed: set[str]) -> None:
-    for recorded in recording:
+class _Replay:
+    def __init__(self, engine: Engine, own_store: Store, report: Report) -> None:
+        self._engine, self._own_store, self._report = engine, own_store, report
+        self._billed: set[str] = set()
+
+    def play(self, file: Path) -> None:
+        manifests: list[Manifest] = []
+        conversations: dict[str, str] = {}  # By their anchors.
+        try:
+            for recorded in read(file):
+                if not (exchange := self._exchange(recorded)):
+                    continue
+                manifest, calls = exchange.manifest, exchange.plan.request.history.live.calls if exchange.plan else ()
+                conversations |= dict.fromkeys(call_anchors(calls), manifest.conversation)
+                if recorded.id not in self._billed:  # A fork's transcript begins with a copy of its parent's.
+                    self._billed.add(recorded.id)
+                    manifest.at = recorded.at
+                    manifests.append(manifest)
+        finally:
+            proxied = {conversations[anchor] for anchor in self._own_store.get(conversations)}
+            self._count(manifests, proxied, file.stem)
+
+    def _exchange(self, recorded: Recorded) -> Exchange | None:
         route = route_of(recorded.path)
         if not (wire := wire_for(route)):
-            continue
-        exchange = engine.prepare(wire, route, recorded.headers, recorded.body)
+            return None
+        exchange = self._engine.prepare(wire, route, recorded.headers, recorded.body)
         if exchange.response:
             recorded.replay_to(exchange.response)
-        engine.finish(exchange, 200)
-        # A fork's transcript begins with a copy of its parent's.
-        if recorded.id not in billed:
-            billed.add(recorded.id)
-            exchange.manifest.at, exchange.manifest.conversation = recorded.at, recorded.conversation
-            report.add(exchange.manifest)
+        self._engine.finish(exchange, 200)
+        return exchange
+
+    def _count(self, manifests: Iterable[Manifest], proxied: set[str], name: str) -> None:
+        """The usage of a conversation that did go through Headroom is already net of its saving."""
+        for manifest in manifests:
+            if manifest.conversation in proxied:
+                self._report.skipped[ALREADY_SAVED] += 1
+            else:
+                manifest.conversation = name
+                self._report.add(manifest)

@@ -3,7 +3,7 @@
 import click
 
 from headroom_core.retrieval import originals
-from headroom_core.retrieval.tool import excerpt
+from headroom_core.retrieval.tool import NoExcerpt, selection
 from headroom_core.store.base import PAUSED, Shelf
 from headroom_mitm.cli.config import Config, configured
 
@@ -25,7 +25,10 @@ def show(config: Config, marker: str, lines: str, pattern: str) -> None:
     address = originals.address(found[0])
     if (original := config.store.get([address]).get(address)) is None:
         raise click.ClickException(f"The store {config.store.name} has no such original. It may have expired.")
-    click.echo(excerpt(original.decode(), lines, pattern).encode() + b"\n" if lines or pattern else original, nl=False)
+    try:
+        click.echo(selection(original.decode(), lines, pattern).encode(), nl=bool(lines or pattern))
+    except NoExcerpt as reason:
+        raise click.ClickException(str(reason)) from None
 
 
 @click.command()

@@ -15,7 +15,14 @@ PROMPT = "Run `cat build.log` in the shell. Then, as a separate step, run `echo 
 COMMANDS = {
     "claude": ["claude", "-p", PROMPT, "--allowedTools", "Bash(cat build.log),Bash(echo checked)"],
     "codex": ["codex", "exec", "--skip-git-repo-check", "--sandbox", "read-only", PROMPT],
-    "gemini": ["gemini", "--allowed-tools", "run_shell_command(cat),run_shell_command(echo)", "-p", PROMPT],
+    "gemini": [
+        "gemini",
+        "--skip-trust",
+        "--allowed-tools",
+        "run_shell_command(cat),run_shell_command(echo)",
+        "-p",
+        PROMPT,
+    ],
 }
 LOG = "".join(f"tests/test_sum.py::test_case[{n}] {'FAILED' if n == 77 else 'PASSED'}\n" for n in range(200))
 

@@ -8,6 +8,7 @@ import click
 from headroom_core.memory import notes
 from headroom_core.store.paths import project_root
 from headroom_mitm.cli.config import Config, configured
+from headroom_mitm.options import project_named
 from headroom_mitm.wording import printable
 
 project_option = click.option("--project", help="A folder or a name. By default, the checkout that you are in.")
@@ -28,8 +29,9 @@ def add(config: Config, words: tuple[str, ...], project: str | None) -> None:
         note = notes.new_note(" ".join(words))
     except ValueError as error:
         raise click.ClickException(str(error)) from None
-    config.store.write(put=notes.stored(_project(config, project), note))
-    click.echo(f"Saved as note {note.id}.")
+    project = _project(config, project)
+    config.store.write(put=notes.stored(project, note))
+    click.echo(f"Saved in {project} as note {note.id}.")
 
 
 @memory.command("list")
@@ -37,7 +39,7 @@ def add(config: Config, words: tuple[str, ...], project: str | None) -> None:
 @configured
 def list_notes(config: Config, project: str | None) -> None:
     """Print the project's notes, oldest first."""
-    _print(sorted(_notes(config, project), key=lambda note: note.at))
+    _print(sorted(_notes(config, project), key=lambda note: note.at), f"{_project(config, project)} has no notes.")
 
 
 @memory.command()
@@ -46,7 +48,7 @@ def list_notes(config: Config, project: str | None) -> None:
 @configured
 def search(config: Config, words: tuple[str, ...], project: str | None) -> None:
     """Print the notes that match, best first."""
-    _print(notes.rank(_notes(config, project), " ".join(words)))
+    _print(notes.rank(_notes(config, project), " ".join(words)), f"No note in {_project(config, project)} matches.")
 
 
 @memory.command()
@@ -62,16 +64,15 @@ def rm(config: Config, ids: tuple[str, ...], project: str | None) -> None:
 
 
 def _project(config: Config, given: str | None) -> str:
-    chosen = given or config.values["project"] or "."
-    return project_root(
-        str(Path(chosen).absolute()) if not config.values["project"] and Path(chosen).is_dir() else chosen
-    )
+    if given and Path(given).is_dir():
+        return project_root(str(Path(given).absolute()))
+    return project_root(project_named(given or config.values["project"] or "."))
 
 
 def _notes(config: Config, project: str | None) -> list[notes.Note]:
     return notes.decode(config.store.scan(notes.shelf_of(_project(config, project))))
 
 
-def _print(found: Iterable[notes.Note]) -> None:
+def _print(found: Iterable[notes.Note], otherwise: str) -> None:
     lines = [f"{note.id}  {printable(note.text)}" for note in found]
-    click.echo("\n".join(lines) or "No notes.", err=not lines)
+    click.echo("\n".join(lines) or otherwise, err=not lines)

@@ -21,7 +21,10 @@ DEMO_LINES = 12
 @click.option("--command", default="", help="The command that printed it. `cat x.py` keeps every line, for one.")
 @configured
 def compress(config: Config, file: BinaryIO, command: str) -> None:
-    """Shorten FILE, or standard input, as a shell command's result. `headroom show` gives the original back."""
+    """Shorten FILE, or standard input, as a shell command's result. `headroom show` gives the text back.
+
+    Line ends are read as LF. The file itself is not changed.
+    """
     try:
         # Unlike `bytes.decode`, this takes a file that ends in the middle of a character.
         text = codecs.getincrementaldecoder("utf-8-sig")().decode(file.read()).replace("\r\n", "\n")

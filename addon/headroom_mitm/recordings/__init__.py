@@ -20,16 +20,16 @@ def read(path: Path) -> Iterator[Recorded]:
             if re.match(rb"\d+:", file.peek(16)):
                 from headroom_mitm.recordings import flows  # Imports mitmproxy.
 
-                yield from flows.read(file, path.stem)
+                yield from flows.read(file)
             else:
-                yield from _transcript(file.read(), path.stem)
+                yield from _transcript(file.read())
     except OSError as error:
         raise BadRecording(f"cannot be read: {error.strerror}") from None
     except UNEXPECTED_FORM:
         raise BadRecording("has a record of an unknown form, and was read only that far") from None
 
 
-def _transcript(data: bytes, name: str) -> Iterator[Recorded]:
+def _transcript(data: bytes) -> Iterator[Recorded]:
     lines = data.removeprefix(codecs.BOM_UTF8).splitlines(keepends=True)
     if lines and lines[-1].startswith(b"{") and not lines[-1].endswith(b"\n") and loads(lines[-1]) is None:
         lines.pop()  # It is still being written.
@@ -37,6 +37,6 @@ def _transcript(data: bytes, name: str) -> Iterator[Recorded]:
     rows = [row for row in parsed.values() if isinstance(row, dict) and "type" in row]
     if parsed and not rows:
         raise BadRecording("is neither a Claude Code or Codex transcript (JSON Lines in UTF-8) nor mitmproxy flows")
-    yield from (codex if any("payload" in row for row in rows[:3]) else claude_code).read(rows, name)
+    yield from (codex if any("payload" in row for row in rows[:3]) else claude_code).read(rows)
     if broken := [number for number, row in parsed.items() if row is None]:
         raise BadRecording(f"has lines that are not JSON in UTF-8, from line {broken[0]}; they were left out")

@@ -13,27 +13,46 @@ HEADERS = {"user-agent": "claude-cli/"}
 TOOLS = b'[{"name":"unrecorded"}]'
 
 
-def read(rows: Sequence[Json], name: str) -> Iterator[Recorded]:
+def read(rows: Sequence[Json]) -> Iterator[Recorded]:
     for history in _histories(rows):
         sent: list[bytes] = []
         for message in history:
             if message["role"] == "assistant" and sent and message.get("usage"):
                 body = object_of({"model": dumps(message["model"]), "tools": TOOLS, "messages": array_of(sent)})
-                yield Recorded(message["id"], name, message["at"], "/v1/messages", HEADERS, body, dumps(message))
+                yield Recorded(message["id"], message["at"], "/v1/messages", HEADERS, body, dumps(message))
             sent.append(dumps({"role": message["role"], "content": message["content"]}))
 
 
 def _histories(rows: Sequence[Json]) -> list[list[Json]]:
-    """One for each agent, and a new one after each compaction."""
+    """One for each agent, and a new one after each compaction and each rewind."""
     current: dict[object, list[Json]] = defaultdict(list)
     ended: list[list[Json]] = []
+    places: dict[str | None, tuple[list[Json], int]] = {None: ([], 0)}  # The history up to each row.
     for row in rows:
         agent, message = row.get("isSidechain") and row.get("agentId", True), row.get("message")
+        place = places.get(row.get("parentUuid", ""))
         if row.get("subtype") == "compact_boundary":
             ended.append(current.pop(agent, []))
+            places, place = {None: ([], 0)}, None
         elif row["type"] in ("user", "assistant") and message and message.get("model") != "<synthetic>":
+            if place and _is_prompt(message) and _is_behind(*place, current[agent]):
+                ended.append(current[agent])
+                current[agent] = [dict(each) for each in place[0][: place[1]]]
             _add(current[agent], message, datetime.fromisoformat(row["timestamp"]).timestamp())
+            place = current[agent], len(current[agent])
+        if place and "uuid" in row:
+            places[row["uuid"]] = place
     return [*ended, *current.values()]
+
+
+def _is_prompt(message: Json) -> bool:
+    """Parallel calls and their results branch too, but only a prompt can follow a rewind."""
+    blocks = [] if isinstance(message["content"], str) else message["content"]
+    return message["role"] == "user" and not any(block["type"] == "tool_result" for block in blocks)
+
+
+def _is_behind(history: list[Json], length: int, current: list[Json]) -> bool:
+    return history is not current or any(message["role"] == "assistant" for message in history[length:])
 
 
 def _add(history: list[Json], message: Json, at: float) -> None:

@@ -13,7 +13,7 @@ HEADERS = {"user-agent": "codex_cli/"}
 FIXED = {"tools": b'[{"name":"unrecorded"}]', "store": b"false"}
 
 
-def read(rows: Sequence[Json], name: str) -> Iterator[Recorded]:
+def read(rows: Sequence[Json]) -> Iterator[Recorded]:
     history: list[bytes] = []
     pending: list[Json] = []
     model = ""
@@ -31,7 +31,7 @@ def read(rows: Sequence[Json], name: str) -> Iterator[Recorded]:
                     body = object_of(FIXED | {"model": dumps(model), "input": array_of(asked)})
                     key, at = fingerprint(output, info), datetime.fromisoformat(row["timestamp"]).timestamp()
                     document = dumps({"id": key, "output": output, "usage": _usage(counts)})
-                    yield Recorded(key, name, at, "/v1/responses", HEADERS, body, document)
+                    yield Recorded(key, at, "/v1/responses", HEADERS, body, document)
                     history, pending = [*history, *map(dumps, pending)], []
 
 

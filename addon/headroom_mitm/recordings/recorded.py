@@ -15,7 +15,6 @@ class BadRecording(Exception):
 @dataclass
 class Recorded:
     id: str
-    conversation: str
     at: float
     path: str
     headers: Mapping[str, str]
