@@ -66,12 +66,14 @@ def run(home, results):
             bare, ours = proxies[:2]
             converse([Agent(Https(server, each)) for each in (ours, on_redis)], 4)
             _delays(server, bare, ours, on_redis, results)
+            peaks = [each.memory_mb("VmHWM") for each in (bare, ours)]  # Both have had the same traffic.
             _retrieval(server, ours, results)
             results.table("Footprint", "", "bare", "Headroom")
             results.row("start, s", *started)
-            results.row("peak memory, MB", *(each.memory_mb("VmHWM") for each in (bare, ours)))
+            results.row("peak memory, MB", *peaks)
+            results.row("after the 2 MB retrievals too", "", ours.memory_mb("VmHWM"))
             results.at_most("start beyond bare mitmproxy's, in s,", started[1] - started[0], 1)
-            results.at_most("peak memory, in MB,", ours.memory_mb("VmHWM"), 220)
+            results.at_most("peak memory, in MB,", peaks[1], 220)
         finally:
             for each in proxies:
                 each.kill()

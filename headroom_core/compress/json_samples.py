@@ -9,6 +9,7 @@ import statistics
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import chain
 
 from headroom_core.compress import json_tree
 from headroom_core.compress.json_tree import Node
@@ -64,9 +65,7 @@ def sample(documents: list[Node], run: Run) -> list[Node]:
             rows = [dict(_leaves(item, "")) for item in items]
             sizes = [sum(map(len, row.values())) + len(row) for row in rows]
             if sum(sizes) >= least_chars:
-                columns = _columns(rows)
-                failed = {index for path, cells in columns.items() for index in _failures(path, cells, len(rows))}
-                items = _with_gaps(items, _choose(columns, sizes, words), failed, where)
+                items = _with_gaps(items, *_choose(rows, sizes, words), where)
         return [visit(item) for item in items]
 
     return visit_all(documents)
@@ -80,27 +79,24 @@ def _leaves(node: Node, path: str) -> Iterator[tuple[str, str]]:
         yield path, json_tree.dump(node)
 
 
-def _columns(rows: list[_Cells]) -> dict[str, dict[int, str]]:
+def _choose(rows: list[_Cells], sizes: list[int], words: frozenset[str]) -> tuple[set[int], set[int]]:
+    """The rows to show, and all those that have failed."""
     columns: dict[str, dict[int, str]] = defaultdict(dict)
     for index, row in enumerate(rows):
         for path, value in row.items():
             columns[path][index] = value
-    return columns
-
-
-def _choose(columns: dict[str, dict[int, str]], sizes: list[int], words: frozenset[str]) -> set[int]:
     rules: list[_Rule] = [_failures, partial(_named, words=words), _rare, _outliers]
-    chosen = {*range(_FIRST), *range(len(sizes) - _LAST, len(sizes))}
-    for rule in rules:
+    by_rule = [[sorted(rule(path, cells, len(rows))) for path, cells in columns.items()] for rule in rules]
+    chosen = {*range(_FIRST), *range(len(rows) - _LAST, len(rows))}
+    for found in by_rule:
         # Each rule has a budget of its own, so that a flood of failures cannot push out the row that was asked for.
-        found = [sorted(rule(path, cells, len(sizes))) for path, cells in columns.items()]
         spent = 0
         for index in (index for indexes in sorted(found, key=len) for index in indexes if index not in chosen):
             if spent > _BUDGET_CHARS:
                 break
             chosen.add(index)
             spent += sizes[index]
-    return chosen
+    return chosen, set(chain.from_iterable(by_rule[0]))
 
 
 def _failures(path: str, cells: dict[int, str], total: int) -> list[int]:

@@ -8,11 +8,13 @@ passes a fading share of its score to its neighbours, so that a failure comes wi
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 from itertools import compress, count
+from typing import NamedTuple
 
 from headroom_core.compress.intent import Intent
 from headroom_core.compress.log_steps import Steps
-from headroom_core.compress.signals import URGENT, Signal, is_record
+from headroom_core.compress.signals import URGENT, Signal, forms_of, is_record
 
 _WORTH = {Signal.FAILURE: 1.0, Signal.TOTAL: 0.5, Signal.MENTION: 0.35, Signal.WARNING: 0.35}
 _WANTED, _EDGE = 0.8, 0.6
@@ -43,6 +45,22 @@ _ARGUMENT = re.compile(r"""['"‘`][^'"’`]{0,60}+['"’`]|(?<!\S)[^\s/\\_.]*+[
 _WORD = re.compile(r"\b[^\W\d]++\b")
 
 
+class _Traits(NamedTuple):
+    """What all lines of one form share. A flood of failures has few forms."""
+
+    sort: tuple[str, ...]
+    file: slice
+    is_test: bool
+    is_record: bool
+    is_timed: bool
+
+    @classmethod
+    def of(cls, form: str) -> "_Traits":
+        sort, path = tuple(_WORD.findall(_ARGUMENT.sub("", form))[:_SORT_WORDS]), _PATH.search(form)
+        file, record = slice(*path.span()) if path else slice(0), is_record(form)
+        return cls(sort, file, bool(_FAILED_TEST.search(form)), record, record and bool(_TIMED.search(form)))
+
+
 def choose(lines: Sequence[str], signals: Sequence[Signal], intent: Intent, budget: int) -> list[bool]:
     """Which lines to show in about `budget` characters, gap notes included."""
     scores = _scores(lines, signals, intent)
@@ -57,10 +75,10 @@ def choose(lines: Sequence[str], signals: Sequence[Signal], intent: Intent, budg
 
 
 def _scores(lines: Sequence[str], signals: Sequence[Signal], intent: Intent) -> list[float]:
-    steps = Steps(lines)
+    steps, forms, traits = Steps(lines), forms_of(lines), cache(_Traits.of)
     failed = {n for n, line in enumerate(lines) if signals[n] in URGENT and _STOP.search(line)}
     # A timed record may come from a service that ran beside the job, so it is a stop only where nothing else is.
-    stops = {n for n in failed if not (is_record(lines[n]) and _TIMED.search(lines[n]))} or failed or {len(lines) - 1}
+    stops = {n for n in failed if not traits(forms[n]).is_timed} or failed or {len(lines) - 1}
     worth = [1.0 if n in failed else _WORTH.get(signal, 0.0) for n, signal in enumerate(signals)]
     for n in compress(count(), map(intent.wants, lines)) if intent.wanted else ():
         worth[n] = max(worth[n], _WANTED)
@@ -71,11 +89,11 @@ def _scores(lines: Sequence[str], signals: Sequence[Signal], intent: Intent) -> 
     # An error is no less news for having been printed in a step that passed.
     others.sort(key=lambda n: nearness[n] == _ELSEWHERE)
     for group in (closing, others):
-        for n, novelty in zip(group, _novelty(lines[n] for n in group), strict=True):
+        for n, novelty in zip(group, _novelty((lines[n], traits(forms[n])) for n in group), strict=True):
             if n in stops:
                 lead_ups[n] = novelty
             else:
-                own[n] = worth[n] * novelty * nearness[n] * (_RECORD if is_record(lines[n]) else 1)
+                own[n] = worth[n] * novelty * nearness[n] * (_RECORD if traits(forms[n]).is_record else 1)
 
     before, before_stop = _fade(own[::-1], _BEFORE)[::-1], _fade(lead_ups[::-1], _BEFORE_STOP)[::-1]
     contexts = map(max, _fade(own, _AFTER), before, before_stop)
@@ -98,17 +116,16 @@ def _nearness(stops: set[int], steps: Steps, size: int) -> list[float]:
     return nearness
 
 
-def _novelty(lines: Iterable[str]) -> Iterator[float]:
+def _novelty(lines: Iterable[tuple[str, _Traits]]) -> Iterator[float]:
     sorts: Counter[tuple[str, ...]] = Counter()
     seen: set[str] = set()
     files: set[str] = set()
-    for line in lines:
+    for line, traits in lines:
         if line in seen:
             yield _DUPLICATE
             continue
-        sort = tuple(_WORD.findall(_ARGUMENT.sub("", line))[:_SORT_WORDS])
-        file = found[0] if (found := _PATH.search(line)) else ""
-        halved_after = _OTHER_TEST if _FAILED_TEST.search(line) else _SAME_FILE if file in files else _OTHER_FILE
+        sort, file = traits.sort, line[traits.file]
+        halved_after = _OTHER_TEST if traits.is_test else _SAME_FILE if file in files else _OTHER_FILE
         yield _SAME_SORT / (1 + sorts[sort] / halved_after) if sort in sorts else 1.0
         seen.add(line)
         files.add(file)
