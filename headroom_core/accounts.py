@@ -14,13 +14,14 @@ from headroom_core.usage.manifest import Line, Share, merged
 def open_books(plan: Plan, betas: Betas) -> None:
     """Once every form is settled."""
     request, manifest, ancestor, live = plan.request, plan.manifest, plan.ancestor, plan.request.history.live
-    edited = plan.edited()
+    edited = plan.edited
     new = {slot.key: entry for slot, entry in edited if slot.turn == live.number}
     old = [entry for slot, entry in edited if slot.key not in new]
-    rounds = [entry for step in request.history.steps[1:] if (entry := plan.forms.get(step.key))]
+    steps = request.history.steps[1:] if ancestor.hidden else ()
+    rounds = [entry for step in steps if (entry := plan.forms.get(step.key))]
     deepened = {slot.key: entry for slot, entry in edited if entry.line.action == "deep"}
     newly_deep = {deep.key_of(key): entry for key, entry in deepened.items() if key not in ancestor.deep}
-    carried = [*(() if request.is_whole else ancestor.carried), *_shares(old), *_shares(rounds)]
+    carried = merged([*(() if request.is_whole else ancestor.carried), *_shares(old), *_shares(rounds)])
 
     manifest.model, manifest.conversation = request.envelope.model, plan.conversation.id
     manifest.billed, manifest.enrolled = request.envelope.generates, plan.may_lose

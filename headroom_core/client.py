@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from headroom_core.digest import fingerprint
@@ -70,8 +71,7 @@ class Client:
 
 def identify(headers: Mapping[str, str]) -> Client:
     """Header names are in lower case."""
-    user_agent, authorization = headers.get("user-agent", "").lower(), headers.get("authorization", "")
-    agent = next(agent for agent in AGENTS if re.search(agent.user_agent, user_agent))
+    agent, authorization = _agent_of(headers.get("user-agent", "")), headers.get("authorization", "")
     session = headers.get("x-claude-code-session-id") or headers.get("session-id")
     explicit = headers.get(SESSION_HEADER)
     return Client(
@@ -84,6 +84,11 @@ def identify(headers: Mapping[str, str]) -> Client:
         signs_body=authorization.startswith("AWS4-"),
         project=headers.get(PROJECT_HEADER, ""),
     )
+
+
+@lru_cache(16)
+def _agent_of(user_agent: str) -> Agent:
+    return next(agent for agent in AGENTS if re.search(agent.user_agent, user_agent.lower()))
 
 
 def _auth_mode(authorization: str) -> AuthMode:

@@ -1,8 +1,11 @@
-"""Reading a request's history. What we have read before costs only a comparison of its bytes."""
+"""Reading a request's history. What we have read before costs only a hash."""
 
 from collections import Counter
 from collections.abc import Iterator
-from itertools import chain, islice
+from itertools import chain, islice, takewhile
+from typing import NamedTuple
+
+from blake3 import blake3
 
 from headroom_core.call import Call
 from headroom_core.digest import digest, fingerprint
@@ -11,43 +14,81 @@ from headroom_core.memo import Memo
 from headroom_core.wire.shape import Item, Text, Wire
 from headroom_core.wire.spans import Node, document
 
-REUSED_BYTES = 20 << 20
+REUSED_BYTES = 12 << 20
 ITEM_BYTES = 1000
 SAMPLE_BYTES = 1024
 UNSETTLED_STEPS = 4
 """Clients move their cache markers about in the newest steps."""
 
 
+class _Cut(NamedTuple):
+    """The history up to the end of a step's first item, which shows that the steps before it are whole."""
+
+    step: int
+    length: int
+    hash: bytes
+
+
+class _Known(NamedTuple):
+    """A history without its bytes: to keep whole bodies would riddle the heap with holes."""
+
+    steps: list[Step]
+    items: list[Item]
+    offsets: list[int]
+    cuts: list[_Cut]
+
+
 class HistoryReader:
     def __init__(self) -> None:
-        self._earlier: Memo[tuple[str, int, str], History] = Memo(REUSED_BYTES)
+        self._known: Memo[tuple[str, int, str], _Known] = Memo(REUSED_BYTES)
 
     def read(self, wire: Wire, node: Node, origin: Origin | None) -> History:
-        reusable = node.is_array and origin is None
-        earlier = next(filter(None, map(self._earlier.pop, _clues(wire, node, node.end))), None) if reusable else None
-        history = _still_there(earlier, node) if earlier else History(node)
-        known_end = history.spans(len(history.items) - 1, 1)[0].end if history.items else None
-        for span in node.elements(known_end) if node.is_array else [node]:
-            history.items.append(wire.item(document(span.raw)))
-            history.offsets.append(span.start - node.start)
-        _extend(history.steps, history.items, wire, origin or Origin())
-        history.slots = [slot for step in history.steps for slot in step.slots]
-        if reusable and history.items:
-            settled = history.start_of(history.steps[-UNSETTLED_STEPS:][0].first)
-            for clue in islice(_clues(wire, node, settled), 1):
-                self._earlier.put(clue, history, 2 * len(node.data) + ITEM_BYTES * len(history.items))
+        if origin or not node.is_array:
+            return _completed(History(node), wire, origin or Origin())
+        known = next(filter(None, map(self._known.pop, _clues(wire, node, node.end))), _Known([], [], [], []))
+        prefix, history = _Prefix(node), History(node)
+        if cuts := list(takewhile(prefix.reaches, known.cuts)):
+            count = known.steps[cuts[-1].step].first + 1
+            history = History(node, known.steps[: cuts[-1].step], known.items[:count], known.offsets[:count])
+        steps = _completed(history, wire, Origin()).steps
+        for step in steps[max(cuts[-1].step + 1 if cuts else 1, len(steps) - UNSETTLED_STEPS) :]:
+            cuts.append(prefix.cut(step.number, history.offsets[step.first] + step.turn[0].node.end))
+        if cuts := cuts[-UNSETTLED_STEPS:]:
+            for clue in islice(_clues(wire, node, node.start + cuts[0].length), 1):
+                weight = node.end - node.start + ITEM_BYTES * len(history.items)
+                self._known.put(clue, _Known(steps, history.items, history.offsets, cuts), weight)
         return history
 
 
-def _still_there(earlier: History, node: Node) -> History:
-    """As much of an earlier history as this one begins with."""
-    before = memoryview(earlier.node.data)[earlier.node.start :]
-    for step in reversed(earlier.steps[1:][-UNSETTLED_STEPS:]):
-        # The steps before it are known to be whole only if its first item is still there too.
-        count = step.first + 1
-        if node.data.startswith(before[: earlier.offsets[step.first] + step.turn[0].node.end], node.start):
-            return History(node, earlier.steps[: step.number], earlier.items[:count], earlier.offsets[:count])
-    return History(node)
+class _Prefix:
+    """Hashes a history once, from cut to cut."""
+
+    def __init__(self, node: Node) -> None:
+        self._bytes, self._hasher, self._length = memoryview(node.data)[node.start : node.end], blake3(), 0
+
+    def cut(self, step: int, length: int) -> _Cut:
+        self._hasher.update(self._bytes[self._length : length])
+        self._length = length
+        return _Cut(step, length, self._hasher.digest())
+
+    def reaches(self, known: _Cut) -> bool:
+        """If the history differs before that cut, we stay where we were."""
+        before = self._hasher.copy(), self._length
+        if self.cut(known.step, known.length) == known:
+            return True
+        self._hasher, self._length = before
+        return False
+
+
+def _completed(history: History, wire: Wire, origin: Origin) -> History:
+    node = history.node
+    known_end = history.spans(len(history.items) - 1, 1)[0].end if history.items else None
+    for span in node.elements(known_end) if node.is_array else [node]:
+        history.items.append(wire.item(document(span.raw)))
+        history.offsets.append(span.start - node.start)
+    _extend(history.steps, history.items, wire, origin)
+    history.slots = [slot for step in history.steps for slot in step.slots]
+    return history
 
 
 def _clues(wire: Wire, history: Node, end: int) -> Iterator[tuple[str, int, str]]:

@@ -1,6 +1,7 @@
 """One request on its way through the engine: whose it is, and what has been settled about it so far."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from headroom_core.history import Slot
 from headroom_core.ledger import Conversation, Entry
@@ -44,6 +45,8 @@ class Plan:
         retrievable = any(tool.name == RETRIEVE.name for tool in self.tools) and self.request.envelope.may_call
         return retrievable and self.settings.profile != "lossless"
 
+    @cached_property
     def edited(self) -> list[tuple[Slot, Entry]]:
+        """Once every form is settled."""
         slots = self.request.history.slots
         return [(slot, entry) for slot in slots if (entry := self.forms.get(slot.key)) and entry.text is not None]

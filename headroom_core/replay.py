@@ -29,12 +29,12 @@ def load(plan: Plan, ledger: Ledger) -> list[Slot]:
 
 def adopt(plan: Plan, entries: Mapping[str, Entry]) -> None:
     """Make entries this request's forms."""
-    held = {slot.key for slot in plan.request.history.slots}
+    held, is_whole = {slot.key for slot in plan.request.history.slots}, plan.request.is_whole
     for key, entry in entries.items():
         if key.endswith(deep.SUFFIX):
             if entry.text is not None:
                 plan.forms[key.removesuffix(deep.SUFFIX)] = entry
-        elif plan.request.is_whole and not held.issuperset(entry.targets):
+        elif entry.targets and is_whole and not held.issuperset(entry.targets):
             # History has changed anyway. The entry stays as it is, for forks that still hold the target.
             plan.forms[key] = unedited(entry.line.tool, "target gone")
         else:
@@ -45,7 +45,7 @@ def edits(plan: Plan) -> list[Edit]:
     request, history, ancestor = plan.request, plan.request.history, plan.ancestor
     found: list[Edit] = []
     unflagged: set[Edit] = set()  # The parts of one result share their error flag.
-    for slot, entry in plan.edited():
+    for slot, entry in plan.edited:
         start, node = history.start_of(slot.item), slot.text.node
         found.append(Edit(start + node.start, start + node.end, dumps(entry.text)))
         if entry.line.action == "answered" and slot.text.unflag:

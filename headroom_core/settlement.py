@@ -86,7 +86,7 @@ class Settlement:
         """Originals are refilled from what the client resends."""
         if not self._ledger.renew(plan.conversation):
             return {}
-        return originals.issue(plan.request, plan.conversation, ((slot, entry.line) for slot, entry in plan.edited()))
+        return originals.issue(plan.request, plan.conversation, ((slot, entry.line) for slot, entry in plan.edited))
 
 
 def _unanswered(plan: Plan) -> list[str]:

@@ -59,7 +59,7 @@ def describe(exchange: Exchange) -> str:
     ]
     parts += [f"warning: {warning}" for warning in manifest.warnings]
     parts += ["", *map(_line, (*manifest.lines, *manifest.hidden))]
-    for slot, entry in exchange.plan.edited() if exchange.plan else ():
+    for slot, entry in exchange.plan.edited if exchange.plan else ():
         if entry.line in manifest.lines:
             parts += [f"\n━━━ {slot.tool}: sent ━━━", _clipped(entry.text or "")]
             parts += [f"\n━━━ {slot.tool}: original ━━━", _clipped(slot.content)]
