@@ -57,12 +57,14 @@ class Admission:
     def _read(self, wire: Wire, route: str, client: Client, body: bytes) -> tuple[Request, Ancestor]:
         if client.signs_body:
             raise Unreadable("signed body")
-        envelope, parent, origin = read_envelope(wire, route, body), None, None
+        start = self._reader.recognise(wire, body)
+        envelope, parent, origin = read_envelope(wire, route, body, start.known_bytes), None, None
         if envelope.parent:
             parent = self._lineage.by_response(client.session, envelope.parent.value)
             origin = parent.origin if parent else Origin(chain=fingerprint(envelope.parent.value), turn=1)
         with reading():
-            request = Request(wire, route, client, body, envelope, self._reader.read(wire, envelope.history, origin))
+            history = self._reader.read(wire, envelope.history, origin, start)
+        request = Request(wire, route, client, body, envelope, history)
         if parent and parent.conversation:
             return request, parent
         return request, self._lineage.by_history(request) or Ancestor()

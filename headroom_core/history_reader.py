@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from itertools import chain, islice, takewhile
+from itertools import chain
 from typing import NamedTuple
 
 from blake3 import blake3
@@ -20,6 +20,8 @@ SAMPLE_BYTES = 1024
 UNSETTLED_STEPS = 4
 """Clients move their cache markers about in the newest steps."""
 
+type _Clue = tuple[str, int, str]
+
 
 class _Cut(NamedTuple):
     """The history up to the end of a step's first item, which shows that the steps before it are whole."""
@@ -32,52 +34,76 @@ class _Cut(NamedTuple):
 class _Known(NamedTuple):
     """A history without its bytes: to keep whole bodies would riddle the heap with holes."""
 
+    clue: _Clue
     steps: list[Step]
     items: list[Item]
     offsets: list[int]
     cuts: list[_Cut]
 
 
-class HistoryReader:
-    def __init__(self) -> None:
-        self._known: Memo[tuple[str, int, str], _Known] = Memo(REUSED_BYTES)
+class Start:
+    """As much of a known history as a new one begins with. The bytes are hashed once, from cut to cut."""
 
-    def read(self, wire: Wire, node: Node, origin: Origin | None) -> History:
-        if origin or not node.is_array:
-            return _completed(History(node), wire, origin or Origin())
-        known = next(filter(None, map(self._known.pop, _clues(wire, node, node.end))), _Known([], [], [], []))
-        prefix, history = _Prefix(node), History(node)
-        if cuts := list(takewhile(prefix.reaches, known.cuts)):
-            count = known.steps[cuts[-1].step].first + 1
-            history = History(node, known.steps[: cuts[-1].step], known.items[:count], known.offsets[:count])
-        steps = _completed(history, wire, Origin()).steps
-        for step in steps[max(cuts[-1].step + 1 if cuts else 1, len(steps) - UNSETTLED_STEPS) :]:
-            cuts.append(prefix.cut(step.number, history.offsets[step.first] + step.turn[0].node.end))
-        if cuts := cuts[-UNSETTLED_STEPS:]:
-            for clue in islice(_clues(wire, node, node.start + cuts[0].length), 1):
-                weight = node.end - node.start + ITEM_BYTES * len(history.items)
-                self._known.put(clue, _Known(steps, history.items, history.offsets, cuts), weight)
-        return history
+    def __init__(self, data: bytes, offset: int, known: _Known | None) -> None:
+        self.data, self.offset, self.known = data, offset, known
+        self.cuts: list[_Cut] = []
+        self._hasher = blake3()
+        for cut in known.cuts if known else ():
+            before = self._hasher.copy()
+            if self.cut(cut.step, cut.length) != cut:
+                self._hasher = before
+                self.cuts.pop()
+                break
 
-
-class _Prefix:
-    """Hashes a history once, from cut to cut."""
-
-    def __init__(self, node: Node) -> None:
-        self._bytes, self._hasher, self._length = memoryview(node.data)[node.start : node.end], blake3(), 0
+    @property
+    def known_bytes(self) -> range:
+        return range(self.offset + 1, self.offset + self._length)
 
     def cut(self, step: int, length: int) -> _Cut:
-        self._hasher.update(self._bytes[self._length : length])
-        self._length = length
-        return _Cut(step, length, self._hasher.digest())
+        self._hasher.update(memoryview(self.data)[self.offset + self._length : self.offset + length])
+        self.cuts.append(_Cut(step, length, self._hasher.digest()))
+        return self.cuts[-1]
 
-    def reaches(self, known: _Cut) -> bool:
-        """If the history differs before that cut, we stay where we were."""
-        before = self._hasher.copy(), self._length
-        if self.cut(known.step, known.length) == known:
-            return True
-        self._hasher, self._length = before
-        return False
+    def history(self, node: Node) -> History:
+        if not (self.known and self.cuts):
+            return History(node)
+        steps, count = self.known.steps[: self.cuts[-1].step], self.known.steps[self.cuts[-1].step].first + 1
+        return History(node, steps, self.known.items[:count], self.known.offsets[:count])
+
+    @property
+    def _length(self) -> int:
+        return self.cuts[-1].length if self.cuts else 0
+
+
+class HistoryReader:
+    def __init__(self) -> None:
+        self._known: Memo[_Clue, _Known] = Memo(REUSED_BYTES)
+
+    def recognise(self, wire: Wire, body: bytes) -> Start:
+        """Before the body is parsed, by a guess at where its history is. `read` checks the guess."""
+        opening = f'"{wire.history_key}":['.encode()
+        at = body.find(opening)
+        return self._start(wire, body, at + len(opening) - 1) if at >= 0 else Start(body, 0, None)
+
+    def read(self, wire: Wire, node: Node, origin: Origin | None, start: Start) -> History:
+        if origin or not node.is_array:
+            return _completed(History(node), wire, origin or Origin())
+        if start.data is not node.data or start.offset != node.start:
+            start = self._start(wire, node.data, node.start)
+        history = _completed(start.history(node), wire, Origin())
+        for step in history.steps[start.cuts[-1].step + 1 if start.cuts else 1 :][-UNSETTLED_STEPS:]:
+            start.cut(step.number, history.offsets[step.first] + step.turn[0].node.end)
+        if start.known:
+            self._known.pop(start.known.clue)
+        cuts = start.cuts[-UNSETTLED_STEPS:]
+        if cuts and (clue := next(_clues(wire, node.data, node.start, cuts[0].length), None)):
+            weight = node.end - node.start + ITEM_BYTES * len(history.items)
+            self._known.put(clue, _Known(clue, history.steps, history.items, history.offsets, cuts), weight)
+        return history
+
+    def _start(self, wire: Wire, data: bytes, offset: int) -> Start:
+        candidates = map(self._known.get, _clues(wire, data, offset, len(data) - offset))
+        return Start(data, offset, next(filter(None, candidates), None))
 
 
 def _completed(history: History, wire: Wire, origin: Origin) -> History:
@@ -91,14 +117,14 @@ def _completed(history: History, wire: Wire, origin: Origin) -> History:
     return history
 
 
-def _clues(wire: Wire, history: Node, end: int) -> Iterator[tuple[str, int, str]]:
+def _clues(wire: Wire, data: bytes, offset: int, length: int) -> Iterator[_Clue]:
     """Keys that a history keeps as it grows: the bytes before each power of two, largest first.
 
     They only find a candidate. Conversations that open alike soon differ there.
     """
-    for power in range((end - history.start).bit_length() - 1, SAMPLE_BYTES.bit_length(), -1):
-        offset = history.start + (1 << power)
-        yield wire.name, power, digest(history.data[offset - SAMPLE_BYTES : offset])
+    for power in range(length.bit_length() - 1, SAMPLE_BYTES.bit_length(), -1):
+        end = offset + (1 << power)
+        yield wire.name, power, digest(data[end - SAMPLE_BYTES : end])
 
 
 def _extend(steps: list[Step], items: list[Item], wire: Wire, origin: Origin) -> None:

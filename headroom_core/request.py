@@ -64,12 +64,12 @@ class Request:
         return node.data is self.body or self.body.startswith(node.raw, node.start)
 
 
-def read_envelope(wire: Wire, route: str, body: bytes) -> Envelope:
+def read_envelope(wire: Wire, route: str, body: bytes, skip: range = range(0)) -> Envelope:
     if len(body) > MAX_BODY_BYTES:
         raise Unreadable("body too large")
     with reading():
         try:
-            return wire.envelope(route, document(body))
+            return wire.envelope(route, document(body, skip))
         except ValueError:
             return wire.envelope(route, document(mend_surrogates(body)))
 

@@ -19,6 +19,7 @@ THINKING = ("thinking", "redacted_thinking")
 
 class Anthropic(Wire):
     name = "anthropic"
+    history_key = "messages"
     paths = re.compile(
         r"/messages(/count_tokens)?$"
         r"|/publishers/anthropic/models/(?P<vertex>[^/]+):(rawPredict|streamRawPredict)$"
@@ -43,7 +44,7 @@ class Anthropic(Wire):
         return Envelope(
             root,
             fields,
-            history_in(fields, "messages"),
+            history_in(fields, self.history_key),
             model=fields.text("model") or unquote(route["vertex"] or route["bedrock"] or ""),
             system=[block for block in system if block.data.find(BILLING_BLOCK, block.start, block.start + 99) < 0],
             tools=tools_in(fields),

@@ -23,6 +23,7 @@ STREAMED_IN_PIECES = ("content", "refusal", "reasoning", "reasoning_content", "a
 
 class Chat(openai.OpenAI):
     name = "chat"
+    history_key = "messages"
     paths = re.compile(r"/chat/completions$")
 
     def envelope(self, path: str, root: Node) -> Envelope:
@@ -30,7 +31,7 @@ class Chat(openai.OpenAI):
         return Envelope(
             root,
             fields,
-            history_in(fields, "messages"),
+            history_in(fields, self.history_key),
             model=fields.text("model"),
             tools=tools_in(fields),
             streams=fields.value("stream") is True,

@@ -15,6 +15,7 @@ RESULT_KEYS = ("output", "result", "content", "error")
 
 class Gemini(Wire):
     name = "gemini"
+    history_key = "contents"
     paths = re.compile(r"(/models/(?P<model>[^/]+))?:(generateContent|streamGenerateContent|countTokens)(\?alt=sse)?$")
     names_calls = False
 
@@ -30,7 +31,7 @@ class Gemini(Wire):
         return Envelope(
             root,
             fields,
-            history_in(fields, "contents"),
+            history_in(fields, self.history_key),
             model=route["model"] or outer.text("model"),
             system=fields.members("systemInstruction").elements("parts"),
             tools=next(filter(None, declared), None),

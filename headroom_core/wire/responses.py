@@ -27,6 +27,7 @@ ENDINGS = ("response.completed", "response.incomplete")
 
 class Responses(openai.OpenAI):
     name = "responses"
+    history_key = "input"
     paths = re.compile(r"/responses(/compact|/input_tokens)?$")
 
     def envelope(self, path: str, root: Node) -> Envelope:
@@ -36,7 +37,7 @@ class Responses(openai.OpenAI):
         return Envelope(
             root,
             fields,
-            fields.string("input") or history_in(fields, "input"),
+            fields.string("input") or history_in(fields, self.history_key),
             model=fields.text("model"),
             system=text_nodes(fields.string("instructions")),
             tools=tools_in(fields),

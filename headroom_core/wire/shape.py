@@ -96,6 +96,7 @@ class Warmth:
 class Wire(ABC):
     name: ClassVar[str]
     paths: ClassVar[re.Pattern[str]]
+    history_key: ClassVar[str]
     beta_header: ClassVar[str] = ""
     fixes_betas: ClassVar[bool] = False
     """Requests that continue a response must carry the same betas as it did."""

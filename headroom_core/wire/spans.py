@@ -85,6 +85,26 @@ class Node:
         return found
 
 
+@dataclass(slots=True)
+class PartlyRead(Node):
+    """A value that holds, in one of its arrays, a run of elements which are known to be valid and are not scanned."""
+
+    skip: range
+
+    def members(self) -> "Members":
+        short = self.data[self.start : self.skip.start] + b"0" + self.data[self.skip.stop : self.end]
+        found = Members()
+        for key, node in Node(short, 0, len(short)).members().items():
+            start, end = map(self._in_data, (node.start, node.end))
+            holds_run = start < self.skip.start < end
+            found[key] = PartlyRead(self.data, start, end, self.skip) if holds_run else Node(self.data, start, end)
+        return found
+
+    def _in_data(self, position: int) -> int:
+        position += self.start
+        return position + len(self.skip) - 1 if position > self.skip.start else position
+
+
 class Members(dict[str, Node]):
     def value(self, key: str, default: Any = None) -> Any:
         found = self[key].value if key in self else None
@@ -103,8 +123,9 @@ class Members(dict[str, Node]):
         return self[key].elements() if key in self else []
 
 
-def document(data: bytes) -> Node:
-    return Node(data, len(data) - len(data.lstrip()), len(data.rstrip()))
+def document(data: bytes, skip: range = range(0)) -> Node:
+    start, end = len(data) - len(data.lstrip()), len(data.rstrip())
+    return PartlyRead(data, start, end, skip) if skip else Node(data, start, end)
 
 
 def mend_surrogates(data: bytes) -> bytes:

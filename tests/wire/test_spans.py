@@ -53,6 +53,18 @@ def test_every_span_is_its_value_and_bytes_outside_edits_are_copied():
         )
 
 
+def test_elements_that_are_skipped_change_no_span():
+    rng = random.Random(0)
+    for _ in range(300):
+        history = [value(rng) for _ in range(4)]
+        body = written(
+            rng, data := {"a": value(rng), "request": {"history": history, "b": value(rng)}, "c": value(rng)}
+        )
+        array = document(body).members().members("request")["history"]
+        skip = range(array.start + 1, rng.choice(array.elements()).end)
+        assert leaves(document(body, skip), data) == leaves(document(body), data)
+
+
 def test_no_edit_is_no_change_at_all():
     body = b'{ "a" : 1.10 }'
     assert splice(body, []) is body
