@@ -157,7 +157,8 @@ def test_a_signal_that_is_sent_to_us_reaches_the_child(home):
 @pytest.mark.filterwarnings("ignore:.*forkpty")
 def test_in_a_terminal_ctrl_c_reaches_the_child_once_and_ctrl_z_stops_the_job(home):
     (home / "child.py").write_text(
-        "import select, signal\nsignal.signal(signal.SIGINT, lambda *_: print('[interrupted]'))\nprint('[up]')\n"
+        "import os, select, signal\n"
+        "signal.signal(signal.SIGINT, lambda *_: os.write(1, b'[interrupted]'))\nprint('[up]')\n"
         "while not select.select([0], [], [], 0.05)[0]: pass\nprint('[got', input() + ']')"
     )
     pid, terminal = pty.fork()
