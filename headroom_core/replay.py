@@ -34,7 +34,7 @@ def adopt(plan: Plan, entries: Mapping[str, Entry]) -> None:
         if key.endswith(deep.SUFFIX):
             if entry.text is not None:
                 plan.forms[key.removesuffix(deep.SUFFIX)] = entry
-        elif entry.targets and is_whole and not held.issuperset(entry.targets):
+        elif is_whole and not held.issuperset(entry.targets):
             # History has changed anyway. The entry stays as it is, for forks that still hold the target.
             plan.forms[key] = unedited(entry.line.tool, "target gone")
         else:

@@ -12,7 +12,7 @@ _PAGERS = frozenset(["cat", "bat", "batcat", "zcat", "less", "more", "type", "ge
 _FILTERS = frozenset(["sed", "nl", "head", "tail", "awk", "gawk", "tac", "cut", "pr", "expand", "fold", "tr", "iconv"])
 _READERS = _PAGERS | _FILTERS | {"pdftotext"}
 _READERS_ANYWHERE = frozenset(["cat", "sed", "nl", "awk", "get-content"])
-"""Any program may launch these: `sudo -u app cat`, `hg cat`, `uv run sed`. The other names are also plain words."""
+"""Any program may launch these: `hg cat`, `uv run sed`. The other names are also plain words."""
 _SEARCHERS = frozenset(["rg", "grep", "egrep", "fgrep", "ugrep", "ag", "ack", "findstr", "select-string", "sls"])
 _LAUNCHERS = frozenset(
     ["xargs", "find", "fd", "ssh", "docker", "kubectl", "podman", "wsl", "cmd", "powershell", "pwsh"]

@@ -102,9 +102,10 @@ def _match(new: Passage, start: int, old: Passage, at: int, pinned: Callable[[in
     Either their gutters are the target's own, or they follow a rule that the note states: numbers that count up, or
     one sign. A search hit is never covered by a rule, because its text is the answer to the search.
     """
-    limit = min(len(new.lines) - start, (start if old is new else len(old.lines)) - at)
-    if old.has_twin(at, start if old is new else len(old.lines)):
+    visible = start if old is new else len(old.lines)
+    if old.has_twin(at, visible):
         return 0  # The anchor would not tell which of its files is meant.
+    limit = min(len(new.lines) - start, visible - at)
     mark, number, old_number = new.marks[start], new.numbers[start], old.numbers[at]
     step, old_step = number != NO_NUMBER, old_number != NO_NUMBER
     verbatim, by_rule = not step, mark != ":"

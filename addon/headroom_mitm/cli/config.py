@@ -14,6 +14,7 @@ from headroom_core.settings import Settings
 from headroom_core.store import open_store
 from headroom_core.store.base import Store, StoreError
 from headroom_mitm import options
+from headroom_mitm.hosts import Host
 from headroom_mitm.options import OPTIONS, PREFIX, BadOption
 
 
@@ -27,6 +28,10 @@ class Config:
     @functools.cached_property
     def settings(self) -> Settings:
         return options.settings_of(self.values, options.UserFiles.read())
+
+    @functools.cached_property
+    def hosts(self) -> list[Host]:
+        return options.hosts_of(self.values)
 
     @functools.cached_property
     def store(self) -> Store:

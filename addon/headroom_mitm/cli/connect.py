@@ -12,7 +12,7 @@ import click
 
 from headroom_core.usage.manifest import Manifest
 from headroom_core.usage.report import Report
-from headroom_mitm import authority, bundles, child, options, variables
+from headroom_mitm import authority, bundles, child, variables
 from headroom_mitm.cli.config import Config, configured
 from headroom_mitm.cli.findings import detours
 from headroom_mitm.wording import headlines
@@ -30,8 +30,8 @@ class Setup:
     """What the proxy and its clients have to agree on."""
 
     def __init__(self, config: Config) -> None:
-        self._config, self._hosts = config, options.hosts_of(config.values)
-        self._authorities = authority.authorities(self._hosts)
+        self._config = config
+        self._authorities = authority.authorities(config.hosts)
         self._roots = bundles.roots(os.environ)
 
     def for_proxy(self, port: int) -> list[str]:
@@ -48,7 +48,7 @@ class Setup:
         return [f"{name}={value}" for name, value in ours.items() if name not in chosen] + theirs
 
     def for_client(self, port: int) -> dict[str, str]:
-        routes = variables.routes(variables.proxy_url("", port, self._config.login), self._hosts, os.environ)
+        routes = variables.routes(variables.proxy_url("", port, self._config.login), self._config.hosts, os.environ)
         return routes | bundles.trust(self._authorities, self._roots, os.environ)
 
 
@@ -76,7 +76,7 @@ def run(config: Config, command: tuple[str, ...]) -> None:
     status = run_through(config, command, report.add)
     name = Path(command[0]).stem
     resume = f" To resume: headroom run -- {shlex.quote(command[0])} {RESUME[name]}" if name in RESUME else ""
-    for subject, state, fix in () if report.total.requests else detours(options.hosts_of(config.values)):
+    for subject, state, fix in () if report.total.requests else detours(config.hosts):
         click.echo(f"Headroom: {subject}: {state} {fix}", err=True)
     paused = " New edits were paused." if report.skipped["paused"] else ""
     click.echo(f"Headroom: {' '.join(headlines(report))}{paused}{resume}", err=True)

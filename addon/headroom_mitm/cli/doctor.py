@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import click
 
 from headroom_core.store.base import PAUSED, BadStore, Shelf, StoreError
-from headroom_mitm import authority, bundles, options, variables
+from headroom_mitm import authority, bundles, variables
 from headroom_mitm.cli import live
 from headroom_mitm.cli.config import Config, configured
 from headroom_mitm.cli.findings import Finding, detours, host_in
@@ -26,7 +26,7 @@ OTHER_CA = "It is plain mitmproxy, or has other headroom_hosts. Set the variable
 @configured
 def doctor(config: Config, port: int | None, client: str | None, yes: bool) -> None:
     """Check the store, the CA, the port and this shell's variables, and name the fix for each fault."""
-    findings = [*_store(config), _authority(config), *detours(options.hosts_of(config.values)), *_proxy(config, port)]
+    findings = [*_store(config), _authority(config), *detours(config.hosts), *_proxy(config, port)]
     for subject, state, fix in findings:
         click.echo(f"{click.style('fix', fg='red') if fix else click.style('ok ', fg='green')}  {subject}: {state}")
         if fix:
@@ -52,7 +52,7 @@ def _store(config: Config) -> Iterator[Finding]:
 
 def _authority(config: Config) -> Finding:
     try:
-        folder = authority.authorities(options.hosts_of(config.values))[-1]
+        folder = authority.authorities(config.hosts)[-1]
     except OSError as error:
         return Finding("CA", f"{error.filename}: {error.strerror}.", "Point XDG_STATE_HOME at a folder of your own.")
     key = folder / authority.KEY_FILE
@@ -87,7 +87,7 @@ def _proxy(config: Config, port: int | None) -> Iterator[Finding]:
 
 
 def _variables(config: Config, port: int, aimed: bool, certificate: str) -> Iterator[Finding]:
-    folders = authority.authorities(options.hosts_of(config.values))
+    folders = authority.authorities(config.hosts)
     is_ours = any(certificate in bundles.read(folder / authority.CERTIFICATE_FILE) for folder in folders)
     fix = APPLY_ENV.format(port) if is_ours else OTHER_CA
     yield Finding("HTTPS_PROXY", "names it.") if aimed else Finding("HTTPS_PROXY", "does not name it.", fix)

@@ -39,7 +39,8 @@ def add(config: Config, words: tuple[str, ...], project: str | None) -> None:
 @configured
 def list_notes(config: Config, project: str | None) -> None:
     """Print the project's notes, oldest first."""
-    _print(sorted(_notes(config, project), key=lambda note: note.at), f"{_project(config, project)} has no notes.")
+    project = _project(config, project)
+    _print(sorted(_notes(config, project), key=lambda note: note.at), f"{project} has no notes.")
 
 
 @memory.command()
@@ -48,7 +49,8 @@ def list_notes(config: Config, project: str | None) -> None:
 @configured
 def search(config: Config, words: tuple[str, ...], project: str | None) -> None:
     """Print the notes that match, best first."""
-    _print(notes.rank(_notes(config, project), " ".join(words)), f"No note in {_project(config, project)} matches.")
+    project = _project(config, project)
+    _print(notes.rank(_notes(config, project), " ".join(words)), f"No note in {project} matches.")
 
 
 @memory.command()
@@ -57,9 +59,10 @@ def search(config: Config, words: tuple[str, ...], project: str | None) -> None:
 @configured
 def rm(config: Config, ids: tuple[str, ...], project: str | None) -> None:
     """Delete notes."""
+    project = _project(config, project)
     if missing := set(ids) - {note.id for note in _notes(config, project)}:
         raise click.ClickException(f"This project has no note {min(missing)}. Nothing was deleted.")
-    config.store.delete([notes.shelf_of(_project(config, project)) + each for each in ids])
+    config.store.delete([notes.shelf_of(project) + each for each in ids])
     config.store.tidy()
 
 
@@ -69,8 +72,8 @@ def _project(config: Config, given: str | None) -> str:
     return project_root(project_named(given or config.values["project"] or "."))
 
 
-def _notes(config: Config, project: str | None) -> list[notes.Note]:
-    return notes.decode(config.store.scan(notes.shelf_of(_project(config, project))))
+def _notes(config: Config, project: str) -> list[notes.Note]:
+    return notes.decode(config.store.scan(notes.shelf_of(project)))
 
 
 def _print(found: Iterable[notes.Note], otherwise: str) -> None:
