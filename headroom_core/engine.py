@@ -11,27 +11,28 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from headroom_core import accounts, enrolment, own_tools, replay
-from headroom_core.admission import Admission
 from headroom_core.cache import betas, deep
 from headroom_core.cache.stabilisers import Thermostat
-from headroom_core.client import identify
 from headroom_core.compress.gates import Compressor
+from headroom_core.conversation import originals
+from headroom_core.conversation.ledger import Entry, Ledger
+from headroom_core.conversation.lineage import Lineage, unanswered_anchor
+from headroom_core.conversation.seen import Sight
 from headroom_core.exchange import Exchange
 from headroom_core.faults import contained
-from headroom_core.ledger import Entry, Ledger
-from headroom_core.lineage import Lineage, unanswered_anchor
-from headroom_core.live_zone import LiveZone
-from headroom_core.plan import Plan
-from headroom_core.request import read_envelope, reading
-from headroom_core.response import Response
-from headroom_core.retrieval import originals
-from headroom_core.retrieval.hidden import JoinedResponse
+from headroom_core.read.client import identify
+from headroom_core.read.request import read_envelope, reading
+from headroom_core.read.response import Response
 from headroom_core.settings import Settings
-from headroom_core.settlement import Settlement
-from headroom_core.sight import Sight
+from headroom_core.stages import accounts, enrolment, replay
+from headroom_core.stages.admission import Admission
+from headroom_core.stages.live_zone import LiveZone
+from headroom_core.stages.plan import Plan
+from headroom_core.stages.settlement import Settlement
 from headroom_core.store.base import Store
 from headroom_core.store.guard import Guard
+from headroom_core.tools import answers as own_tools
+from headroom_core.tools.hidden_rounds import JoinedResponse
 from headroom_core.usage.manifest import Manifest
 from headroom_core.wire.shape import Wire
 from headroom_core.wire.spans import Unreadable
@@ -39,19 +40,17 @@ from headroom_core.wire.splice import splice
 
 
 class Engine:
-    def __init__(self, store: Store, settings: Settings) -> None:
+    def __init__(self, store: Store) -> None:
         self.guard = Guard(store)
         self._ledger, self._lineage, self._sight = Ledger(self.guard), Lineage(self.guard), Sight(self.guard)
         self._admission = Admission(self.guard, self._ledger, self._lineage)
         self._settlement = Settlement(self._ledger, self._lineage, self._sight)
         self._thermostat = Thermostat()
-        self.configure(settings)
+        self._live_zones: dict[tuple[str, ...], LiveZone] = {}
 
-    def configure(self, settings: Settings) -> None:
-        self._settings = settings
-        self._live_zone = LiveZone(self.guard, self._sight, Compressor(settings.exclude))
-
-    def prepare(self, wire: Wire, route: str, headers: Mapping[str, str], body: bytes | Unreadable) -> Exchange:
+    def prepare(
+        self, wire: Wire, route: str, headers: Mapping[str, str], body: bytes | Unreadable, settings: Settings
+    ) -> Exchange:
         """Header names are in lower case. In the place of a body, the caller may say why it has none to give."""
         client = identify(headers)
         manifest = Manifest(time.time(), client.name, client.auth, wire.name)
@@ -60,7 +59,7 @@ class Engine:
                 if isinstance(body, Unreadable):
                     raise body
                 sent_betas = betas.tokens_in(headers.get(wire.beta_header, ""))
-                plan = self._admission.admit(wire, route, client, body, sent_betas, self._settings, manifest)
+                plan = self._admission.admit(wire, route, client, body, sent_betas, settings, manifest)
                 return self._edit(plan, betas.sticky(plan, sent_betas))
             except Unreadable as reason:
                 manifest.untouched = str(reason)
@@ -83,7 +82,10 @@ class Engine:
         # A token count or a prewarm that precedes its conversation decides nothing.
         if request.envelope.generates or not request.opens:
             undecided = replay.load(plan, self._ledger)
-            self._record(plan, self._live_zone.decide(plan, undecided))
+            exclude = tuple(plan.settings.exclude)
+            if exclude not in self._live_zones:
+                self._live_zones[exclude] = LiveZone(self.guard, self._sight, Compressor(exclude))
+            self._record(plan, self._live_zones[exclude].decide(plan, undecided))
             if plan.settings.deep_edits:
                 with contained("No deep edits are made in this request."):
                     self._record(plan, deep.decide(plan))

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, field
 
-from headroom_core.plan import Plan
-from headroom_core.response import Response
+from headroom_core.read.response import Response
+from headroom_core.stages.plan import Plan
 from headroom_core.usage.manifest import Manifest
 
 

@@ -2,26 +2,37 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
-from headroom_core.compress.context import Profile
 from headroom_core.usage.prices import Price, load_prices
+
+if TYPE_CHECKING:
+    from headroom_core.compress.context import Profile
 
 type MemoryMode = Literal["off", "tail", "tool"]
 
 
+def _option[T](default: T, help_text: str, choices: Sequence[str] | None = None) -> T:
+    """A field that the user sets as `headroom_NAME`."""
+    return field(default=default, metadata={"help": help_text, "choices": choices})
+
+
 @dataclass(frozen=True)
 class Settings:
-    profile: Profile = "default"
-    exclude: Sequence[str] = ()
-    paused: bool = False
-    stabilise: bool = True
-    time_budget_ms: int = 2000
-    deep_edits: bool = False
-    deep_reads: int = 10
-    memory: MemoryMode = "off"
-    memory_tokens: int = 400
-    project: str = ""
+    """The core's options, with their defaults and help, and what was read from the user's files."""
+
+    profile: "Profile" = _option("default", "How much may be left out.", ("lossless", "default", "aggressive"))
+    exclude: Sequence[str] = _option((), "Tools whose results are never edited, by name or glob.")
+    paused: bool = _option(False, "Make no new edits or refreshes, but keep replaying the earlier edits.")
+    stabilise: bool = _option(True, "Sort tools and place cache markers for clients that pay per token.")
+    time_budget_ms: int = _option(2000, "Once a request has taken this long, it gets no more edits.")
+    refresh: bool = _option(True, "With an Anthropic API key, keep the cache alive through short breaks.")
+    trim: bool = _option(True, "Replace old results with markers when the cache is lost anyway.")
+    deep_edits: bool = _option(False, "Trim while the cache is warm too, when that should repay the lost cache.")
+    deep_reads: int = _option(0, "How many further requests a deep edit is expected to serve; 0 to estimate it.")
+    memory: MemoryMode = _option("off", "How saved notes reach the model.", ("off", "tail", "tool"))
+    memory_tokens: int = _option(400, "The most that recalled notes may add to one turn.")
+    project: str = _option("", "The folder or name that notes belong to. By default, the client's folder.")
     gentler: frozenset[tuple[str, str, str]] = frozenset()
     """Learned: the (auth mode, model family, shape) of results that get only lossless edits."""
     prices: Mapping[str, Price] = field(default_factory=load_prices)

@@ -34,19 +34,10 @@ class Option(NamedTuple):
 
 
 OPTIONS = {
-    "profile": Option(Settings.profile, "How much may be left out.", ("lossless", "default", "aggressive")),
-    "exclude": Option((), "Tools whose results are never edited, by name or glob."),
-    "paused": Option(Settings.paused, "Make no new edits, but keep replaying the earlier ones."),
+    **{each.name: Option(each.default, **each.metadata) for each in fields(Settings) if each.metadata},
     "hosts": Option((), "More hosts to decrypt: HOST, HOST:PORT, *.DOMAIN or a base URL."),
     "store": Option("", "sqlite://PATH, redis://, rediss:// or unix://. By default, SQLite in the state folder."),
-    "store_mb": Option(1024, "Size beyond which the store drops its oldest originals, and then older entries."),
-    "stabilise": Option(Settings.stabilise, "Sort tools and place cache markers for clients that pay per token."),
-    "time_budget_ms": Option(Settings.time_budget_ms, "Once a request has taken this long, it gets no more edits."),
-    "deep_edits": Option(Settings.deep_edits, "Replace old results with markers when that repays the lost cache."),
-    "deep_reads": Option(Settings.deep_reads, "How many further requests a deep edit is expected to serve."),
-    "memory": Option(Settings.memory, "How saved notes reach the model.", ("off", "tail", "tool")),
-    "memory_tokens": Option(Settings.memory_tokens, "The most that recalled notes may add to one turn."),
-    "project": Option(Settings.project, "The folder or name that notes belong to. By default, the client's folder."),
+    "store_mb": Option(1024, "Size beyond which the store drops the conversations that were used least recently."),
     "metrics_port": Option(0, "Serve Prometheus metrics on this loopback port."),
     "max_flows": Option(200, "How many flows mitmweb keeps."),
 }

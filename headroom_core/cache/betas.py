@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from headroom_core.plan import Plan
+from headroom_core.stages.plan import Plan
 from headroom_core.wire.shape import Wire
 
 

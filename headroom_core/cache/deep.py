@@ -11,18 +11,18 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from headroom_core.cache.weight import item_tokens
-from headroom_core.call import Call
 from headroom_core.compress import tokens
 from headroom_core.compress.intent import intent_of
+from headroom_core.compress.marker import marker
 from headroom_core.compress.shell import basename
-from headroom_core.history import Slot
-from headroom_core.ledger import Entry
-from headroom_core.marker import marker
-from headroom_core.plan import Plan
-from headroom_core.request import Request
+from headroom_core.conversation.ledger import Entry
+from headroom_core.read.history import Slot
+from headroom_core.read.request import Request
 from headroom_core.settings import Settings
+from headroom_core.stages.plan import Plan
 from headroom_core.usage.manifest import DeepVerdict, Line
 from headroom_core.usage.prices import Price, price_of
+from headroom_core.wire.call import Call
 
 SPARED_TURNS = 10
 SMALLEST_TOKENS = 200
@@ -65,7 +65,7 @@ def judge(request: Request, entries: Mapping[str, Entry], last_request: float, s
     lifetime, long = request.wire.cache_lifetime(request.envelope)
     write = (price.write_long if long else price.write) if price else 2.0 if long else request.wire.write_price
     read = price.read / price.input if price and price.input else DEFAULT_READ_PRICE
-    inputs = (settings.deep_reads, write, read, max(0.0, 1 - (time.time() - last_request) / lifetime))
+    inputs = (settings.deep_reads or 10, write, read, max(0.0, 1 - (time.time() - last_request) / lifetime))
 
     slots: list[Slot] = []
     best, saved = None, 0

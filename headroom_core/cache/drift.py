@@ -7,7 +7,7 @@ import orjson
 
 from headroom_core.digest import digest, fingerprint
 from headroom_core.memo import Memo
-from headroom_core.request import Request
+from headroom_core.read.request import Request
 from headroom_core.usage.manifest import Drift
 from headroom_core.wire.spans import Node
 from headroom_core.wire.splice import Edit, array_of, splice

@@ -8,10 +8,10 @@ import time
 
 from headroom_core.cache.drift import print_of
 from headroom_core.cache.volatile import head_of
+from headroom_core.conversation.ledger import Terms
 from headroom_core.digest import digest, fingerprint
-from headroom_core.ledger import Terms
 from headroom_core.memo import Memo
-from headroom_core.request import Request
+from headroom_core.read.request import Request
 from headroom_core.wire.shape import Warmth
 from headroom_core.wire.spans import Node
 from headroom_core.wire.splice import array_of, object_of

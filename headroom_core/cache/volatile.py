@@ -8,7 +8,7 @@ from datetime import datetime
 
 import orjson
 
-from headroom_core.request import Request
+from headroom_core.read.request import Request
 from headroom_core.wire.spans import Node
 
 SAMPLE_CHARS = 8

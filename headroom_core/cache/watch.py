@@ -1,7 +1,7 @@
 """Noting in the manifest what has cost the cache, or is likely to. It changes no request."""
 
 from headroom_core.cache import drift, volatile
-from headroom_core.plan import Plan
+from headroom_core.stages.plan import Plan
 from headroom_core.usage.manifest import CACHE_STEP_TOKENS, Drift
 
 

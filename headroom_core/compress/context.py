@@ -5,15 +5,15 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
-from headroom_core.call import Call
 from headroom_core.compress.intent import Intent, intent_of
 from headroom_core.compress.passages import Passage, passage_of, passages_in, strings_in
 from headroom_core.compress.wrappers import unwrap
+from headroom_core.wire.call import Call
 
 type Profile = Literal["lossless", "default", "aggressive"]
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, frozen=True)
 class Seen:
     """An earlier result, as the model sees it. One object serves every request of its conversation."""
 
@@ -25,6 +25,8 @@ class Seen:
     is_error: bool = False
     abridged: bool = False
     """Lines of the original are missing from `text`."""
+    changed: bool = False
+    """`text` is a view, be it a lossless one."""
 
     @cached_property
     def intent(self) -> Intent:

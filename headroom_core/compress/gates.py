@@ -13,8 +13,8 @@ from headroom_core.compress.breakers import Breakers, CompressorError
 from headroom_core.compress.context import Context, Outcome
 from headroom_core.compress.intent import Intent, intent_of
 from headroom_core.compress.kind import Run
+from headroom_core.compress.marker import marker
 from headroom_core.compress.shapes import shape, shape_of
-from headroom_core.marker import marker
 
 __all__ = ["MIN_BYTES", "Compressor", "shape"]
 

@@ -9,9 +9,9 @@ import shlex
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
-from headroom_core.call import Call
 from headroom_core.compress import shell
 from headroom_core.compress.programs import SAVED_OUTPUT, is_source_url, printed_by
+from headroom_core.wire.call import Call
 
 _COMMAND_KEYS = ("command", "cmd", "script", "chars", "code", "CommandLine")
 _PATH_KEYS = ("file_path", "filePath", "absolute_path", "target_file", "filename", "file", "path", "uri")

@@ -12,8 +12,8 @@ from copy import copy
 from functools import cached_property, lru_cache
 from itertools import compress, count, repeat
 
-from headroom_core.call import Call
 from headroom_core.compress.json_tree import STRING
+from headroom_core.wire.call import Call
 
 WINDOW = 3
 """A repeat is noticed by this many equal lines in a row, or by one long line."""

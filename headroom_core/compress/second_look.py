@@ -6,10 +6,10 @@ file is wrong, so pointing it at what it saw before would not help.
 
 import re
 
-from headroom_core.call import Call
 from headroom_core.compress.context import Context, Seen
 from headroom_core.compress.intent import Intent
 from headroom_core.compress.shell import basename
+from headroom_core.wire.call import Call
 
 _INCIDENTAL = frozenset(["description", "justification", "timeout", "timeout_ms", "yield_time_ms", "max_output_tokens"])
 # Only Anthropic's API has an error flag; elsewhere a failed edit is known by its words.

@@ -2,10 +2,10 @@
 
 import re
 
-from headroom_core.call import Call
 from headroom_core.compress.intent import Intent, intent_of
 from headroom_core.compress.wrappers import unwrap
 from headroom_core.digest import fingerprint
+from headroom_core.wire.call import Call
 
 _OPENING_CHARS = 2_000
 _FIRST_KEY = re.compile(r'\s*(\[?)\s*\{\s*"([A-Za-z_]{1,30})"')

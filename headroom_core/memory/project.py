@@ -2,7 +2,7 @@
 
 import re
 
-from headroom_core.request import Request
+from headroom_core.read.request import Request
 from headroom_core.store.paths import project_root
 from headroom_core.wire.spans import loads
 

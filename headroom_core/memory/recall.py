@@ -3,9 +3,9 @@
 from collections.abc import Collection, Mapping
 
 from headroom_core.compress import tokens
-from headroom_core.history import Slot
-from headroom_core.ledger import Entry, unedited
+from headroom_core.conversation.ledger import Entry, unedited
 from headroom_core.memory import notes
+from headroom_core.read.history import Slot
 from headroom_core.store.guard import Guard
 from headroom_core.usage.manifest import USER_TEXT, Line
 from headroom_core.wire.shape import Tool

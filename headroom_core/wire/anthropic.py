@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from urllib.parse import unquote
 
-from headroom_core.call import Call
 from headroom_core.wire import sse
+from headroom_core.wire.call import Call
 from headroom_core.wire.reply import Joiner, Json, Reply, Usage, count_in
 from headroom_core.wire.shape import Envelope, Item, Text, Tool, Warmth, Wire, call_of, history_in, text_nodes, tools_in
 from headroom_core.wire.spans import Members, Node, Unreadable, dumps, loads

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Collection, Sequence
 
-from headroom_core.call import Call
 from headroom_core.wire import openai, sse
+from headroom_core.wire.call import Call
 from headroom_core.wire.reply import Joiner, Json, Reply, Usage
 from headroom_core.wire.shape import (
     Envelope,

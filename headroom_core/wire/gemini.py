@@ -3,8 +3,8 @@
 import re
 from collections.abc import Collection, Sequence
 
-from headroom_core.call import Call
 from headroom_core.wire import sse
+from headroom_core.wire.call import Call
 from headroom_core.wire.reply import Joiner, Json, Reply, Usage, count_in
 from headroom_core.wire.shape import Envelope, Item, Text, Tool, Wire, history_in, tools_in
 from headroom_core.wire.spans import Members, Node

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Literal
 import msgspec
 import orjson
 
-from headroom_core.call import Call
+from headroom_core.wire.call import Call
 from headroom_core.wire.reply import Joiner, Json, Reply
 from headroom_core.wire.spans import Members, Node, Unreadable
 from headroom_core.wire.splice import Edit, append, splice

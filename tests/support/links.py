@@ -9,8 +9,8 @@ from mitmproxy.net import encoding
 from websockets.sync.client import connect
 
 from headroom_core.engine import Engine
-from headroom_core.retrieval.hidden import RoundFailed
 from headroom_core.settings import Settings
+from headroom_core.tools.hidden_rounds import RoundFailed
 from headroom_core.wire import route_of, wire_for
 from tests.support.dialects import encode_event
 
@@ -35,14 +35,15 @@ class InProcess(Direct):
         self.restart(**settings)
 
     def restart(self, **settings):
-        self.engine = Engine(self.store, Settings(**settings))
+        self.engine = Engine(self.store)
+        self.settings = Settings(**settings)
 
     @property
     def manifest(self):
         return self.manifests[-1]
 
     def prepare(self, path, headers, body):
-        exchange = self.engine.prepare(wire_for(route_of(path)), route_of(path), headers, body)
+        exchange = self.engine.prepare(wire_for(route_of(path)), route_of(path), headers, body, self.settings)
         self.manifests.append(exchange.manifest)
         return exchange
 

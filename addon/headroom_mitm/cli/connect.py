@@ -12,10 +12,11 @@ import click
 
 from headroom_core.usage.manifest import Manifest
 from headroom_core.usage.report import Report
-from headroom_mitm import authority, bundles, child, variables
-from headroom_mitm.cli.config import Config, configured
+from headroom_mitm.cli.common import Config, configured
 from headroom_mitm.cli.findings import detours
-from headroom_mitm.wording import headlines
+from headroom_mitm.launch import child
+from headroom_mitm.report.wording import headlines
+from headroom_mitm.trust import authority, bundles, variables
 
 RESUME = {"claude": "--continue", "codex": "resume --last", "gemini": "--resume latest"}
 
@@ -60,7 +61,7 @@ def run_through(
         raise NotFound(
             f"{command[0]} is not executable." if is_there else f"There is no command {command[0]} on the PATH."
         )
-    from headroom_mitm import proxy
+    from headroom_mitm.launch import proxy
 
     setup = Setup(config)
     with proxy.in_background(setup.for_proxy(0), lambda _, exchange: note(exchange.manifest)) as port:
@@ -89,7 +90,7 @@ def run(config: Config, command: tuple[str, ...]) -> None:
 @configured
 def serve(config: Config, port: int, web: bool) -> None:
     """Run the proxy until it is stopped. Send a shell through it with `eval "$(headroom env)"`."""
-    from headroom_mitm import proxy
+    from headroom_mitm.launch import proxy
 
     with socket.socket() as probe:  # mitmproxy's own message would suggest options that this command lacks.
         if not probe.connect_ex(("127.0.0.1", port)):

@@ -8,11 +8,11 @@ from collections.abc import Iterator
 import click
 
 from headroom_core.store.base import PAUSED, BadStore, Shelf, StoreError
-from headroom_mitm import authority, bundles, variables
 from headroom_mitm.cli import live
-from headroom_mitm.cli.config import Config, configured
+from headroom_mitm.cli.common import Config, configured
 from headroom_mitm.cli.findings import Finding, detours, host_in
 from headroom_mitm.options import BadOption
+from headroom_mitm.trust import authority, bundles, variables
 
 DEFAULT_PORT = 8080
 APPLY_ENV = 'Run: eval "$(headroom env --port {})"'

@@ -11,15 +11,16 @@ import click
 from rich.console import Console
 from rich.progress import Progress
 
+from headroom_core.conversation.lineage import call_anchors
 from headroom_core.engine import Engine
 from headroom_core.exchange import Exchange
-from headroom_core.lineage import call_anchors
+from headroom_core.settings import Settings
 from headroom_core.store.base import Store
 from headroom_core.store.sqlite import SqliteStore
 from headroom_core.usage.manifest import Manifest
 from headroom_core.usage.report import Report
 from headroom_core.wire import route_of, wire_for
-from headroom_mitm.cli.config import Config, configured
+from headroom_mitm.cli.common import Config, configured
 from headroom_mitm.cli.stats import present, report_options
 from headroom_mitm.recordings import BadRecording, Recorded, read
 
@@ -49,7 +50,7 @@ def estimate(config: Config, paths: Sequence[Path], by: Sequence[str], as_json: 
         closing(SqliteStore(Path(folder) / "store.db")) as store,
         Progress(console=console, transient=True, disable=not console.is_terminal) as progress,
     ):
-        replay = _Replay(Engine(store, settings), config.store, report)
+        replay = _Replay(Engine(store), settings, config.store, report)
         for file in progress.track(files, description="Replaying"):
             try:
                 replay.play(file)
@@ -69,8 +70,9 @@ def _client_folders() -> list[Path]:
 
 
 class _Replay:
-    def __init__(self, engine: Engine, own_store: Store, report: Report) -> None:
+    def __init__(self, engine: Engine, settings: Settings, own_store: Store, report: Report) -> None:
         self._engine, self._own_store, self._report = engine, own_store, report
+        self._settings = settings
         self._billed: set[str] = set()
 
     def play(self, file: Path) -> None:
@@ -94,7 +96,7 @@ class _Replay:
         route = route_of(recorded.path)
         if not (wire := wire_for(route)):
             return None
-        exchange = self._engine.prepare(wire, route, recorded.headers, recorded.body)
+        exchange = self._engine.prepare(wire, route, recorded.headers, recorded.body, self._settings)
         if exchange.response:
             recorded.replay_to(exchange.response)
         self._engine.finish(exchange, 200)

@@ -4,8 +4,9 @@ import os
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from headroom_mitm import hosts, variables
+from headroom_mitm import hosts
 from headroom_mitm.hosts import Host
+from headroom_mitm.trust import variables
 
 BASE_URLS = ("ANTHROPIC_BASE_URL", "OPENAI_BASE_URL", "GOOGLE_GEMINI_BASE_URL")
 

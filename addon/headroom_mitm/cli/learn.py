@@ -4,10 +4,10 @@ import click
 
 from headroom_core.usage import learning
 from headroom_core.usage.manifest import manifests
-from headroom_mitm.cli.config import Config, configured
+from headroom_mitm.cli.common import Config, configured
 from headroom_mitm.cli.stats import print_tables
 from headroom_mitm.options import BadOption, UserFiles, recommendations_path
-from headroom_mitm.wording import Table, printable
+from headroom_mitm.report.wording import Table, printable
 
 ROWS = 20
 

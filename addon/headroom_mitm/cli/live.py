@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from headroom_core.usage.manifest import CACHE_STEP_TOKENS, Manifest
-from headroom_mitm.cli.config import Config
+from headroom_mitm.cli.common import Config
 from headroom_mitm.cli.connect import run_through
 
 # The second step makes the client resend the first result, which is when its edit has to be replayed.

@@ -7,9 +7,9 @@ import click
 
 from headroom_core.memory import notes
 from headroom_core.store.paths import project_root
-from headroom_mitm.cli.config import Config, configured
+from headroom_mitm.cli.common import Config, configured
 from headroom_mitm.options import project_named
-from headroom_mitm.wording import printable
+from headroom_mitm.report.wording import printable
 
 project_option = click.option("--project", help="A folder or a name. By default, the checkout that you are in.")
 

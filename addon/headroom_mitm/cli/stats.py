@@ -8,8 +8,8 @@ import click
 
 from headroom_core.usage.manifest import manifests
 from headroom_core.usage.report import BY_CAUSE, BY_REQUEST, Report
-from headroom_mitm import wording
-from headroom_mitm.cli.config import Config, configured
+from headroom_mitm.cli.common import Config, configured
+from headroom_mitm.report import wording
 
 DIMENSIONS = BY_REQUEST + BY_CAUSE
 ROWS_IN_OVERVIEW = 8

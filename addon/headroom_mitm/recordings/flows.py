@@ -7,10 +7,10 @@ from mitmproxy import exceptions, http, io
 
 from headroom_core.wire import frames, sse
 from headroom_core.wire.spans import loads
-from headroom_mitm import codings
-from headroom_mitm.http_flows import headers_of
+from headroom_mitm.hooks import codings
+from headroom_mitm.hooks.http_flows import headers_of
+from headroom_mitm.hooks.rounds import is_event_stream
 from headroom_mitm.recordings.recorded import BadRecording, Recorded
-from headroom_mitm.rounds import is_event_stream
 
 
 def read(file: BinaryIO) -> Iterator[Recorded]:

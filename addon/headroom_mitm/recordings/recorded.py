@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from headroom_core.response import Response
+from headroom_core.read.response import Response
 from headroom_core.wire.reply import Json
 from headroom_core.wire.spans import Unreadable
 

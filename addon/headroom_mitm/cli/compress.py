@@ -1,0 +1,47 @@
+"""`headroom compress`: one result, as the model would see it."""
+
+import codecs
+from typing import BinaryIO
+
+import click
+
+from headroom_core.compress.context import Context, Outcome
+from headroom_core.compress.gates import Compressor
+from headroom_core.compress.marker import original_hash
+from headroom_core.conversation import originals
+from headroom_core.wire.call import Call
+from headroom_mitm.cli.common import Config, configured
+
+
+@click.command()
+@click.argument("file", type=click.File("rb"), default="-")
+@click.option("--command", default="", help="The command that printed it. `cat x.py` keeps every line, for one.")
+@configured
+def compress(config: Config, file: BinaryIO, command: str) -> None:
+    """Shorten FILE, or standard input, as a shell command's result. `headroom show` gives the text back.
+
+    Line ends are read as LF. The file itself is not changed.
+    """
+    try:
+        # Unlike `bytes.decode`, this takes a file that ends in the middle of a character.
+        text = codecs.getincrementaldecoder("utf-8-sig")().decode(file.read()).replace("\r\n", "\n")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise click.ClickException(f"{file.name} is not UTF-8 text (line {line}): save it as UTF-8.") from None
+    outcome = shorten(config, command, text)
+    if outcome.lossy:
+        config.store.write(put={originals.address(original_hash(text)): text.encode()})
+    click.echo((text if outcome.view is None else outcome.view + "\n" * outcome.lossy).encode(), nl=False)
+    click.echo(verdict(outcome), err=True)
+
+
+def shorten(config: Config, command: str, text: str) -> Outcome:
+    context = Context(Call("", "shell", {"command": command}), profile=config.settings.profile)
+    return Compressor(config.settings.exclude).shorten(text, context)
+
+
+def verdict(outcome: Outcome) -> str:
+    if outcome.view is None:
+        return f"Unchanged: {outcome.reason}."
+    how = ", ".join(outcome.compressors) + ("" if outcome.lossy else "; lossless")
+    return f"{outcome.tokens_before:,} → {outcome.tokens_after:,} tokens ({how})."

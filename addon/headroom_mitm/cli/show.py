@@ -1,0 +1,25 @@
+"""`headroom show`: print an original from the store."""
+
+import click
+
+from headroom_core.conversation import originals
+from headroom_core.tools.retrieve import NoExcerpt, selection
+from headroom_mitm.cli.common import Config, configured
+
+
+@click.command()
+@click.argument("marker", metavar="HASH")
+@click.option("--lines", default="", help="Only these, such as 10-40.")
+@click.option("--pattern", default="", help="Only the lines that match this regex.")
+@configured
+def show(config: Config, marker: str, lines: str, pattern: str) -> None:
+    """Print the original behind <<ccr:HASH>>."""
+    if not (found := originals.HASH.search(marker.lower())):
+        raise click.ClickException("A hash is the 24 hex digits in <<ccr:HASH>>.")
+    address = originals.address(found[0])
+    if (original := config.store.get([address]).get(address)) is None:
+        raise click.ClickException(f"The store {config.store.name} has no such original. It may have expired.")
+    try:
+        click.echo(selection(original.decode(), lines, pattern).encode(), nl=bool(lines or pattern))
+    except NoExcerpt as reason:
+        raise click.ClickException(str(reason)) from None

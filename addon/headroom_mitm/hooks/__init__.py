@@ -1,0 +1,1 @@
+"""All that handles mitmproxy's flows."""

@@ -1,0 +1,1 @@
+"""Starting the proxy and its clients."""

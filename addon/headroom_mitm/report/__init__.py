@@ -1,0 +1,1 @@
+"""The statistics as text and as HTML."""

@@ -1,0 +1,1 @@
+"""Making clients trust the proxy: the CA, certificate bundles and environment variables."""

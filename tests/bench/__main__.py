@@ -1,0 +1,20 @@
+"""`scripts/bench [NAME...]`. Prints Markdown tables, and exits with 1 if a target is missed."""
+
+import sys
+import tempfile
+from pathlib import Path
+
+from tests.bench import commands, compressors, soak, stores, wires
+from tests.bench.measure import Results
+
+BENCHMARKS = {"wires": wires, "compressors": compressors, "stores": stores, "commands": commands, "soak": soak}
+
+names = sys.argv[1:] or [name for name in BENCHMARKS if name != "soak"]
+if not set(names) <= set(BENCHMARKS):
+    sys.exit(f"The benchmarks are: {', '.join(BENCHMARKS)}.")
+results = Results()
+for name in names:
+    with tempfile.TemporaryDirectory() as home:
+        BENCHMARKS[name].run(Path(home), results)
+print("\n".join(["", *results.missed]) if results.missed else "\nEvery target is met.")
+sys.exit(bool(results.missed))

@@ -1,0 +1,67 @@
+"""Each command as a user runs it, on a small and on a large store or file."""
+
+import json
+import subprocess
+from contextlib import closing
+
+from msgspec.structs import replace
+
+from headroom_core.compress.marker import original_hash
+from headroom_core.memory import notes
+from headroom_core.store import open_store
+from tests.bench import inputs, wires
+from tests.bench.measure import median_ms
+from tests.support.agent import Agent
+from tests.support.links import InProcess
+from tests.support.processes import BIN, bare_environment, free_port
+from tests.support.provider import Provider
+from tests.support.transcripts import Transcribing
+
+SCALES = {"small": (100, 10, 20, 30_000), "large": (100_000, 5_000, 400, 3_000_000)}
+"""Requests in the store, notes, turns in the transcript, and bytes in the log."""
+
+
+def run(home, results):
+    columns = [_time_all(home / name, *scale) for name, scale in SCALES.items()]
+    results.table("Commands, ms (median of three)", "", *SCALES)
+    for name in columns[0]:
+        results.row(f"`{name}`", *(column[name] for column in columns))
+    results.at_most("headroom --help, in ms,", columns[0]["--help"], 150)
+
+
+def _time_all(home, requests, note_count, turns, log_bytes):
+    home.mkdir()
+    _fill(home, requests, note_count, turns)
+    (home / "build.log").write_text(log := inputs.log(log_bytes))
+    commands = {
+        "--help": "--help",
+        "run": "run true",
+        "env": "env",
+        "doctor": f"doctor --port {free_port()}",
+        "demo": "demo",
+        "compress": "compress build.log",
+        "show": f"show {original_hash(log)}",
+        "stats": "stats",
+        "stats --html": "stats --html page.html",
+        "estimate": "estimate transcript.jsonl",
+        "learn": "learn",
+        "memory search": "memory search module fetched --project shop",
+        "pause": "pause",
+    }
+
+    def time(arguments, times=3):
+        command, options = [BIN / "headroom", *arguments.split()], {"env": bare_environment(home), "cwd": home}
+        return median_ms(lambda: subprocess.run(command, check=True, capture_output=True, **options), times)
+
+    return {name: time(arguments) for name, arguments in commands.items()} | {"purge": time("purge", times=1)}
+
+
+def _fill(home, requests, note_count, turns):
+    with closing(open_store(f"sqlite://{home}/.local/state/headroom/store.db")) as store:
+        wires.converse([Agent(link := InProcess(Provider(), store))], 50)
+        copies = (replace(link.manifests[n % 50], conversation=str(n // 50)) for n in range(requests - 50))
+        store.write(put={key: value for each in copies for key, value in each.stored().items()})
+        for line in inputs.log(100 * note_count).split("\n")[:note_count]:
+            store.write(put=notes.stored("shop", notes.new_note(line)))
+    wires.converse([Agent(recorder := Transcribing())], turns)
+    (home / "transcript.jsonl").write_text("\n".join(map(json.dumps, recorder.rows)))
