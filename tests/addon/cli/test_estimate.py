@@ -74,9 +74,9 @@ def test_flows_that_mitmproxy_saved(headroom, home, server, start_proxy):
 def test_a_conversation_that_did_go_through_headroom_is_not_counted_again(headroom, home, store, dialect):
     (home / "direct.jsonl").write_bytes(transcript(dialect)[0])
     (home / "proxied.jsonl").write_bytes(transcript(dialect)[0])
-    engine = Engine(store, Settings())
+    engine = Engine(store)
     for recorded in recordings.read(home / "proxied.jsonl"):
-        exchange = engine.prepare(wire_for(recorded.path), recorded.path, recorded.headers, recorded.body)
+        exchange = engine.prepare(wire_for(recorded.path), recorded.path, recorded.headers, recorded.body, Settings())
         recorded.replay_to(exchange.response)
         engine.finish(exchange, 200)
     report = json.loads(headroom("estimate", ".", "--json").stdout)
