@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Literal
 
 from headroom_core.compress.intent import Intent, intent_of
-from headroom_core.compress.passages import Passage, passage_of, passages_in, strings_in
+from headroom_core.compress.references.passages import Passage, passage_of, passages_in, strings_in
 from headroom_core.compress.wrappers import unwrap
 from headroom_core.wire.call import Call
 

@@ -12,7 +12,7 @@ from headroom_core.compress import router, saved_output, second_look, tokens, wr
 from headroom_core.compress.breakers import Breakers, CompressorError
 from headroom_core.compress.context import Context, Outcome
 from headroom_core.compress.intent import Intent, intent_of
-from headroom_core.compress.kind import Run
+from headroom_core.compress.kinds.base import Run
 from headroom_core.compress.marker import marker
 from headroom_core.compress.shapes import shape, shape_of
 

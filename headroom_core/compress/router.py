@@ -8,25 +8,25 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import accumulate
 
-from headroom_core.compress import (
+from headroom_core.compress import terminal
+from headroom_core.compress.breakers import Breakers
+from headroom_core.compress.kinds import (
     diffs,
-    json_references,
-    json_runs,
     listings,
-    logs,
     long_lines,
     numbered,
     outlines,
     pages,
     prefixes,
-    references,
     search,
     snapshots,
     tables,
-    terminal,
 )
-from headroom_core.compress.breakers import Breakers
-from headroom_core.compress.kind import GAP_START, Kind, Run
+from headroom_core.compress.kinds.base import GAP_START, Kind, Run
+from headroom_core.compress.kinds.json import documents as json_runs
+from headroom_core.compress.kinds.logs import view as logs
+from headroom_core.compress.references import repeats as references
+from headroom_core.compress.references import values as json_references
 
 KINDS = (
     outlines.KIND,

@@ -2,7 +2,7 @@
 
 import re
 
-from headroom_core.compress.kind import Run, gap
+from headroom_core.compress.kinds.base import Run, gap
 
 # A move to another column stays: it may be all that parts two words.
 _ESCAPE = re.compile(r"\x1b(?:\[[0-9;:?]{0,40}+[mKJAFhl]|\[[01]?G|\([0AB])")

@@ -8,7 +8,7 @@ from typing import Any
 from headroom_core.compress.context import Context, Outcome, Seen
 from headroom_core.compress.gates import Compressor
 from headroom_core.compress.intent import intent_of
-from headroom_core.compress.kind import Run
+from headroom_core.compress.kinds.base import Run
 from headroom_core.compress.marker import marker
 from headroom_core.wire.call import Call
 

@@ -3,9 +3,10 @@ from dataclasses import replace
 
 import pytest
 
-from headroom_core.compress import logs, router, tokens
+from headroom_core.compress import router, tokens
 from headroom_core.compress.context import Context
 from headroom_core.compress.gates import MIN_BYTES, Compressor
+from headroom_core.compress.kinds.logs import view as logs
 from headroom_core.compress.marker import marker
 from headroom_core.wire.call import Call
 from tests.core.compress.support import bash, numbered, records, shorten, source, view

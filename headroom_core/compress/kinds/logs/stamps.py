@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from headroom_core.compress.kind import gap
+from headroom_core.compress.kinds.base import gap
 
 STAMP = re.compile(r"((?:[^\t\n]{1,200}+\t){2}|)\ufeff?(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d)\.\d{6,9}Z(?: |(?=\r?$))")
 _MIN_LINES = 20

@@ -6,10 +6,11 @@ start to single it out. In a string of many lines, a run of them that an earlier
 
 import re
 
-from headroom_core.compress import json_tree, references
+from headroom_core.compress import json_tree
 from headroom_core.compress.context import Context, Seen
-from headroom_core.compress.passages import STRING_LINES, Passage, lines_of_string, passage_of_string
-from headroom_core.compress.reference_notes import name
+from headroom_core.compress.references import repeats as references
+from headroom_core.compress.references.notes import name
+from headroom_core.compress.references.passages import STRING_LINES, Passage, lines_of_string, passage_of_string
 
 _MIN_CHARS = 300
 _QUOTED_CHARS = (40, 80, 160)

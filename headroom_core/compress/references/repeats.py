@@ -10,8 +10,8 @@ from itertools import compress, count
 from typing import NamedTuple
 
 from headroom_core.compress.context import Context, Seen
-from headroom_core.compress.passages import NO_NUMBER, Passage, passage_of
-from headroom_core.compress.reference_notes import Place, note
+from headroom_core.compress.references.notes import Place, note
+from headroom_core.compress.references.passages import NO_NUMBER, Passage, passage_of
 
 _MIN_GAIN = 80
 """Characters that a note has to save. Every note makes the reader look elsewhere."""

@@ -13,8 +13,8 @@ from itertools import compress, count
 from typing import NamedTuple
 
 from headroom_core.compress.intent import Intent
-from headroom_core.compress.log_steps import Steps
-from headroom_core.compress.signals import URGENT, Signal, forms_of, is_record
+from headroom_core.compress.kinds.logs.signals import URGENT, Signal, forms_of, is_record
+from headroom_core.compress.kinds.logs.steps import Steps
 
 _WORTH = {Signal.FAILURE: 1.0, Signal.TOTAL: 0.5, Signal.MENTION: 0.35, Signal.WARNING: 0.35}
 _WANTED, _EDGE = 0.8, 0.6

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from headroom_core.compress.context import Context, Seen
-from headroom_core.compress.kind import line_range
-from headroom_core.compress.passages import NO_NUMBER, Passage
+from headroom_core.compress.kinds.base import line_range
+from headroom_core.compress.references.passages import NO_NUMBER, Passage
 
 _SIGNS = {"+": "added ", "-": "removed ", " ": "context "}
 

@@ -5,7 +5,8 @@ import re
 
 import pytest
 
-from headroom_core.compress import tables, terminal
+from headroom_core.compress import terminal
+from headroom_core.compress.kinds import tables
 from tests.core.compress.support import bash, numbered, output, run_of, source, view
 
 LIST = bash("./list")

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from headroom_core.compress.kind import Kind, Run, Span
+from headroom_core.compress.kinds.base import Kind, Run, Span
 
 _BLOCK = re.compile(r"^ ++(\d{1,9}+)[\t→].*\n *+(\d{1,9}+)[\t→].*(?:\n *+\d++[\t→].*)*+", re.M)
 _PADDING = re.compile(r"\n +")

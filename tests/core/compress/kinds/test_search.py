@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from headroom_core.compress import listings, search
+from headroom_core.compress.kinds import listings, search
 from tests.core.compress.support import bash, run_of, view
 
 RG = bash("rg -n -C1 total")

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from headroom_core.compress import json_runs
+from headroom_core.compress.kinds.json import documents as json_runs
 from headroom_core.wire.call import Call
 from tests.core.compress.support import Conversation, bash, read, run_of, shorten, source, view
 

@@ -4,8 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
-from headroom_core.compress import long_lines
-from headroom_core.compress.kind import Kind, Run, Span, gap, line_range
+from headroom_core.compress.kinds import long_lines
+from headroom_core.compress.kinds.base import Kind, Run, Span, gap, line_range
 from headroom_core.compress.shell import basename
 
 _HEADER_WORDS = r"index |--- |\+\+\+ |(?:new|deleted) file |(?:old|new) mode |(?:dis)?similarity |rename |copy |Binary "

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 from itertools import groupby
 
-from headroom_core.compress.kind import Kind, Run, Span
+from headroom_core.compress.kinds.base import Kind, Run, Span
 
 _MIN_ROWS = 6
 _LS = re.compile(r"[-dlcbps][-rwxsStT]{9}[.+@]? ++(?:\S++ ++){6}")

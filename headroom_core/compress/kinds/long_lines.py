@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from headroom_core.compress.kind import Kind, Run, Span, gap
+from headroom_core.compress.kinds.base import Kind, Run, Span, gap
 
 HUGE = 1_500
 """Characters. Prose has paragraphs this long, so it is told apart by its words and never cut."""

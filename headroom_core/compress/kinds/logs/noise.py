@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from itertools import compress, count
 
 from headroom_core.compress.intent import Intent
-from headroom_core.compress.signals import URGENT, Signal, is_record
+from headroom_core.compress.kinds.logs.signals import URGENT, Signal, is_record
 
 _NOISE = {Signal.PASSED: "passing tests", Signal.NO_TESTS: "packages with no tests run", Signal.PROGRESS: "progress"}
 _MIN_NOISE = 10

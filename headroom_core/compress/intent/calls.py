@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from headroom_core.compress import shell
-from headroom_core.compress.programs import SAVED_OUTPUT, is_source_url, printed_by
+from headroom_core.compress.intent.programs import SAVED_OUTPUT, is_source_url, printed_by
 from headroom_core.wire.call import Call
 
 _COMMAND_KEYS = ("command", "cmd", "script", "chars", "code", "CommandLine")

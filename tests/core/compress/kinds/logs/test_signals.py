@@ -1,6 +1,6 @@
 import pytest
 
-from headroom_core.compress.signals import Signal, forms_of, is_record, signal_of, signals_of
+from headroom_core.compress.kinds.logs.signals import Signal, forms_of, is_record, signal_of, signals_of
 
 EXAMPLES = {
     Signal.PASSED: [

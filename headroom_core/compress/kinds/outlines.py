@@ -9,8 +9,8 @@ from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from headroom_core.compress import numbered
-from headroom_core.compress.kind import Kind, Run, Span, with_gaps
+from headroom_core.compress.kinds import numbered
+from headroom_core.compress.kinds.base import Kind, Run, Span, with_gaps
 
 if TYPE_CHECKING:
     from tree_sitter import Language, Node

@@ -5,7 +5,7 @@ import re
 import warnings
 from collections.abc import Iterator
 
-from headroom_core.compress.kind import Kind, Run, Span, gap
+from headroom_core.compress.kinds.base import Kind, Run, Span, gap
 
 _START = re.compile(r"^[ \t\ufeff]{0,20}+<(?:!doctype html|html[ >])", re.I | re.M)
 _END = re.compile(r"</html>.*", re.I)

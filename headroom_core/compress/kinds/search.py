@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from headroom_core.compress import long_lines, prefixes
-from headroom_core.compress.kind import Kind, Run, Span
+from headroom_core.compress.kinds import long_lines, prefixes
+from headroom_core.compress.kinds.base import Kind, Run, Span
 
 # A search that the client saved to a file comes back with that file's line numbers in front.
 _GUTTER = r"(?: *+\d++[\t→])?+"

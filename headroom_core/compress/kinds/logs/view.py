@@ -7,10 +7,14 @@ import re
 from collections.abc import Iterator
 from itertools import chain
 
-from headroom_core.compress import log_budget, log_noise, log_stamps, long_lines, terminal
-from headroom_core.compress.kind import Kind, Run, Span, with_gaps
-from headroom_core.compress.log_steps import Steps
-from headroom_core.compress.signals import URGENT, Signal, forms_of, is_record, signal_of, signals_of
+from headroom_core.compress import terminal
+from headroom_core.compress.kinds import long_lines
+from headroom_core.compress.kinds.base import Kind, Run, Span, with_gaps
+from headroom_core.compress.kinds.logs import noise as log_noise
+from headroom_core.compress.kinds.logs import ranking as log_budget
+from headroom_core.compress.kinds.logs import stamps as log_stamps
+from headroom_core.compress.kinds.logs.signals import URGENT, Signal, forms_of, is_record, signal_of, signals_of
+from headroom_core.compress.kinds.logs.steps import Steps
 
 _BUDGETS = {"default": (16_000, 12_500), "aggressive": (6_000, 5_000)}
 """Characters from which a log is ranked, and that it then gets."""

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from headroom_core.compress import prefixes
-from headroom_core.compress.kind import Kind, Run, Span
+from headroom_core.compress.kinds import prefixes
+from headroom_core.compress.kinds.base import Kind, Run, Span
 
 _ENTRY = r"(?=[^\s/\\]*+[/\\])\S++(?: \S++){0,2}+\r?$"
 # An indented line right after a list would seem to be part of its last group.

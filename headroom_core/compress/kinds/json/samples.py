@@ -13,7 +13,7 @@ from itertools import chain
 
 from headroom_core.compress import json_tree
 from headroom_core.compress.json_tree import Node
-from headroom_core.compress.kind import Run, gap
+from headroom_core.compress.kinds.base import Run, gap
 
 MIN_CHARS = 2_000
 _LARGE = {"default": (50, 16_000), "aggressive": (20, 4_000)}

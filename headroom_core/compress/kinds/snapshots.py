@@ -7,7 +7,7 @@ is a link or button anyway, and the tracking parameters of long addresses.
 import re
 from collections.abc import Iterator
 
-from headroom_core.compress.kind import Kind, Run, Span, gap
+from headroom_core.compress.kinds.base import Kind, Run, Span, gap
 
 _REFERENCE = re.compile(r"\bref=\w++[\],]|uid=\d++_\d++ ")
 _TREE = re.compile(r"^(?: *+(?:- |uid=\d).*+(?:\n|\Z)){10,}+", re.M)

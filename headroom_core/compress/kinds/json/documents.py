@@ -12,9 +12,10 @@ from collections.abc import Iterator
 
 import orjson
 
-from headroom_core.compress import json_samples, json_tree
+from headroom_core.compress import json_tree
 from headroom_core.compress.json_tree import Node
-from headroom_core.compress.kind import Kind, Run, Span
+from headroom_core.compress.kinds.base import Kind, Run, Span
+from headroom_core.compress.kinds.json import samples as json_samples
 
 # A document is one line, or a line with indented ones after it and a closing bracket.
 _DOCUMENT = re.compile(r"^[\[{].*+(?:(?:\n[ \t,].*+)*+\n[\]}]++[ \r]*+$|(?:\n[ \t,].*+)*+)", re.M)

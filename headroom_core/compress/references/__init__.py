@@ -1,0 +1,1 @@
+"""Back-references: text that the model can already see becomes a note that says where."""
