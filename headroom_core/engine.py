@@ -1,129 +1,159 @@
 """One request, from bytes to bytes.
 
-    bytes ─ wire reader ─▶ slots ─ ledger: replay ─▶ live zone: compress ─ ledger: record ─▶ edits ─ splice ─▶ bytes
+    bytes ─ read ─ admit ─ ledger: replay ─ trim ─ live zone: compress ─ ledger: record ─ splice ─▶ bytes
 
-Promise 4: neither method raises. Both may wait for the store, so they are for a worker thread.
+Each step is a module in `stages`. Promise 4: no method raises, and a fault in a step that decides something costs
+that decision, never the replay. The methods may wait for the store, so they are for a worker thread.
 """
 
 import time
-from collections.abc import Mapping
-from functools import partial
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 
-from msgspec.structs import replace
+import msgspec
 
-from headroom_core.cache import betas, deep
-from headroom_core.cache.stabilisers import Thermostat
-from headroom_core.compress.gates import Compressor
-from headroom_core.conversation import originals
-from headroom_core.conversation.ledger import Entry, Ledger
-from headroom_core.conversation.lineage import Lineage, unanswered_anchor
-from headroom_core.conversation.seen import Sight
-from headroom_core.exchange import Exchange
+from headroom_core.cache.stabilisers import MarkerPolicy
+from headroom_core.cache.volatile import VolatileWatch
+from headroom_core.conversation import usage_records
+from headroom_core.conversation.ledger import Ledger
+from headroom_core.conversation.lineage import Lineage
+from headroom_core.conversation.originals import Originals
+from headroom_core.conversation.seen import SeenResults
+from headroom_core.exchange import Ending, Exchange
 from headroom_core.faults import contained
+from headroom_core.memory.recall import Notebook
 from headroom_core.read.client import identify
-from headroom_core.read.request import read_envelope, reading
+from headroom_core.read.request import Retrieval
 from headroom_core.read.response import Response
 from headroom_core.settings import Settings
-from headroom_core.stages import accounts, enrolment, replay
-from headroom_core.stages.admission import Admission
-from headroom_core.stages.live_zone import LiveZone
-from headroom_core.stages.plan import Plan
-from headroom_core.stages.settlement import Settlement
+from headroom_core.stages import admission, failure, live_zone, manifests, outgoing, recording, replay, trimming
+from headroom_core.stages.admission import Admitted
+from headroom_core.stages.outgoing import Outgoing
+from headroom_core.stages.reading import Reader
+from headroom_core.stages.refreshing import Refresh, Refreshing
+from headroom_core.stages.replay import Forms
+from headroom_core.stages.settlement import Outcome, Settlement
 from headroom_core.store.base import Store
-from headroom_core.store.guard import Guard
-from headroom_core.tools import answers as own_tools
+from headroom_core.store.resilient import ResilientStore
+from headroom_core.tools.answers import Answers
 from headroom_core.tools.hidden_rounds import JoinedResponse
-from headroom_core.usage.manifest import Manifest
+from headroom_core.usage.manifest import Manifest, Reason
 from headroom_core.wire.shape import Wire
-from headroom_core.wire.spans import Unreadable
-from headroom_core.wire.splice import splice
+from headroom_core.wire.spans import Unreadable, dumps
 
 
 class Engine:
-    def __init__(self, store: Store) -> None:
-        self.guard = Guard(store)
-        self._ledger, self._lineage, self._sight = Ledger(self.guard), Lineage(self.guard), Sight(self.guard)
-        self._admission = Admission(self.guard, self._ledger, self._lineage)
-        self._settlement = Settlement(self._ledger, self._lineage, self._sight)
-        self._thermostat = Thermostat()
-        self._live_zones: dict[tuple[str, ...], LiveZone] = {}
+    """Edits requests and records how they end. One engine serves any number of conversations and threads."""
+
+    def __init__(self, store: Store, clock: Callable[[], float] = time.time) -> None:
+        self.store = ResilientStore(store)
+        self.clock = clock
+        self._ledger = Ledger(self.store)
+        self._lineage = Lineage(self.store)
+        self._seen_results = SeenResults(self.store)
+        self._reader = Reader(self._lineage)
+        self._marker_policy = MarkerPolicy()
+        self._volatile_watch = VolatileWatch()
+        self._settlement = Settlement(self.store, self._ledger, self._lineage, self._seen_results)
+        self._refreshing = Refreshing(self.store)
 
     def prepare(
         self, wire: Wire, route: str, headers: Mapping[str, str], body: bytes | Unreadable, settings: Settings
     ) -> Exchange:
-        """Header names are in lower case. In the place of a body, the caller may say why it has none to give."""
+        """What to send for a client's request. In the place of a body, the caller may say why it has none to give.
+
+        Header names are in lower case.
+        """
+        now = self.clock()
         client = identify(headers)
-        manifest = Manifest(time.time(), client.name, client.auth, wire.name)
+        if isinstance(body, Unreadable):
+            return Exchange(wire, manifests.untouched(client, wire, now, str(body)), b"")
+        reason: str = Reason.FAULT
         with contained("The request goes out untouched."):
             try:
-                if isinstance(body, Unreadable):
-                    raise body
-                sent_betas = betas.tokens_in(headers.get(wire.beta_header, ""))
-                plan = self._admission.admit(wire, route, client, body, sent_betas, settings, manifest)
-                return self._edit(plan, betas.sticky(plan, sent_betas))
-            except Unreadable as reason:
-                manifest.untouched = str(reason)
-        manifest.untouched = manifest.untouched or "internal error"
-        return Exchange(manifest, body if isinstance(body, bytes) else b"")
+                request, ancestor = self._reader.read(wire, route, client, headers, body)
+                return self._edit(admission.admit(self.store, self._ledger, request, ancestor, settings, now))
+            except Unreadable as unreadable:
+                reason = str(unreadable)
+        return Exchange(wire, manifests.untouched(client, wire, now, reason), body)
 
-    def finish(self, exchange: Exchange, status: int, error: bytes = b"") -> None:
-        """Record how a request ended. Call it once, before the client has the end of the response.
+    def prepare_refresh(self, refresh: Refresh, settings: Settings) -> Exchange | None:
+        """What to send for a refresh that is due, or None if refreshing stops here."""
+        now = self.clock()
+        with contained("The cache is not refreshed."):
+            if body := self._refreshing.body_if_wanted(refresh, settings, now):
+                manifest = manifests.of_refresh(refresh.manifest, refresh.cache.tokens, now)
+                return Exchange(refresh.wire, manifest, body, response=Response(refresh.wire), refresh=refresh)
+        return None
 
-        `status` is 0 if no response came, and `error` is the body of one that is no success.
+    def finish(self, exchange: Exchange, ending: Ending) -> Exchange:
+        """Record how a request ended, and return the exchange with its complete manifest and its refresh.
+
+        Call it once, before the client has the end of the response.
         """
-        exchange.manifest.status, writes = status, {}
-        if exchange.plan and exchange.response:
-            with contained("The response is passed on unrecorded."):
-                writes = self._settlement.settle(exchange.plan, exchange.response, error)
-        self.guard.insist(writes | exchange.manifest.stored())
+        manifest = msgspec.structs.replace(exchange.manifest, status=ending.status)
+        with contained("The response's usage goes unrecorded."):
+            manifest = manifests.with_response(manifest, exchange.response, exchange.wire.allowance(ending.headers))
+        outcome = Outcome()
+        refresh = None
+        with contained("The response is passed on unrecorded."):
+            if exchange.refresh:
+                outcome, refresh = self._refreshing.settle(exchange.refresh, manifest)
+            elif exchange.outgoing and exchange.response:
+                outcome = self._settle(exchange.outgoing, exchange.response, manifest, ending)
+        with contained("The request's drift and warnings go unreported."):
+            manifest = manifests.completed(self._volatile_watch, exchange.outgoing, manifest, outcome)
+        with contained("The cache is not refreshed."):
+            if exchange.outgoing:
+                refresh = self._refreshing.plan(exchange.outgoing, manifest, outcome)
+        self.store.put_or_queue(outcome.writes | usage_records.stored(manifest))
+        return replace(exchange, manifest=manifest, refresh=refresh)
 
-    def _edit(self, plan: Plan, sticky: betas.Betas) -> Exchange:
-        request = plan.request
-        # A token count or a prewarm that precedes its conversation decides nothing.
-        if request.envelope.generates or not request.opens:
-            undecided = replay.load(plan, self._ledger)
-            exclude = tuple(plan.settings.exclude)
-            if exclude not in self._live_zones:
-                self._live_zones[exclude] = LiveZone(self.guard, self._sight, Compressor(exclude))
-            self._record(plan, self._live_zones[exclude].decide(plan, undecided))
-            if plan.settings.deep_edits:
-                with contained("No deep edits are made in this request."):
-                    self._record(plan, deep.decide(plan))
-        accounts.open_books(plan, sticky)
-        if request.envelope.generates and (request.opens or plan.legacy.deep != plan.ancestor.deep):
-            # No earlier response leads to what was just decided, and this request's may never be recorded.
-            anchor = unanswered_anchor(request.client.session, request.history.live.chain)
-            self.guard.insist(
-                self._ledger.overwrite(plan.conversation, {}) | self._lineage.hand_down(plan.legacy, [anchor])
-            )
+    def _edit(self, admitted: Admitted) -> Exchange:
+        forms = replay.load(self._ledger, admitted)
+        if not admitted.request.precedes_conversation:
+            with contained("The history is not trimmed."):
+                if trimming.needs_whole_history(self._seen_results, admitted, forms):
+                    return self._ask_to_resend(admitted)
+                if trim := trimming.decide(self._seen_results, admitted, forms):
+                    recording.record_trim(self._ledger, admitted, trim)
+                    forms = replay.load(self._ledger, admitted)
+            with contained("The new results go out as they are."):
+                decided = live_zone.decide(self._seen_results, self._answers(admitted, forms), admitted, forms)
+                forms = recording.record(self._ledger, admitted, forms, decided)
+        ready = outgoing.assemble(self._marker_policy, admitted, forms)
+        with contained("If the response is lost, the next request may not find its conversation."):
+            if writes := recording.announcement(self._ledger, self._lineage, ready):
+                self.store.put_or_queue(writes)
+        manifest = manifests.bare(admitted)
+        with contained("The request's edits go unreported."):
+            manifest = manifests.before_sending(ready)
+        return Exchange(
+            admitted.request.wire, manifest, ready.body, ready.headers, self._response(ready), outgoing=ready
+        )
 
-        with reading():
-            plan.edits = replay.edits(plan) + enrolment.declare(plan)
-        body = self._keep_warm(plan, splice(request.body, plan.edits))
-        return Exchange(plan.manifest, body, sticky.header(request.wire), plan, self._reader(plan, body))
+    def _ask_to_resend(self, admitted: Admitted) -> Exchange:
+        """Answer as a server that has lost the history would, so that the client sends all of it."""
+        request = admitted.request
+        status, error = request.wire.lost_history_error()
+        self.store.put_or_queue(failure.resend_asked(admitted))
+        return Exchange(
+            request.wire, manifests.of_resend(admitted), request.body, instead=Ending(status, error=dumps(error))
+        )
 
-    def _record(self, plan: Plan, decided: Mapping[str, Entry]) -> None:
-        if decided:
-            lines = {key.removesuffix(deep.SUFFIX): entry.line for key, entry in decided.items()}
-            issued = ((slot, lines[slot.key]) for slot in plan.request.history.slots if slot.key in lines)
-            beside = originals.issue(plan.request, plan.conversation, issued)
-            replay.adopt(plan, self._ledger.record(plan.conversation, decided, beside))
+    def _response(self, ready: Outgoing) -> Response:
+        """The reader of a request's response, which withholds calls to our tools if the client needs that."""
+        admitted = ready.admitted
+        request = admitted.request
+        if admitted.tools.offered and request.envelope.generates and request.retrieval is Retrieval.HIDDEN_ROUND:
+            return JoinedResponse(request, ready.body, admitted.tools.names, self._answers(admitted, ready.forms).to)
+        return Response(request.wire)
 
-    def _keep_warm(self, plan: Plan, body: bytes) -> bytes:
-        """Markers go on blocks that edits may have moved or made, so they are placed in a second pass."""
-        request, terms = plan.request, plan.conversation.terms
-        if terms.stabilise and request.envelope.generates and plan.legacy.hints != "refused":
-            with contained("The request goes out without cache hints."):
-                sent = request.envelope if body is request.body else read_envelope(request.wire, request.route, body)
-                edits = request.wire.keep_warm(request.route, sent, self._thermostat.warmth(request, terms))
-                plan.manifest.marked = bool(edits) and request.wire.needs_markers
-                plan.legacy = replace(plan.legacy, hints="accepted") if edits else plan.legacy
-                return splice(body, edits)
-        return body
+    def _answers(self, admitted: Admitted, forms: Forms) -> Answers:
+        originals = Originals(self.store, admitted.request, admitted.conversation, forms.entries)
+        return Answers(originals, Notebook(self.store, admitted.conversation.terms.project))
 
-    def _reader(self, plan: Plan, body: bytes) -> Response:
-        request = plan.request
-        if plan.tools and request.envelope.generates and request.retrieval == "hidden round":
-            answer = partial(own_tools.answer, self.guard, request, plan.conversation)
-            return JoinedResponse(request, body, plan.own, answer)
-        return Response(request.wire, plan.own)
+    def _settle(self, sent: Outgoing, response: Response, manifest: Manifest, ending: Ending) -> Outcome:
+        if manifest.succeeded:
+            return self._settlement.settle(sent, response, manifest)
+        return failure.settle(self._ledger, self._lineage, sent, ending.status, ending.error)

@@ -1,4 +1,4 @@
-"""Promise 4: a fault of ours costs savings, never the request."""
+"""Promise 4: a fault of ours costs savings, never the request or the edits already made."""
 
 import logging
 import traceback
@@ -10,6 +10,7 @@ logger = logging.getLogger(__name__)
 
 @contextmanager
 def contained(consequence: str) -> Iterator[None]:
+    """Log an exception with what it costs, and go on after the block."""
     try:
         yield
     except Exception as error:

@@ -8,8 +8,10 @@ from cachetools import LRUCache
 
 
 class Memo[K: Hashable, V]:
+    """Values by key, each with a weight. Over the capacity, the least recently used go."""
+
     def __init__(self, capacity: int) -> None:
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
         self._cache: LRUCache[K, tuple[V, int]] = LRUCache(capacity, lambda weighed: weighed[1])
 
     def get(self, key: K) -> V | None:
@@ -23,6 +25,16 @@ class Memo[K: Hashable, V]:
         return found[0] if found else None
 
     def put(self, key: K, value: V, weight: int = 1) -> None:
-        with self._lock, suppress(ValueError):  # It alone would be over capacity.
+        """Keep a value in the place of any other, unless it alone is over the capacity."""
+        with self._lock, suppress(ValueError):
             self._cache.pop(key, None)
             self._cache[key] = value, weight
+
+    def setdefault(self, key: K, value: V, weight: int = 1) -> V:
+        """The value under a key, which is this one if there was none."""
+        with self._lock:
+            found = self.get(key)
+            if found is not None:
+                return found
+            self.put(key, value, weight)
+            return value

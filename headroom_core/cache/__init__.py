@@ -1,1 +1,1 @@
-"""Keeping the provider's prompt cache warm, and saying why when it goes cold."""
+"""The provider's prompt cache: our model of it, and the rules for keeping it warm and for using its loss."""

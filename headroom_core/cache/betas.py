@@ -1,34 +1,41 @@
 """Sticky betas. The set of beta tokens is part of the cached prompt, so one that a client drops is sent again."""
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
 
-from headroom_core.stages.plan import Plan
-from headroom_core.wire.shape import Wire
+from headroom_core.read.request import Request
+
+ENTITLEMENTS = ("context-1m", "fast-mode")
+"""The starts of the betas that set a price or an entitlement. They go out exactly when the client sends them."""
 
 
-class Betas(NamedTuple):
-    sent: Sequence[str]
-    """By the client."""
+@dataclass(frozen=True)
+class Betas:
+    """The betas of one request."""
+
     forwarded: Sequence[str]
-    """The same, unless the header has to change."""
     union: Mapping[str, Sequence[str]]
     """By model, for the next request."""
-
-    def header(self, wire: Wire) -> dict[str, str]:
-        return {} if self.forwarded is self.sent else {wire.beta_header: ",".join(self.forwarded)}
+    added: int = 0
+    changed: bool = False
+    """The header has to be written anew."""
 
 
 def tokens_in(header: str) -> list[str]:
-    return list(dict.fromkeys(filter(None, (token.strip() for token in header.split(",")))))
+    """The tokens in a header's value, each once."""
+    tokens = (token.strip() for token in header.split(","))
+    return list(dict.fromkeys(token for token in tokens if token))
 
 
-def sticky(plan: Plan, sent: Sequence[str]) -> Betas:
-    request, earlier = plan.request, {} if plan.refused else plan.ancestor.betas
-    model, envelope = request.envelope.model, request.envelope
-    known = earlier.get(model, ())
-    # A thread keeps the set that it was created with.
-    fixed = request.wire.fixes_betas and envelope.parent is not None and model in earlier
-    forwarded = known if fixed else list(dict.fromkeys([*known, *sent]))
+def sticky(request: Request, earlier: Mapping[str, Sequence[str]]) -> Betas:
+    """The betas to forward. `earlier` has those that the client has sent in this conversation, by model."""
+    model = request.envelope.model
+    sent = request.betas
+    known = [beta for beta in earlier.get(model, ()) if beta in sent or not beta.startswith(ENTITLEMENTS)]
+    new = [beta for beta in sent if beta not in known]
+    if request.wire.fixes_betas and request.envelope.parent and model in earlier:
+        # A thread keeps the set that it was created with.
+        new = [beta for beta in new if beta.startswith(ENTITLEMENTS)]
+    forwarded = known + new
     union = earlier if request.is_side else {**earlier, model: forwarded}
-    return Betas(sent, sent if set(forwarded) == set(sent) else forwarded, union)
+    return Betas(forwarded, union, added=len(set(forwarded) - set(sent)), changed=set(forwarded) != set(sent))

@@ -3,7 +3,7 @@
 import base64
 import re
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
 
 import orjson
@@ -28,19 +28,33 @@ KINDS: dict[str, tuple[re.Pattern[str], Callable[[str], object]]] = {
 }
 
 
-def head_of(request: Request) -> list[Node]:
-    """The system prompt, wherever the shape keeps it."""
-    leading = [item.node for item in request.history.steps[0].rest if item.role == "system"]
-    return [*request.envelope.system, *leading]
+class VolatileWatch:
+    """Warns once for each client, place and kind of value."""
+
+    def __init__(self) -> None:
+        self._warned: set[tuple[str, str, str]] = set()
+
+    def warnings_for(self, request: Request) -> list[str]:
+        """The warnings about a first request that have not been given yet."""
+        tools = [request.envelope.tools] if request.envelope.tools else []
+        warnings = []
+        for place, nodes in (("system prompt", request.system_prompt), ("tools", tools)):
+            for kind, sample in _findings(nodes):
+                key = (request.client.program.name, place, kind)
+                if key not in self._warned:
+                    self._warned.add(key)
+                    warnings.append(
+                        f"There is {kind} ({sample}) in the {place}. Each time it changes, the cache is lost."
+                    )
+        return warnings
 
 
-def findings(request: Request) -> Iterator[tuple[str, str, str]]:
-    """The place, the kind and a truncated sample of the first value of each kind."""
-    for place, nodes in (("system prompt", head_of(request)), ("tools", filter(None, [request.envelope.tools]))):
-        text = re.sub(r"\\[nrt]", " ", " ".join(node.raw.decode() for node in nodes))
-        for kind, (pattern, parse) in KINDS.items():
-            if sample := next((found[0] for found in pattern.finditer(text) if _parses(parse, found[0])), None):
-                yield place, kind, sample[:SAMPLE_CHARS] + "…"
+def _findings(nodes: Sequence[Node]) -> Iterator[tuple[str, str]]:
+    """The kind and a truncated sample of the first value of each kind."""
+    text = re.sub(r"\\[nrt]", " ", " ".join(node.raw.decode() for node in nodes))
+    for kind, (pattern, parse) in KINDS.items():
+        if sample := next((found[0] for found in pattern.finditer(text) if _parses(parse, found[0])), None):
+            yield kind, sample[:SAMPLE_CHARS] + "…"
 
 
 def _parses(parse: Callable[[str], object], text: str) -> bool:

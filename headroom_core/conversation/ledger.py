@@ -1,163 +1,308 @@
-"""Promise 1: what was sent stays sent. Each decision is recorded before it is acted on, and the first one stands."""
+"""Promise 1: what was sent stays sent. Each decision is recorded before it is acted on, and the first one stands.
+
+The life of an edit is the table `LIFE`. In the store, a sent edit is its entry, an accepted one has a mark beside
+that, and a withdrawn one is an entry that says "unedited".
+"""
 
 import secrets
-import time
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from enum import Enum, auto
 
 import msgspec
 
-from headroom_core.conversation.lineage import Owed
+from headroom_core.conversation import keys
 from headroom_core.memo import Memo
-from headroom_core.store.base import Shelf
-from headroom_core.store.guard import Guard
-from headroom_core.usage.manifest import Line
-from headroom_core.wire.shape import Tool
+from headroom_core.store.resilient import ResilientStore
+from headroom_core.usage.manifest import Action, Line, Reason, TrimVerdict
+from headroom_core.wire.shape import LateForm, Tool
 
 REMEMBERED_BYTES = 10 << 20
+ENTRY_BYTES = 600
+"""About what an entry takes in memory, beyond its text."""
 RENEW_AFTER_S = 3600
-TERMS = "terms"
+
+type Writes = dict[str, bytes]
+"""Values that are to be put in the store."""
+
+
+class State(Enum):
+    """Where an edit stands."""
+
+    PROPOSED = auto()
+    SENT = auto()
+    ACCEPTED = auto()
+    WITHDRAWN = auto()
+
+
+class Event(Enum):
+    """What can happen to an edit."""
+
+    RECORDED = auto()
+    NOT_RECORDED = auto()
+    ACCEPTED = auto()
+    REFUSED = auto()
+
+
+LIFE = {
+    (State.PROPOSED, Event.RECORDED): State.SENT,
+    (State.PROPOSED, Event.NOT_RECORDED): State.WITHDRAWN,
+    (State.SENT, Event.ACCEPTED): State.ACCEPTED,
+    (State.SENT, Event.REFUSED): State.WITHDRAWN,
+    # Two requests can carry one edit. If the provider took either, its cache and its signatures cover the edit.
+    (State.ACCEPTED, Event.REFUSED): State.ACCEPTED,
+    (State.WITHDRAWN, Event.ACCEPTED): State.ACCEPTED,
+}
 
 
 class Terms(msgspec.Struct, frozen=True, omit_defaults=True):
     """What a conversation started with, and so keeps. One that we joined midway has none of it."""
 
     tools: Sequence[Tool] = ()
+    late: LateForm | None = None
+    """How the tools are declared with the first marker. Without this they are there from the start."""
+    tools_refused: bool = False
+    """The provider no longer takes them, so neither they nor markers go out."""
     server_keeps_tools: bool = False
     """A request that holds only new items need not declare them again."""
     stabilise: bool = False
     cache_key: str = ""
+    folder: str = ""
+    """The project that reports file the conversation under."""
     project: str = ""
+    """The project whose notes it shares, if memory was on."""
     recalls: bool = False
 
 
+class Owed(msgspec.Struct, frozen=True):
+    """The result of a withheld call, which goes among the client's own results."""
+
+    position: int
+    result: str
+
+
+class Trim(msgspec.Struct, frozen=True, omit_defaults=True):
+    """All that is trimmed from a history, by one trim and by those before it."""
+
+    results: Sequence[str] = ()
+    """The keys of the slots that are replaced with notes."""
+    expanded: Sequence[str] = ()
+    """The keys of the slots whose back-references give way to the original."""
+    thinking: Sequence[str] = ()
+    """The keys of the thinking that is left out."""
+    verdict: TrimVerdict | None = None
+    earlier_results: int = 0
+    """How many of `results`, at its start, earlier trims took."""
+    new_thinking_tokens: int = 0
+
+    @property
+    def new_results(self) -> Sequence[str]:
+        return self.results[self.earlier_results :]
+
+
 class Entry(msgspec.Struct, frozen=True, omit_defaults=True):
-    """A decision about one slot, or about one assistant turn that had hidden rounds."""
+    """A decision about one slot, about an assistant turn that had hidden rounds, or about a trim."""
 
     line: Line
     text: str | None = None
     """What goes out instead. None is a decision too: the original goes out."""
     abridged: bool = False
     targets: Sequence[str] = ()
+    """The keys of the results that its back-references point at."""
     notes: Sequence[str] = ()
     owed: Sequence[Owed] = ()
+    quotes_marker: bool = False
+    """The client's own text holds a marker, which the model should be able to follow."""
+    trim: Trim | None = None
+
+    @property
+    def needs_tool(self) -> bool:
+        """Whether the model has to have the retrieval tool from here on."""
+        return bool(self.line.hash) or self.quotes_marker or self.line.action is Action.ANSWERED
+
+    @property
+    def is_edit(self) -> bool:
+        """Whether it may change the request."""
+        return self.line.action is not Action.WHOLE or self.quotes_marker
 
 
 def unedited(tool: str, reason: str) -> Entry:
-    return Entry(Line(tool, "whole", reason))
+    """The decision to send a slot as the client did."""
+    return Entry(Line(tool, Action.WHOLE, reason))
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True)
 class Conversation:
+    """A lineage of requests, with one ledger."""
+
     id: str
     terms: Terms
-    entries: dict[str, Entry] = field(default_factory=dict)
-    weight: int = 1000
-    renewed: float = 0.0
-    """When all of its entries were last written."""
 
-    def address(self, key: str) -> str:
-        return f"{Shelf.LEDGER}{self.id}/{key}"
+
+def new_conversation(terms: Terms) -> Conversation:
+    return Conversation(secrets.token_hex(12), terms)
+
+
+@dataclass
+class _Remembered:
+    """What this process knows of one conversation's ledger, so that replay goes on while the store is down."""
+
+    terms: Terms
+    entries: dict[str, Entry] = field(default_factory=dict)
+    lost: set[str] = field(default_factory=set)
+    """The keys of those that the store may no longer have."""
+    weight: int = ENTRY_BYTES
+    renewed_at: float = 0.0
+    outages: int = 0
+    """How often the store had been down by then."""
 
 
 class Ledger:
-    def __init__(self, guard: Guard) -> None:
-        self._guard = guard
-        self._conversations: Memo[str, Conversation] = Memo(REMEMBERED_BYTES)
+    """The decisions of every conversation: in the store, and the recent ones in memory too."""
 
-    def begin(self, terms: Terms) -> Conversation:
-        return Conversation(secrets.token_hex(12), terms, renewed=time.time())
+    def __init__(self, store: ResilientStore) -> None:
+        self._store = store
+        self._remembered: Memo[str, _Remembered] = Memo(REMEMBERED_BYTES)
 
-    def resume(self, conversation_id: str, terms_if_new: Terms) -> Conversation:
-        if known := self._conversations.get(conversation_id):
-            return known
-        conversation = Conversation(conversation_id, terms_if_new)
-        address = conversation.address(TERMS)
-        if stored := self._guard.get([address]) or self._guard.attempt(self._encode(conversation, {}), {}):
-            conversation.terms = msgspec.json.decode(stored[address], type=Terms)
-            self._remember(conversation, {})
-            return conversation
-        # Its terms are in a store that is down. Under its own id, our guesses would later overwrite its entries.
-        return self.begin(terms_if_new)
+    def resume(self, conversation_id: str, stored_terms: bytes | None, terms_if_new: Terms) -> Conversation | None:
+        """The conversation with this id, or None if only a store that is down could tell its terms."""
+        remembered = self._remembered.get(conversation_id)
+        if stored_terms:
+            return Conversation(conversation_id, _decode_terms(stored_terms))
+        if remembered:
+            if not self._store.down:  # It has been emptied.
+                remembered.renewed_at = 0.0
+            return Conversation(conversation_id, remembered.terms)
+        address = keys.terms(conversation_id)
+        stored = self._store.get_patiently([address]) or self._store.write({address: _encode(terms_if_new)}, {})
+        if not stored:
+            return None
+        return Conversation(conversation_id, _decode_terms(stored[address]))
 
-    def load(self, conversation: Conversation, keys: Collection[str], live: Collection[str]) -> dict[str, Entry]:
-        """The entries that exist. Those of the live zone are always read, as another proxy may have withdrawn them."""
-        entries = conversation.entries
-        wanted = {conversation.address(key): key for key in [*live, *(key for key in keys if key not in entries)]}
-        stored = self._guard.get([*wanted, conversation.address(TERMS)])
-        if stored.pop(conversation.address(TERMS), None) is None and entries:
-            conversation.renewed = 0.0  # The store has been emptied.
-        self._remember(conversation, {wanted[address]: _decode(value) for address, value in stored.items()})
-        return {key: entry for key in keys if (entry := entries.get(key))}
+    def load(self, conversation: Conversation, wanted: Collection[str], live: Collection[str]) -> dict[str, Entry]:
+        """The entries that exist. The `live` ones are always read, as another proxy may have withdrawn them."""
+        entries = self._memory_of(conversation).entries
+        missing = [key for key in wanted if key not in entries and key not in live]
+        addresses = {keys.entry(conversation.id, key): key for key in (*missing, *live)}
+        read = self._store.get_patiently if missing else self._store.get
+        stored = (addresses and read(addresses)) or {}
+        self._remember(conversation, {addresses[address]: _decode_entry(value) for address, value in stored.items()})
+        return {key: entries[key] for key in (*wanted, *live) if key in entries}
 
-    def record(
-        self, conversation: Conversation, decided: Mapping[str, Entry], beside: Mapping[str, bytes]
-    ) -> dict[str, Entry]:
+    def record(self, conversation: Conversation, decided: Mapping[str, Entry], beside: Writes) -> dict[str, Entry]:
         """Write decisions along with what they depend on, and return those that stand."""
-        stored = self._guard.attempt(self._encode(conversation, decided), beside)
+        stored = self._store.write(self._writes(conversation, decided), beside)
         if stored is None:
-            # A view is safe only if its entry and its original were written. An answer needs neither.
-            safe = {key: _without_view(entry) for key, entry in decided.items()}
-            standing = {key: conversation.entries.setdefault(key, entry) for key, entry in safe.items()}
-            self._guard.insist(self._encode(conversation, standing) | dict(beside))
-        else:
-            standing = {key: _decode(stored[conversation.address(key)]) for key in decided}
+            return self._record_in_memory(conversation, decided, beside)
+        stored_entries = {key: _decode_entry(stored[keys.entry(conversation.id, key)]) for key in decided}
+        standing = {key: _after(State.PROPOSED, Event.RECORDED, entry) for key, entry in stored_entries.items()}
         self._remember(conversation, standing)
         return standing
 
-    def overwrite(self, conversation: Conversation, entries: Mapping[str, Entry]) -> dict[str, bytes]:
-        """Remember entries in the place of any others, and return what is to be written to the store."""
+    def overwrite(self, conversation: Conversation, entries: Mapping[str, Entry]) -> Writes:
+        """Remember the terms and these entries in the place of any others, and return what is to be stored."""
         self._remember(conversation, entries)
-        return self._encode(conversation, entries)
+        return self._writes(conversation, entries)
 
-    def accept(self, conversation: Conversation, sent: Mapping[str, Entry]) -> dict[str, bytes]:
-        """What to write once the provider has accepted these edits. Another request may have withdrawn them since."""
-        marks = {_accepted(conversation, key): b"1" for key in sent}
-        return marks | self.overwrite(conversation, sent) if sent else {}
+    def accept(self, conversation: Conversation, sent: Mapping[str, Entry]) -> Writes:
+        """What to store once the provider has accepted these edits. Another request may have withdrawn them since."""
+        if not sent:
+            return {}
+        accepted = {key: _after(State.WITHDRAWN, Event.ACCEPTED, entry) for key, entry in sent.items()}
+        marks = {keys.accepted(conversation.id, key): b"1" for key in sent}
+        return marks | self.overwrite(conversation, accepted)
 
     def withdraw(self, conversation: Conversation, sent: Mapping[str, Entry]) -> int:
-        """Record as unedited those of these edits that the provider has never accepted."""
-        accepted = self._guard.get([_accepted(conversation, key) for key in sent])
-        withdrawn = {
-            key: unedited(entry.line.tool, "rejected by the provider")
-            for key, entry in sent.items()
-            if _accepted(conversation, key) not in accepted
-        }
-        self._guard.insist(self.overwrite(conversation, withdrawn))
+        """Withdraw those of these edits that the provider is known never to have accepted. Returns how many."""
+        if not sent:
+            return 0
+        marks = self._store.get_patiently([keys.accepted(conversation.id, key) for key in sent])
+        if marks is None:
+            return 0
+        withdrawn = {}
+        for key, entry in sent.items():
+            state = State.ACCEPTED if keys.accepted(conversation.id, key) in marks else State.SENT
+            standing = _after(state, Event.REFUSED, entry)
+            if standing is not entry:
+                withdrawn[key] = standing
+        self._store.put_or_queue(self.overwrite(conversation, withdrawn))
         return len(withdrawn)
 
-    def forget(self, conversation: Conversation, keys: Collection[str]) -> None:
+    def forget(self, conversation: Conversation, failed: Collection[str]) -> None:
         """Trust only the store about edits whose request failed: the retry may go through another proxy."""
-        for key in () if self._guard.down else keys:
-            conversation.entries.pop(key, None)
+        if self._store.down:
+            return
+        entries = self._memory_of(conversation).entries
+        for key in failed:
+            entries.pop(key, None)
 
-    def renew(self, conversation: Conversation) -> bool:
-        """Give a conversation in use a new lease, and refill a store that has lost it. True if that was due."""
-        if time.time() - conversation.renewed < RENEW_AFTER_S:
-            return False
-        if self._guard.attempt(self._encode(conversation, dict(conversation.entries)), {}) is None:
-            return False
-        conversation.renewed = time.time()
-        return True
+    def refill(self, conversation: Conversation, in_use: Collection[str]) -> Writes:
+        """What to store again of entries that the store may have lost.
+
+        Only those that a request has just used go back, so that what was purged stays purged.
+        """
+        memory = self._memory_of(conversation)
+        if not memory.lost:
+            return {}
+        lost = memory.lost.intersection(in_use)
+        memory.lost -= lost
+        return self._writes(conversation, {key: memory.entries[key] for key in lost if key in memory.entries})
+
+    def due_for_renewal(self, conversation: Conversation, now: float) -> list[str]:
+        """The store's keys of a conversation's entries and originals: hourly, and if the store may have lost them."""
+        memory = self._memory_of(conversation)
+        is_due = now - memory.renewed_at >= RENEW_AFTER_S or memory.outages != self._store.outages
+        if not is_due or self._store.down:
+            return []
+        memory.renewed_at = now
+        memory.outages = self._store.outages
+        memory.lost = set(memory.entries)
+        addresses = [keys.terms(conversation.id)]
+        for key, entry in list(memory.entries.items()):
+            addresses += [keys.entry(conversation.id, key), keys.accepted(conversation.id, key)]
+            if entry.line.hash:
+                addresses += [keys.original(entry.line.hash), keys.grant(conversation.id, entry.line.hash)]
+        return addresses
+
+    def _record_in_memory(
+        self, conversation: Conversation, decided: Mapping[str, Entry], beside: Writes
+    ) -> dict[str, Entry]:
+        """A view is safe only if its entry and its original were written. An answer needs neither."""
+        entries = self._memory_of(conversation).entries
+        standing = {}
+        for key, entry in decided.items():
+            if entry.is_edit and entry.line.action is not Action.ANSWERED:
+                entry = _after(State.PROPOSED, Event.NOT_RECORDED, entry)
+            standing[key] = entries.setdefault(key, entry)
+        self._store.put_or_queue(self.overwrite(conversation, standing) | beside)
+        return standing
+
+    def _memory_of(self, conversation: Conversation) -> _Remembered:
+        return self._remembered.setdefault(conversation.id, _Remembered(conversation.terms), ENTRY_BYTES)
 
     def _remember(self, conversation: Conversation, entries: Mapping[str, Entry]) -> None:
-        new = [entry for key, entry in entries.items() if key not in conversation.entries]
-        conversation.weight += sum(len(entry.text or "") + 600 for entry in new)
-        conversation.entries.update(entries)
-        self._conversations.put(conversation.id, conversation, conversation.weight)
+        memory = self._memory_of(conversation)
+        new = [entry for key, entry in entries.items() if key not in memory.entries]
+        memory.terms = conversation.terms
+        memory.weight += sum(len(entry.text or "") + ENTRY_BYTES for entry in new)
+        memory.entries.update(entries)
+        # A conversation that has outgrown the memory is dropped from it, and what it still uses is read again.
+        self._remembered.put(conversation.id, memory, memory.weight)
 
     @staticmethod
-    def _encode(conversation: Conversation, entries: Mapping[str, Entry]) -> dict[str, bytes]:
-        values = {TERMS: conversation.terms, **entries}
-        return {conversation.address(key): msgspec.json.encode(value) for key, value in values.items()}
+    def _writes(conversation: Conversation, entries: Mapping[str, Entry]) -> Writes:
+        writes = {keys.entry(conversation.id, key): _encode(entry) for key, entry in entries.items()}
+        return writes | {keys.terms(conversation.id): _encode(conversation.terms)}
 
 
-_decode = msgspec.json.Decoder(Entry).decode
+_WITHDRAWAL_REASONS = {Event.NOT_RECORDED: Reason.STORE_DOWN, Event.REFUSED: Reason.REJECTED}
+_encode = msgspec.json.encode
+_decode_entry = msgspec.json.Decoder(Entry).decode
+_decode_terms = msgspec.json.Decoder(Terms).decode
 
 
-def _accepted(conversation: Conversation, key: str) -> str:
-    return conversation.address(f"{key}/accepted")
-
-
-def _without_view(entry: Entry) -> Entry:
-    return entry if entry.line.action in ("whole", "answered") else unedited(entry.line.tool, "store down")
+def _after(state: State, event: Event, entry: Entry) -> Entry:
+    """The entry that stands once this has happened to an edit."""
+    if LIFE[state, event] is State.WITHDRAWN:
+        return unedited(entry.line.tool, _WITHDRAWAL_REASONS[event])
+    return entry

@@ -1,137 +1,210 @@
 """A conversation is a lineage: a request belongs with the newest response that it shows signs of.
 
-Each response leaves an `Ancestor`, and anchors that lead to it. Nothing else identifies a conversation.
+Each response leaves a `Checkpoint`, and anchors that lead to it. Nothing else identifies a conversation.
 """
 
 import re
-import secrets
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import pairwise
-from typing import Literal
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Literal, NamedTuple
 
 import msgspec
 
-from headroom_core.digest import fingerprint
+from headroom_core.conversation import keys
+from headroom_core.conversation.ledger import Owed, Writes
 from headroom_core.memo import Memo
 from headroom_core.read.history import Origin, Step, is_unique
 from headroom_core.read.request import Request
-from headroom_core.store.base import Shelf
-from headroom_core.store.guard import Guard
-from headroom_core.usage.manifest import Share
+from headroom_core.store.resilient import ResilientStore
+from headroom_core.usage.manifest import Reason, Share
 from headroom_core.wire.call import Call
 from headroom_core.wire.shape import Item
+from headroom_core.wire.spans import Unreadable
 
 STEPS_SEARCHED = 64
-REMEMBERED_BYTES = 4 << 20
+REMEMBERED_BYTES = 2 << 20
+KEY_BYTES = 400
+"""About what a key takes in memory, beyond its value."""
+
 _TIMESTAMP = re.compile(r"\d{13}")
 
-
-class Owed(msgspec.Struct, frozen=True):
-    """The result of a withheld call, which goes among the client's own results."""
-
-    position: int
-    result: str
+type HintStanding = Literal["", "accepted", "refused"]
 
 
-class Ancestor(msgspec.Struct, frozen=True, omit_defaults=True):
+class Checkpoint(msgspec.Struct, frozen=True, omit_defaults=True):
     """What a request hands down to those that follow it."""
 
     conversation: str = ""
+    session: str = ""
     chain: str = ""
+    turn: int = 0
     at: float = 0.0
     input_tokens: int = 0
+    thinking_tokens: int = 0
+    """About how many tokens of the history are thinking."""
+    spent: float = 0.0
+    """What the conversation has cost so far, in input tokens."""
+    has_follow_ups: bool = False
+    """A prompt has followed a finished turn before."""
     carried: Sequence[Share] = ()
     betas: Mapping[str, Sequence[str]] = {}
+    """The sticky betas, by model."""
     prints: Mapping[str, tuple[str, str]] = {}
+    declared: bool = False
+    """The history declares our tool in mid-conversation."""
+    trim: str = ""
+    """The key of the entry of the latest trim."""
+    trimmed_turn: int = 0
     deep: Sequence[str] = ()
-    """Keys of the slots that have deep edits."""
+    """The keys of the slots that version 0.1 trimmed, until a new trim takes them over."""
     hidden: Sequence[str] = ()
-    """Keys of the turns that had hidden rounds."""
+    """The keys of the turns that had hidden rounds."""
     notes: Sequence[str] = ()
-    hints: Literal["", "accepted", "refused"] = ""
+    hints: HintStanding = ""
     """What the provider made of our cache hints. Once it has accepted them, no later error is put down to them."""
     # The rest is for a request that holds only new items.
     origin: Origin = Origin()
+    whole_turn: int = 0
+    """The turn at which the client last sent the whole history."""
     seen: Sequence[str] = ()
+    """The results that the server holds: see `SeenResults`."""
     upstream_id: str = ""
+    """The provider's id for the response, if hidden rounds made it differ from the client's."""
     owed: Sequence[Owed] = ()
 
 
+class LastRequest(msgspec.Struct, frozen=True):
+    """The latest request that went out for one agent of a conversation, through any proxy."""
+
+    at: float
+    chain: str
+
+
+class Ancestor(NamedTuple):
+    """The newest response that a request shows signs of."""
+
+    checkpoint: Checkpoint = Checkpoint()
+    later_steps: Sequence[Step] = ()
+    """The steps that follow the one with that response. We saw none of their turns."""
+
+
 def response_anchor(session: str, response_id: str) -> str:
-    return _anchor("response", response_id, "" if is_unique(response_id) else session)
+    """The anchor of a response's id, which counts only within its session unless it looks random."""
+    return keys.anchor("response", response_id, "" if is_unique(response_id) else session)
 
 
-def unanswered_anchor(session: str, chain: str) -> str:
-    """Stands only until the response is recorded. A client keeps the part of a turn that was interrupted."""
-    return _anchor("unanswered", chain, session)
+def unanswered_anchors(request: Request) -> list[str]:
+    """The anchors of a request until its response is recorded. A client keeps the part of an interrupted turn."""
+    if not request.envelope.generates:
+        return []
+    return [_unanswered_anchor(request, request.history.live)]
 
 
 def call_anchors(calls: Iterable[Call]) -> list[str]:
-    """Those that hold in any session."""
-    return [_anchor("call", call.id) for call in calls if is_unique(call.id)]
+    """The anchors of those calls whose ids hold in any session."""
+    return [keys.anchor("call", call.id) for call in calls if is_unique(call.id)]
 
 
 def turn_anchors(request: Request, key: str, turn: Sequence[Item], calls: Sequence[Call]) -> list[str]:
-    """The most particular first: a fork has a new session, and compaction leaves only the ids."""
-    session, proofs = request.client.session, next((item.proofs for item in turn if item.proofs), ())
-    anchors = [_anchor("proof", proof) for proof in proofs if is_unique(proof)]
-    anchors += [_anchor("turn", key, session, bool(request.tools)), _anchor("turn", key)]
+    """A turn's anchors, the most particular first: a fork has a new session, and compaction leaves only the ids."""
+    session = request.client.session
+    proofs = next((item.proofs for item in turn if item.proofs), ())
+    anchors = [keys.anchor("proof", proof) for proof in proofs if is_unique(proof)]
+    anchors += [keys.anchor("turn", key, session, bool(request.tools)), keys.anchor("turn", key)]
     anchors += call_anchors(calls)
     repeatable = [call for call in calls if session and not is_unique(call.id)]
-    return anchors + [_anchor("call", call.id, call.name, call.arguments, session) for call in repeatable]
+    return anchors + [keys.anchor("call", call.id, call.name, call.arguments, session) for call in repeatable]
 
 
 def result_anchors(request: Request, step: Step) -> list[str]:
-    """Gemini CLI invents its ids, and writes its first message anew on resume. Its results stay, ids included."""
-    slots = () if request.wire.names_calls else step.slots
-    return [_anchor("result", slot.identity) for slot in slots if slot.call and _TIMESTAMP.search(slot.call.id)]
-
-
-def _anchor(*parts: object) -> str:
-    return f"{Shelf.LEDGER}anchor/{fingerprint(*parts)}"
+    """The anchors of results whose ids the client invents. Gemini CLI keeps them when it rewrites the rest."""
+    if request.wire.names_calls:
+        return []
+    stamped = [slot for slot in step.slots if slot.call and _TIMESTAMP.search(slot.call.id)]
+    return [keys.anchor("result", slot.identity) for slot in stamped]
 
 
 class Lineage:
-    def __init__(self, guard: Guard) -> None:
-        self._guard = guard
+    """The anchors and checkpoints: in the store, and the recent ones in memory too.
+
+    A search raises `Unreadable` if only a store that is down could answer it. To guess would start a new lineage.
+    """
+
+    def __init__(self, store: ResilientStore) -> None:
+        self._store = store
         self._remembered: Memo[str, bytes] = Memo(REMEMBERED_BYTES)
 
-    def by_response(self, session: str, response_id: str) -> Ancestor | None:
-        return self._find(iter([response_anchor(session, response_id)]))
+    def by_response(self, session: str, response_id: str) -> Checkpoint | None:
+        """The checkpoint of the response with this id."""
+        anchor = response_anchor(session, response_id)
+        found = self._in_memory(anchor) or self._first([anchor])
+        return found and found[1]
 
-    def by_history(self, request: Request) -> Ancestor | None:
-        return None if len(request.history.steps) < 2 else self._find(_anchors(request))
+    def by_history(self, request: Request) -> Ancestor:
+        """The newest response that the request's history shows signs of; an empty one if there is none."""
+        steps = request.history.steps
+        newest = len(steps) - 1
+        if not newest:
+            return Ancestor()
+        if found := self._in_memory(_anchors_of(request, newest)[0]):
+            return Ancestor(found[1])
+        # The oldest turn too: a client that rewrites its old results changes the hash of every turn after them.
+        positions = dict.fromkeys([*range(newest, max(newest - STEPS_SEARCHED, 0), -1), 1])
+        places: dict[str, int] = {}
+        for position in positions:
+            for anchor in _anchors_of(request, position):
+                places.setdefault(anchor, position)
+        if found := self._first(list(places)):
+            return Ancestor(found[1], steps[places[found[0]] + 1 :])
+        return Ancestor()
 
-    def hand_down(self, ancestor: Ancestor, anchors: Sequence[str], retire: Sequence[str] = ()) -> dict[str, bytes]:
-        """Remember an ancestor, and return what is to be written to the store."""
-        key = f"{Shelf.LEDGER}ancestor/{secrets.token_hex(12)}"
-        items = {key: msgspec.json.encode(ancestor)} if anchors else {}
-        items |= dict.fromkeys(anchors, key.encode()) | dict.fromkeys(retire, b"")
-        for name, value in items.items():
-            self._remembered.put(name, value, len(value) + 400)
-        return items
+    def hand_down(self, checkpoint: Checkpoint, anchors: Sequence[str], retire: Sequence[str] = ()) -> Writes:
+        """Remember a checkpoint, and return what is to be stored."""
+        writes = dict.fromkeys(retire, b"")
+        if anchors:
+            key = keys.new_checkpoint(checkpoint.conversation)
+            writes |= dict.fromkeys(anchors, key.encode())
+            writes[key] = msgspec.json.encode(checkpoint)
+        for name, value in writes.items():
+            self._remembered.put(name, value, len(value) + KEY_BYTES)
+        return writes
 
-    def _find(self, anchors: Iterator[str]) -> Ancestor | None:
-        newest = next(anchors)
-        if found := self._first([newest], {}):
-            return found
-        candidates = [newest, *anchors]
-        stored = self._guard.get(candidates)
-        return self._first(candidates, stored)
+    def _in_memory(self, anchor: str) -> tuple[str, Checkpoint] | None:
+        key = self._remembered.get(anchor)
+        record = key and self._remembered.get(key.decode())
+        return (anchor, _decode(record)) if record else None
 
-    def _first(self, anchors: Sequence[str], stored: Mapping[str, bytes]) -> Ancestor | None:
+    def _first(self, anchors: Sequence[str]) -> tuple[str, Checkpoint] | None:
+        """The first of these anchors that is known, with its checkpoint."""
+        stored = self._store.get(anchors)
+        if stored is None:
+            if found := next(filter(None, map(self._in_memory, anchors)), None):
+                return found
+            stored = self._read(anchors)
         for anchor in anchors:
-            if key := (stored[anchor] if anchor in stored else self._remembered.get(anchor) or b"").decode():
-                record = self._remembered.get(key) or self._guard.get([key]).get(key)
-                return msgspec.json.decode(record, type=Ancestor) if record else None
+            key = stored.get(anchor, self._remembered.get(anchor) or b"").decode()
+            if key and (record := self._remembered.get(key) or self._read([key]).get(key)):
+                return anchor, _decode(record)
         return None
 
+    def _read(self, wanted: Sequence[str]) -> dict[str, bytes]:
+        stored = self._store.get_patiently(wanted)
+        if stored is None:
+            raise Unreadable(Reason.STORE_DOWN)
+        return stored
 
-def _anchors(request: Request) -> Iterator[str]:
-    steps, session = request.history.steps, request.client.session
-    pairs = list(pairwise(steps))
-    # The oldest turn too: a client that rewrites its old results changes the hash of every turn after them.
-    for before, step in [*reversed(pairs[-STEPS_SEARCHED:]), pairs[0]]:
-        yield from result_anchors(request, step) if step is not steps[-1] else ()
-        yield from turn_anchors(request, step.key, step.turn, step.calls)
-        yield unanswered_anchor(session, before.chain)
+
+_decode = msgspec.json.Decoder(Checkpoint).decode
+
+
+def _anchors_of(request: Request, position: int) -> list[str]:
+    """The anchors that lead to the step at this position."""
+    steps = request.history.steps
+    step = steps[position]
+    anchors = turn_anchors(request, step.key, step.turn, step.calls)
+    if step is not steps[-1]:
+        anchors = result_anchors(request, step) + anchors
+    return [*anchors, _unanswered_anchor(request, steps[position - 1])]
+
+
+def _unanswered_anchor(request: Request, live: Step) -> str:
+    return keys.anchor("unanswered", live.chain, request.client.session)

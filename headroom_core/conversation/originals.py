@@ -1,50 +1,71 @@
 """Originals, and who may have them: a hash resolves only where it was issued, whatever a marker in the text says."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from headroom_core.conversation.ledger import Conversation
+from headroom_core.conversation import keys
+from headroom_core.conversation.ledger import Conversation, Entry, Writes
 from headroom_core.read.history import Slot
 from headroom_core.read.request import Request
-from headroom_core.store.base import Shelf
-from headroom_core.store.guard import Guard
-from headroom_core.usage.manifest import Line
+from headroom_core.store.resilient import ResilientStore
 
 HASH = re.compile(r"\b[0-9a-f]{24}\b")
+address = keys.original
 
 
 class Original(NamedTuple):
+    """The text behind a marker, with the shape that learning counts it under."""
+
     text: str
     shape: str
 
 
-def address(content_hash: str) -> str:
-    return f"{Shelf.ORIGINALS}{content_hash}"
+def issue(request: Request, conversation: Conversation, forms: Iterable[tuple[Slot, Entry]]) -> Writes:
+    """What to store so that the markers in these slots resolve. A parent and its subagents share a session."""
+    scopes = [scope for scope in (conversation.id, request.client.session) if scope]
+    writes = {}
+    for slot, entry in forms:
+        if entry.line.hash:
+            writes[keys.original(entry.line.hash)] = slot.content.encode()
+            writes |= {keys.grant(scope, entry.line.hash): entry.line.shape.encode() for scope in scopes}
+    return writes
 
 
-def issue(request: Request, conversation: Conversation, lines: Iterable[tuple[Slot, Line]]) -> dict[str, bytes]:
-    """What to write so that the markers in these slots resolve."""
-    items = {}
-    for slot, line in lines:
-        if line.hash:
-            items[address(line.hash)] = slot.content.encode()
-            items |= dict.fromkeys(_grants(request, conversation, line.hash), line.shape.encode())
-    return items
+def share_with_session(request: Request, conversation: Conversation) -> Writes:
+    """What to store so that the subagents of a forked or resumed session can follow the conversation's markers."""
+    if not request.client.session or request.client.subagent:
+        return {}
+    return {keys.resumed_by(request.client.session): conversation.id.encode()}
 
 
-def find(guard: Guard, request: Request, conversation: Conversation, content_hash: str) -> Original | None:
-    # The client resends its originals, so most retrievals need no store.
-    resent = next((slot for slot in request.history.slots if slot.hash == content_hash), None)
-    if resent and (entry := conversation.entries.get(resent.key)):
-        return Original(resent.content, entry.line.shape)
-    grants = _grants(request, conversation, content_hash)
-    stored = guard.get([address(content_hash), *grants])
-    text = stored.pop(address(content_hash), None)
-    return Original(text.decode(), next(iter(stored.values())).decode()) if text is not None and stored else None
+class Originals:
+    """The originals that one request may ask for."""
 
+    def __init__(
+        self, store: ResilientStore, request: Request, conversation: Conversation, entries: Mapping[str, Entry]
+    ) -> None:
+        self._store = store
+        self._request = request
+        self._conversation = conversation
+        self._entries = entries
 
-def _grants(request: Request, conversation: Conversation, content_hash: str) -> list[str]:
-    """A parent and its subagents share the client's session."""
-    scopes = filter(None, (conversation.id, request.client.session))
-    return [f"{Shelf.LEDGER}grant/{scope}/{content_hash}" for scope in scopes]
+    def find(self, content_hash: str) -> Original | None:
+        """The original with this hash. The client resends its originals, so most need no store."""
+        for slot in self._request.history.slots:
+            if slot.hash == content_hash and slot.key in self._entries:
+                return Original(slot.content, self._entries[slot.key].line.shape)
+        grants = [keys.grant(scope, content_hash) for scope in self._scopes()]
+        stored = self._store.get_patiently([keys.original(content_hash), *grants]) or {}
+        text = stored.get(keys.original(content_hash))
+        shapes = [stored[grant] for grant in grants if grant in stored]
+        if text is None or not shapes:
+            return None
+        return Original(text.decode(), shapes[0].decode())
+
+    def _scopes(self) -> list[str]:
+        session = self._request.client.session
+        if not session:
+            return [self._conversation.id]
+        resumed = self._store.get([keys.resumed_by(session)]) or {}
+        return [self._conversation.id, session, *(value.decode() for value in resumed.values())]

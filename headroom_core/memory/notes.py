@@ -9,8 +9,8 @@ from itertools import pairwise
 
 import msgspec
 
+from headroom_core.conversation import keys
 from headroom_core.digest import fingerprint
-from headroom_core.store.base import Shelf
 
 MAX_CHARS = 2000
 QUERY_WORDS = 200
@@ -24,13 +24,15 @@ _UNSPACED = re.compile("[\u3040-\u30ff\u3400-\u9fff]{3,}")
 
 
 class Note(msgspec.Struct, frozen=True):
+    """A short, lasting fact about a project."""
+
     id: str
     text: str
     at: float
 
 
 def new_note(text: str) -> Note:
-    """Its id follows from its text, so saving it again adds nothing."""
+    """A note with this text. Its id follows from its text, so saving it again adds nothing."""
     text = " ".join(text.split())
     if re.search("[\ud800-\udfff]", text):
         raise ValueError("A note has to be UTF-8 text.")
@@ -39,20 +41,18 @@ def new_note(text: str) -> Note:
     return Note(fingerprint(text)[:8], text, time.time())
 
 
-def shelf_of(project: str) -> str:
-    return f"{Shelf.KEPT}note/{fingerprint(project)}/" if project else f"{Shelf.KEPT}note/"
-
-
 def stored(project: str, note: Note) -> dict[str, bytes]:
-    return {shelf_of(project) + note.id: msgspec.json.encode(note)}
+    """What to store for a note."""
+    return {keys.notes_of(project) + note.id: msgspec.json.encode(note)}
 
 
 def decode(items: Iterable[tuple[str, bytes]]) -> list[Note]:
+    """The notes among a store's keys and values."""
     return [msgspec.json.decode(value, type=Note) for _, value in items]
 
 
 def rank(notes: Sequence[Note], query: str) -> list[Note]:
-    """Those that share a word with the query, best first by SQLite's BM25."""
+    """The notes that share a word with the query, best first by SQLite's BM25."""
     words = [word for word in dict.fromkeys(re.findall(r"[^\W_]+", _spaced(query).lower())) if word not in STOP_WORDS]
     if not notes or not words:
         return []

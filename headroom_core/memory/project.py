@@ -2,20 +2,20 @@
 
 import re
 
+from headroom_core.read.client import PROGRAMS
 from headroom_core.read.request import Request
 from headroom_core.store.paths import project_root
 from headroom_core.wire.spans import loads
 
-# How Claude Code, Codex and Gemini CLI tell the model its working directory, as it looks inside a JSON string.
-_STATED = re.compile(
-    rb"(?:\\n - Primary working directory: |<environment_context>\\n\s*<cwd>|Workspace Directories:\*\*\\n\s*- )"
-    rb'((?:[^"\\<]|\\[^n])+)'
-)
+_LEADS = b"|".join(program.states_folder for program in PROGRAMS if program.states_folder)
+_STATED_FOLDER = re.compile(rb'(?:%s)((?:[^"\\<]|\\[^n])+)' % _LEADS)
 
 
 def project_of(request: Request, configured: str) -> str:
-    """For a first request, which holds no tool output that could claim another project. Empty if unknown."""
+    """The project of a first request, which holds no tool output that could claim another. Empty if unknown."""
     folder = request.client.project or configured
-    if not folder and (stated := _STATED.search(request.body)):
+    if not folder and (stated := _STATED_FOLDER.search(request.body)):
         folder = loads(b'"%s"' % stated[1])
-    return project_root(folder) if folder else ""
+    if not folder:
+        return ""
+    return project_root(folder)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from headroom_core.digest import fingerprint
 
@@ -14,14 +14,18 @@ SESSION_HEADER = "x-headroom-session-id"
 PROJECT_HEADER = "x-headroom-project"
 OWN_HEADERS = (SESSION_HEADER, PROJECT_HEADER)
 
+_PLAIN_ID = re.compile(r"[0-9A-Fa-f-]{8,64}")
 
-class Policy(NamedTuple):
+
+@dataclass(frozen=True)
+class Policy:
+    """What an auth mode gets, beyond the compression, sticky betas and drift reports that every mode gets."""
+
     stabilisers: bool
     hidden_rounds: bool
     volatile_warnings: bool
 
 
-# Every mode gets live-zone compression, sticky betas and drift fingerprints.
 POLICIES: dict[AuthMode, Policy] = {
     "payg": Policy(stabilisers=True, hidden_rounds=True, volatile_warnings=True),
     "oauth": Policy(stabilisers=False, hidden_rounds=False, volatile_warnings=True),
@@ -29,38 +33,94 @@ POLICIES: dict[AuthMode, Policy] = {
 }
 
 
-class Agent(NamedTuple):
+@dataclass(frozen=True)
+class Program:
+    """What we know of one client program."""
+
     name: str
     user_agent: str
+    """A regex, in lower case."""
+    own_header: str = ""
+    """The start of a header's name that gives it away under any User-Agent."""
     subscription: bool = False
     tolerant: bool = False
     """It answers a call to an unknown tool with an error, and carries on."""
+    resends_history: bool = False
+    """When the server says that it has lost the history, it sends all of it without troubling the user."""
+    attended: str = "(?!)"
+    """A regex for the User-Agent that it has when a person is there to write the next prompt."""
+    session_header: str = "session-id"
+    subagent_header: str = ""
+    chore_header: tuple[str, tuple[str, ...]] = ("", ())
+    """A header, and its values on requests that are chores, such as a summary or a title."""
+    states_folder: bytes = b""
+    """A regex for what precedes its working folder in a first request, as that looks inside a JSON string."""
+    instruction_tools: tuple[str, ...] = ()
+    """Tools whose results are instructions: skills, plans and the user's answers."""
 
 
-AGENTS = (
-    Agent("claude-code", r"claude-(cli|code)/", subscription=True, tolerant=True),
-    Agent("codex", r"^codex[-_ /]", subscription=True, tolerant=True),
-    Agent("gemini-cli", r"geminicli", subscription=True, tolerant=True),
-    Agent("cursor", r"\bcursor\b", subscription=True),
-    Agent("copilot", r"copilot", subscription=True),
-    Agent("anthropic-sdk", r"anthropic\w*/"),
-    Agent("openai-sdk", r"openai/"),
-    Agent("google-genai", r"google-genai"),
-    Agent("other", r""),
+PROGRAMS = (
+    Program(
+        "claude-code",
+        r"claude-(cli|code)/",
+        subscription=True,
+        tolerant=True,
+        resends_history=True,
+        attended=r"^(?!.*\bsdk-)",
+        session_header="x-claude-code-session-id",
+        subagent_header="x-claude-code-agent-id",
+        chore_header=("x-claude-code-request-class", ("compaction", "auxiliary")),
+        states_folder=rb"\\n - Primary working directory: ",
+        instruction_tools=("Skill", "AskUserQuestion", "EnterPlanMode", "ExitPlanMode"),
+    ),
+    Program(
+        "codex",
+        r"^codex[-_ /]",
+        own_header="x-codex-",
+        subscription=True,
+        tolerant=True,
+        resends_history=True,
+        states_folder=rb"<environment_context>\\n\s*<cwd>",
+        instruction_tools=("request_user_input", "update_plan"),
+    ),
+    Program(
+        "gemini-cli",
+        r"geminicli",
+        subscription=True,
+        tolerant=True,
+        states_folder=rb"Workspace Directories:\*\*\\n\s*- ",
+        instruction_tools=("activate_skill", "ask_user", "exit_plan_mode"),
+    ),
+    Program("cursor", r"\bcursor\b", subscription=True),
+    Program("copilot", r"copilot", subscription=True),
+    Program("anthropic-sdk", r"anthropic\w*/"),
+    Program("openai-sdk", r"openai/"),
+    Program("google-genai", r"google-genai"),
+    Program("other", r""),
 )
+"""The first that matches wins."""
 
 
 @dataclass(frozen=True)
 class Client:
-    name: str
+    """The sender of one request."""
+
+    program: Program
     auth: AuthMode
-    tolerant: bool
+    has_anthropic_key: bool
+    """It pays with an Anthropic API key, and shows no login."""
+    attended: bool
+    """A person may write another prompt once the model has finished."""
+    session_id: str
+    """The client's own id for its session, if that is a plain one. It is for reports only."""
     session: str
-    """A digest of the client's own conversation header. Forks get a new one, and subagents share one."""
+    """A digest of that id. Forks get a new one, and subagents share their parent's."""
+    subagent: str
+    """A digest of the subagent's id; empty for the main agent."""
     conversation: str
     """A digest of the id that the user gave."""
     side: bool
-    """The client says that this request is a chore, such as a summary or a title."""
+    """The client says that this request is a chore."""
     signs_body: bool
     project: str
 
@@ -70,28 +130,46 @@ class Client:
 
 
 def identify(headers: Mapping[str, str]) -> Client:
-    """Header names are in lower case."""
-    agent, authorization = _agent_of(headers.get("user-agent", "")), headers.get("authorization", "")
-    session = headers.get("x-claude-code-session-id") or headers.get("session-id")
-    explicit = headers.get(SESSION_HEADER)
+    """The client that sent these headers, whose names are in lower case."""
+    user_agent = headers.get("user-agent", "").lower()
+    authorization = headers.get("authorization", "")
+    program = _program(user_agent, tuple(headers))
+    session = headers.get(program.session_header, "")
+    subagent = headers.get(program.subagent_header, "")
+    chore_header, chores = program.chore_header
+    credential = authorization.removeprefix("Bearer ") or headers.get("x-api-key", "")
     return Client(
-        name=agent.name,
-        auth="subscription" if agent.subscription else _auth_mode(authorization),
-        tolerant=agent.tolerant,
-        session=fingerprint(session) if session else "",
-        conversation=fingerprint(explicit) if explicit else "",
-        side=headers.get("x-claude-code-request-class") in ("compaction", "auxiliary"),
+        program=program,
+        auth=_auth_mode(program, authorization),
+        has_anthropic_key=credential.startswith("sk-ant-api"),
+        attended=not subagent and re.search(program.attended, user_agent) is not None,
+        session_id=session if _PLAIN_ID.fullmatch(session) else "",
+        session=_digest_of(session),
+        subagent=_digest_of(subagent),
+        conversation=_digest_of(headers.get(SESSION_HEADER, "")),
+        side=headers.get(chore_header) in chores,
         signs_body=authorization.startswith("AWS4-"),
         project=headers.get(PROJECT_HEADER, ""),
     )
 
 
-@lru_cache(16)
-def _agent_of(user_agent: str) -> Agent:
-    return next(agent for agent in AGENTS if re.search(agent.user_agent, user_agent.lower()))
+@lru_cache(32)
+def _program(user_agent: str, header_names: tuple[str, ...]) -> Program:
+    for program in PROGRAMS:
+        if program.own_header and any(name.startswith(program.own_header) for name in header_names):
+            return program
+    return next(program for program in PROGRAMS if re.search(program.user_agent, user_agent))
 
 
-def _auth_mode(authorization: str) -> AuthMode:
+def _auth_mode(program: Program, authorization: str) -> AuthMode:
+    if program.subscription:
+        return "subscription"
     scheme, _, token = authorization.partition(" ")
     is_key = scheme.lower() == "bearer" and token.startswith("sk-") and not token.startswith("sk-ant-oat")
-    return "payg" if is_key or not authorization else "oauth"
+    if is_key or not authorization:
+        return "payg"
+    return "oauth"
+
+
+def _digest_of(identifier: str) -> str:
+    return fingerprint(identifier) if identifier else ""

@@ -1,61 +1,90 @@
-"""What a conversation is given at its first request, and how it is given the same on every later one."""
+"""What a conversation is given at its first request, and what that comes to in each later one."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 
 from headroom_core.cache import stabilisers
 from headroom_core.conversation.ledger import Terms
+from headroom_core.conversation.refusals import Addition
 from headroom_core.memory import recall
 from headroom_core.memory.project import project_of
 from headroom_core.read.request import Request
 from headroom_core.settings import Settings
-from headroom_core.stages.plan import Plan
-from headroom_core.tools import answers as own_tools
 from headroom_core.tools.retrieve import RETRIEVE
-from headroom_core.usage.manifest import Share
-from headroom_core.wire.shape import Tool
+from headroom_core.wire.shape import LateForm, Tool
 from headroom_core.wire.spans import dumps
-from headroom_core.wire.splice import Edit, append, array_of, replace
 
 
-def terms_for(request: Request, settings: Settings) -> Terms:
-    """For a request that opens a conversation."""
-    project = project_of(request, settings.project) if settings.memory != "off" and not request.is_side else ""
-    tools = [RETRIEVE] if settings.profile != "lossless" else []
-    tools += recall.TOOLS if project and settings.memory == "tool" else ()
-    stabilise = settings.stabilise and request.client.policy.stabilisers
+@dataclass(frozen=True)
+class OwnTools:
+    """Our tools in one request."""
+
+    names: Collection[str] = ()
+    """The tools whose calls we answer."""
+    offered: Sequence[Tool] = ()
+    """Those that the model has, or gets with the first marker. Ours go wherever the client's go."""
+    late: LateForm | None = None
+
+
+def terms_for(request: Request, settings: Settings, barred: Collection[Addition], *, halted: bool) -> Terms:
+    """The terms of the conversation that a request opens. If it is `halted`, they may not change that request."""
+    folder = project_of(request, settings.project)
+    project = folder if settings.memory != "off" and not request.is_side and not halted else ""
+    tools: list[Tool] = []
+    if settings.profile != "lossless":
+        tools.append(RETRIEVE)
+    if project and settings.memory == "tool":
+        tools += recall.TOOLS
+    late = _late_form(request, tools, barred)
+    changes_request = late is None or (late is LateForm.BY_NAME and request.envelope.held)
+    if Addition.TOOL in barred or (halted and changes_request) or not _has_room(request, len(tools)):
+        tools = []
+    stabilise = settings.stabilise and request.client.policy.stabilisers and not halted
     return Terms(
-        tools=_servable(request, tools) if request.tools else (),
+        tools=_servable(request, tools),
+        late=late,
         server_keeps_tools=request.wire.keeps_tools or request.tools is not request.envelope.tools,
         stabilise=stabilise,
         cache_key=stabilisers.cache_key(request) if stabilise else "",
+        folder=folder,
         project=project,
         recalls=bool(project) and settings.memory == "tail",
     )
 
 
-def tools_of(request: Request, terms: Terms) -> tuple[list[str], list[Tool]]:
-    """The names of our tools, and those that the model has in this request: ours go wherever the client's go."""
+def own_tools(request: Request, terms: Terms, betas: Collection[str]) -> OwnTools:
+    """Our tools in this request. With a model that cannot take them late, they move to the start of the prompt."""
     ours = _servable(request, terms.tools)
+    names = [tool.name for tool in ours]
     on_server = not request.is_whole and terms.server_keeps_tools
-    return [tool.name for tool in ours], ours if request.tools or on_server else []
+    if terms.tools_refused or not (request.tools or on_server):
+        return OwnTools(names)
+    if terms.late and terms.late in request.wire.late_forms(request.envelope, betas):
+        return OwnTools(names, ours, terms.late)
+    return OwnTools(names, ours)
 
 
-def declare(plan: Plan) -> list[Edit]:
-    array, ours = plan.request.tools, _declarations(plan)
-    if array and plan.conversation.terms.stabilise:
-        return [replace(array, array_of([*stabilisers.sorted_tools(array), *ours]))]
-    return [append(array, *ours)] if array and ours else []
+def _late_form(request: Request, tools: Sequence[Tool], barred: Collection[Addition]) -> LateForm | None:
+    """Only retrieval can wait for a marker, and only a coding agent has an opening that its users share."""
+    if tools != [RETRIEVE] or not request.client.program.tolerant or Addition.LATE_TOOL in barred:
+        return None
+    return next(iter(request.wire.late_forms(request.envelope, request.betas)), None)
 
 
-def cost(plan: Plan) -> list[Share]:
-    return own_tools.cost_of([tool.name for tool in plan.tools], _declarations(plan))
-
-
-def _declarations(plan: Plan) -> list[bytes]:
-    return [dumps(plan.request.wire.declaration(tool)) for tool in plan.tools]
+def _has_room(request: Request, more: int) -> bool:
+    """Whether the request has tools of the client's, and may have so many more."""
+    if not request.tools:
+        return False
+    limit = request.wire.max_tools
+    return limit is None or len(request.tools.elements()) + more <= limit
 
 
 def _servable(request: Request, tools: Sequence[Tool]) -> list[Tool]:
-    """A name that the client declares itself is the client's."""
-    theirs = request.tools
-    return [tool for tool in tools if request.retrieval and not (theirs and theirs.holds(dumps(tool.name)))]
+    """Those whose calls we could answer. A name that the client declares itself is the client's."""
+    if not request.retrieval:
+        return []
+    return [tool for tool in tools if not _client_declares(request, tool)]
+
+
+def _client_declares(request: Request, tool: Tool) -> bool:
+    return request.tools is not None and request.tools.holds(dumps(tool.name))

@@ -2,71 +2,100 @@
 
 import time
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+from msgspec.structs import replace
 
 from headroom_core.compress.context import Context, Profile, Seen
 from headroom_core.compress.gates import MIN_BYTES, Compressor
 from headroom_core.compress.shapes import shape
 from headroom_core.conversation.ledger import Entry, unedited
-from headroom_core.conversation.seen import Sight
-from headroom_core.memory import recall
+from headroom_core.conversation.seen import Form, SeenResults
+from headroom_core.faults import contained
 from headroom_core.read.history import Slot
-from headroom_core.stages.plan import Plan
-from headroom_core.store.guard import Guard
-from headroom_core.tools import answers as own_tools
+from headroom_core.stages import replay
+from headroom_core.stages.admission import Admitted
+from headroom_core.stages.earlier_results import earlier_results
+from headroom_core.stages.replay import Forms
 from headroom_core.tools import in_place
+from headroom_core.tools.answers import Answers
 from headroom_core.tools.retrieve import RETRIEVE
-from headroom_core.usage.manifest import Line
+from headroom_core.usage.manifest import Action, Line, Reason
 from headroom_core.usage.prices import family_of
 
-REQUEST_CHARS = 4000
+PROMPT_CHARS = 4000
 
 
-class LiveZone:
-    def __init__(self, guard: Guard, sight: Sight, compressor: Compressor) -> None:
-        self._guard, self._sight, self._compressor = guard, sight, compressor
-
-    def decide(self, plan: Plan, undecided: Sequence[Slot]) -> dict[str, Entry]:
-        live = plan.request.history.live
-        decided = {slot.key: unedited(slot.tool, "sent before") for slot in undecided if slot.turn != live.number}
-        if len(decided) == len(undecided):
-            return decided
-        deadline = time.monotonic() + plan.settings.time_budget_ms / 1000
-        waiting, seen = set(undecided), self._sight.before(plan)
-        for slot in live.slots:
-            if slot in waiting:
-                halt = plan.halt or ("time budget" if time.monotonic() >= deadline else "")
-                decided[slot.key] = plan.forms[slot.key] = self._decide(plan, slot, seen, halt)
-            seen += self._sight.of_slots(plan, [slot])
+def decide(seen_results: SeenResults, answers: Answers, admitted: Admitted, forms: Forms) -> dict[str, Entry]:
+    """An entry for each slot that needs one and has none. A fault costs one slot's decision."""
+    live = admitted.request.history.live
+    undecided = [slot for slot, entry, _ in forms.slots if entry is None and replay.needs_entry(admitted, slot)]
+    decided = {slot.key: unedited(slot.tool, Reason.SENT_BEFORE) for slot in undecided if slot.turn != live.number}
+    if len(decided) == len(undecided):
         return decided
+    decider = _Decider(admitted, forms, answers, time.monotonic() + admitted.settings.time_budget_ms / 1000)
+    seen = earlier_results(seen_results, admitted, forms)
+    for form in forms.slots[-len(live.slots) :]:
+        slot = form.slot
+        if slot in undecided:
+            decided[slot.key] = unedited(slot.tool, Reason.FAULT)
+            with contained("One result goes out as it is."):
+                decided[slot.key] = decider.entry_for(slot, seen)
+            form = Form(slot, decided[slot.key], slot.key)
+        seen += seen_results.of_forms(admitted.conversation.id, [form])
+    return decided
 
-    def _decide(self, plan: Plan, slot: Slot, seen: Sequence[Seen], halt: str) -> Entry:
-        if calls := in_place.refused_calls(slot, plan.own):
-            answers = [own_tools.answer(self._guard, plan.request, plan.conversation, call) for call in calls]
-            return in_place.entry_for(slot, answers)
-        if reason := halt or _exemption(plan, slot):
+
+@dataclass(frozen=True)
+class _Decider:
+    """Decides the live slots of one request."""
+
+    admitted: Admitted
+    forms: Forms
+    answers: Answers
+    deadline: float
+
+    def entry_for(self, slot: Slot, seen: Sequence[Seen]) -> Entry:
+        if calls := in_place.refused_calls(slot, self.admitted.tools.names):
+            return in_place.entry_for(slot, [self.answers.to(call) for call in calls])
+        if reason := self.admitted.halt or self._exemption(slot):
             return unedited(slot.tool, reason)
-        entry = self._shorten(plan, slot, seen) if slot.size >= MIN_BYTES else unedited(slot.tool, "too small")
-        if entry.text is None and _may_recall(plan, slot):
-            recalled = {*plan.ancestor.notes, *(note for form in plan.forms.values() for note in form.notes)}
-            project = plan.conversation.terms.project
-            return recall.append_to(self._guard, project, slot, recalled, plan.settings.memory_tokens)
+        entry = self._shortened(slot, seen)
+        if entry.text is None and self._may_recall(slot):
+            entry = self._with_notes(slot)
+        if slot.quotes_marker and self.admitted.tools.late and self.admitted.may_lose:
+            return replace(entry, quotes_marker=True)
         return entry
 
-    def _shorten(self, plan: Plan, slot: Slot, seen: Sequence[Seen]) -> Entry:
-        request, text = plan.request, slot.content
+    def _exemption(self, slot: Slot) -> Reason | None:
+        if time.monotonic() >= self.deadline:
+            return Reason.TIME_BUDGET
+        if slot.call and slot.call.by_program:
+            return Reason.BY_PROGRAM
+        if slot.tool.endswith(RETRIEVE.name):  # Under any qualified name, or the model would get a marker for ever.
+            return Reason.RETRIEVAL
+        if not self.admitted.request.is_exact(slot):
+            return Reason.BROKEN_UNICODE
+        return None
+
+    def _shortened(self, slot: Slot, seen: Sequence[Seen]) -> Entry:
+        if slot.size < MIN_BYTES:
+            return unedited(slot.tool, Reason.TOO_SMALL)
+        request = self.admitted.request
         context = Context(
-            slot.call,
-            slot.text.is_error,
-            slot.turn,
-            seen,
-            request.asked.content[:REQUEST_CHARS] if request.asked else "",
-            _profile(plan, slot),
+            call=slot.call,
+            is_error=slot.text.is_error,
+            turn=slot.turn,
+            history=seen,
+            request=request.prompt.content[:PROMPT_CHARS] if request.prompt else "",
+            profile=self._profile(slot),
             may_refer=not request.envelope.server_clears,
         )
-        outcome = self._compressor.shorten(text, context)
+        outcome = _compressor(tuple(self.admitted.settings.exclude)).shorten(slot.content, context)
         line = Line(
             slot.tool,
-            "whole" if outcome.view is None else "shortened",
+            Action.WHOLE if outcome.view is None else Action.SHORTENED,
             outcome.reason,
             outcome.compressors,
             outcome.tokens_before,
@@ -76,21 +105,28 @@ class LiveZone:
         )
         return Entry(line, outcome.view, outcome.abridged, outcome.targets)
 
+    def _profile(self, slot: Slot) -> Profile:
+        request = self.admitted.request
+        settings = self.admitted.settings
+        if not self.admitted.may_lose:
+            return "lossless"
+        if settings.gentler:
+            kind = (request.client.auth, family_of(request.envelope.model), shape(slot.content, slot.call))
+            if kind in settings.gentler:
+                return "lossless"
+        return settings.profile
 
-def _exemption(plan: Plan, slot: Slot) -> str:
-    if slot.call and slot.call.by_program:
-        return "read by a program"
-    if slot.tool.endswith(RETRIEVE.name):  # Under any qualified name, or the model would get a marker for ever.
-        return "a retrieval"
-    return "" if plan.request.is_exact(slot) else "broken Unicode"
+    def _may_recall(self, slot: Slot) -> bool:
+        request = self.admitted.request
+        wanted = self.admitted.conversation.terms.recalls and self.admitted.settings.memory == "tail"
+        return wanted and not request.is_side and slot is request.prompt
+
+    def _with_notes(self, slot: Slot) -> Entry:
+        recalled = {*self.admitted.checkpoint.notes, *(note for _, entry in self.forms.edits for note in entry.notes)}
+        return self.answers.notebook.append_to(slot.content, recalled, self.admitted.settings.memory_tokens)
 
 
-def _profile(plan: Plan, slot: Slot) -> Profile:
-    learned, auth, model = plan.settings.gentler, plan.request.client.auth, plan.request.envelope.model
-    gentler = learned and (auth, family_of(model), shape(slot.content, slot.call)) in learned
-    return plan.settings.profile if plan.may_lose and not gentler else "lossless"
-
-
-def _may_recall(plan: Plan, slot: Slot) -> bool:
-    wanted = plan.conversation.terms.recalls and plan.settings.memory == "tail"
-    return wanted and not plan.request.is_side and slot is plan.request.asked
+@lru_cache(8)
+def _compressor(exclude: tuple[str, ...]) -> Compressor:
+    """Requests with the same settings share a compressor, which remembers the kinds of content that keep failing."""
+    return Compressor(exclude)

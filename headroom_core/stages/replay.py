@@ -1,60 +1,182 @@
-"""Replay: from the ledger's entries to this request's edits. It never runs a compressor."""
+"""Replay: from the ledger's entries to the form of each slot, and from those to edits. It runs no compressor."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 
-from headroom_core.cache import deep
 from headroom_core.compress.gates import MIN_BYTES
-from headroom_core.conversation.ledger import Entry, Ledger, unedited
-from headroom_core.read.history import Slot
-from headroom_core.stages.plan import Plan
-from headroom_core.tools import hidden_rounds as hidden
-from headroom_core.tools import in_place
+from headroom_core.conversation.ledger import Entry, Ledger, Trim, unedited
+from headroom_core.conversation.seen import Form
+from headroom_core.read.history import History, Slot, Step
+from headroom_core.stages.admission import Admitted
+from headroom_core.tools import hidden_rounds, in_place
+from headroom_core.usage.manifest import Action, Reason
 from headroom_core.wire.spans import dumps
 from headroom_core.wire.splice import Edit, replace
 
-
-def load(plan: Plan, ledger: Ledger) -> list[Slot]:
-    """Fill in the forms that the ledger has, and return the slots that still need a decision."""
-    history, own, recalls = plan.request.history, plan.own, plan.conversation.terms.recalls
-    # No other slot could ever be edited, so no other needs an entry.
-    slots = [
-        slot
-        for slot in history.slots
-        if slot.size >= MIN_BYTES or (in_place.refused_calls(slot, own) if slot.call else recalls)
-    ]
-    keys = [*(slot.key for slot in slots), *map(deep.key_of, plan.ancestor.deep), *plan.ancestor.hidden]
-    entries = ledger.load(plan.conversation, keys, [slot.key for slot in slots if slot.turn == history.live.number])
-    adopt(plan, entries)
-    return [slot for slot in slots if slot.key not in entries]
+TRIMMED = "/deep"
+"""The end of the key of a slot's note."""
+EXPANDED = "/whole"
 
 
-def adopt(plan: Plan, entries: Mapping[str, Entry]) -> None:
-    """Make entries this request's forms."""
-    held, is_whole = {slot.key for slot in plan.request.history.slots}, plan.request.is_whole
-    for key, entry in entries.items():
-        if key.endswith(deep.SUFFIX):
-            if entry.text is not None:
-                plan.forms[key.removesuffix(deep.SUFFIX)] = entry
-        elif is_whole and not held.issuperset(entry.targets):
-            # History has changed anyway. The entry stays as it is, for forks that still hold the target.
-            plan.forms[key] = unedited(entry.line.tool, "target gone")
-        else:
-            plan.forms[key] = entry
+@dataclass(frozen=True)
+class Forms:
+    """How each part of a request's history goes out."""
+
+    entries: Mapping[str, Entry]
+    """What the ledger has for this request, by key."""
+    slots: Sequence[Form]
+    trim_key: str
+    trim: Trim
+
+    @cached_property
+    def edits(self) -> list[tuple[Slot, Entry]]:
+        """The slots whose entries may change the request."""
+        return [(slot, entry) for slot, entry, _ in self.slots if entry and entry.is_edit]
 
 
-def edits(plan: Plan) -> list[Edit]:
-    request, history, ancestor = plan.request, plan.request.history, plan.ancestor
-    found: list[Edit] = []
-    unflagged: set[Edit] = set()  # The parts of one result share their error flag.
-    for slot, entry in plan.edited:
-        start, node = history.start_of(slot.item), slot.text.node
+def trim_key_at(step: Step) -> str:
+    """The key of a trim that is made while this step is live. A retry of the request finds it there."""
+    return f"{step.key}/trim"
+
+
+def needs_entry(admitted: Admitted, slot: Slot) -> bool:
+    """Whether a slot could ever be edited."""
+    if slot.size >= MIN_BYTES or slot.quotes_marker:
+        return True
+    if slot.call is None:
+        return admitted.conversation.terms.recalls
+    return bool(in_place.refused_calls(slot, admitted.tools.names))
+
+
+def load(ledger: Ledger, admitted: Admitted) -> Forms:
+    """The forms that the ledger has for a request."""
+    history = admitted.request.history
+    checkpoint = admitted.checkpoint
+    earlier = history.slots[: len(history.slots) - len(history.live.slots)]
+    wanted = [slot.key for slot in earlier if needs_entry(admitted, slot)]
+    wanted += checkpoint.hidden
+    if checkpoint.trim:
+        wanted.append(checkpoint.trim)
+    live = [slot.key for slot in history.live.slots if needs_entry(admitted, slot)]
+    entries = ledger.load(admitted.conversation, wanted, [*live, trim_key_at(history.live)])
+    _, trim = _latest_trim(admitted, entries)
+    if trim.results and admitted.request.is_whole:
+        entries |= ledger.load(admitted.conversation, [key + TRIMMED for key in trim.results], ())
+    return resolve(admitted, entries)
+
+
+def resolve(admitted: Admitted, entries: Mapping[str, Entry]) -> Forms:
+    """The forms that follow from these entries.
+
+    A view gives way to the original where the model could no longer make sense of it. The entry stays as it is, for
+    forks in which it still can.
+    """
+    trim_key, trim = _latest_trim(admitted, entries)
+    trimmed = set(trim.results)
+    expanded = set(trim.expanded)
+    is_whole = admitted.request.is_whole
+    tools_refused = admitted.conversation.terms.tools_refused
+    forms: list[Form] = []
+    shown: set[str] = set()
+    for slot in admitted.request.history.slots:
+        key = slot.key
+        if key in trimmed and entries.get(key + TRIMMED, _NO_NOTE).text:
+            key += TRIMMED
+        entry = entries.get(key)
+        if entry and entry.text is not None:
+            dangles = entry.targets and (key in expanded or (is_whole and not shown.issuperset(entry.targets)))
+            if dangles or (tools_refused and entry.line.hash):
+                entry = unedited(entry.line.tool, Reason.TARGET_GONE if dangles else Reason.REJECTED)
+                key = slot.key + EXPANDED
+        shown.add(key)
+        forms.append(Form(slot, entry, key))
+    return Forms(entries, forms, trim_key, trim)
+
+
+def edits(admitted: Admitted, forms: Forms) -> list[Edit]:
+    """The edits that give a request these forms."""
+    return [*_slot_edits(admitted.request.history, forms), *_turn_edits(admitted, forms), *_parent_edits(admitted)]
+
+
+def hidden_turns(admitted: Admitted, forms: Forms) -> dict[Step, Entry]:
+    """The steps of the request whose turns had hidden rounds."""
+    if not admitted.checkpoint.hidden:
+        return {}
+    return {step: forms.entries[step.key] for step in admitted.request.history.steps[1:] if step.key in forms.entries}
+
+
+def thinking_saved(admitted: Admitted, forms: Forms) -> int:
+    """How many tokens of thinking trims have left out of a whole history. Compaction takes the first of it away."""
+    if not forms.trim.thinking:
+        return 0
+    first = next((item.thinking for item in admitted.request.history.items if item.thinking), None)
+    if first and first.key == forms.trim.thinking[0]:
+        return forms.entries[forms.trim_key].line.before
+    return 0
+
+
+_NO_NOTE = unedited("", "")
+
+
+def _latest_trim(admitted: Admitted, entries: Mapping[str, Entry]) -> tuple[str, Trim]:
+    for key in (trim_key_at(admitted.request.history.live), admitted.checkpoint.trim):
+        if key in entries and (trim := entries[key].trim):
+            return key, trim
+    return admitted.checkpoint.trim, Trim(results=admitted.checkpoint.deep)
+
+
+def _slot_edits(history: History, forms: Forms) -> list[Edit]:
+    found = []
+    unflagged = set()  # The parts of one result share their error flag.
+    for slot, entry in forms.edits:
+        if entry.text is None:
+            continue
+        start = history.start_of(slot.item)
+        node = slot.text.node
         found.append(Edit(start + node.start, start + node.end, dumps(entry.text)))
-        if entry.line.action == "answered" and slot.text.unflag:
+        if slot.text.unflag and entry.line.action is Action.ANSWERED:
             unflagged.add(slot.text.unflag.shifted(start))
-    for step in history.steps[1:] if ancestor.hidden else ():
-        if rounds := plan.forms.get(step.key):
-            found += hidden.restore(request, step, rounds)
-    if (parent := request.envelope.parent) and not request.is_whole:
-        found += hidden.settle(request, history.steps[0], ancestor.owed)
-        found += [replace(parent, dumps(ancestor.upstream_id))] if ancestor.upstream_id else []
     return [*found, *unflagged]
+
+
+def _turn_edits(admitted: Admitted, forms: Forms) -> list[Edit]:
+    """The edits that put hidden rounds back, and leave out the thinking that a trim took."""
+    hidden = hidden_turns(admitted, forms)
+    left_out = set(forms.trim.thinking)
+    if not hidden and not left_out:
+        return []
+    history = admitted.request.history
+    found = []
+    for step in history.steps[1:]:
+        if step in hidden:
+            # A client recovers from a signature error by dropping all thinking.
+            with_thinking = any(item.thinking and item.thinking.key not in left_out for item in step.turn)
+            found += hidden_rounds.restore(admitted.request, step, hidden[step], with_thinking=with_thinking)
+            continue
+        for index, item in enumerate(step.turn, step.first):
+            if item.thinking and item.thinking.key in left_out:
+                found += _without_thinking(history, index, item.thinking.removal)
+    return found
+
+
+def _without_thinking(history: History, index: int, removal: Sequence[Edit]) -> list[Edit]:
+    if removal:
+        start = history.start_of(index)
+        return [edit.shifted(start) for edit in removal]
+    if not index:
+        return []
+    before, item = history.spans(index - 1, 2)
+    return [Edit(before.end, item.end, b"")]
+
+
+def _parent_edits(admitted: Admitted) -> list[Edit]:
+    """The edits that fit a request with only new items to a parent that had hidden rounds."""
+    request = admitted.request
+    checkpoint = admitted.checkpoint
+    if request.is_whole or not request.envelope.parent:
+        return []
+    found = hidden_rounds.insert_owed(request, request.history.steps[0], checkpoint.owed)
+    if checkpoint.upstream_id:
+        found.append(replace(request.envelope.parent, dumps(checkpoint.upstream_id)))
+    return found

@@ -1,101 +1,181 @@
-"""What the end of a request changes: the lineage, the standing of its edits, and its manifest."""
+"""What a request that the provider accepted leaves behind: its edits stand, and the next request can find it."""
 
-import re
-import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 
+import msgspec
 from msgspec.structs import replace
 
-from headroom_core.cache.watch import CacheWatch
-from headroom_core.conversation import originals
-from headroom_core.conversation.ledger import Ledger
-from headroom_core.conversation.lineage import (
-    Ancestor,
-    Lineage,
-    response_anchor,
-    result_anchors,
-    turn_anchors,
-    unanswered_anchor,
-)
-from headroom_core.conversation.seen import Sight
+from headroom_core.cache import model
+from headroom_core.conversation import lineage, originals, refusals
+from headroom_core.conversation.ledger import Ledger, Writes
+from headroom_core.conversation.lineage import Checkpoint, Lineage
+from headroom_core.conversation.refusals import Addition, Failures
+from headroom_core.conversation.seen import SeenResults
 from headroom_core.digest import fingerprint
 from headroom_core.read.history import Origin, mark_of
 from headroom_core.read.response import Response
-from headroom_core.stages.plan import Plan
-from headroom_core.usage.manifest import merged
+from headroom_core.stages.admission import Admitted
+from headroom_core.stages.earlier_results import earlier_results
+from headroom_core.stages.outgoing import Outgoing
+from headroom_core.store.resilient import ResilientStore
+from headroom_core.tools.hidden_rounds import JoinedResponse
+from headroom_core.usage.manifest import Manifest, merged
+from headroom_core.wire.call import Call
+from headroom_core.wire.shape import Item
+from headroom_core.wire.spans import dumps
 
-RESULTS_HANDED_DOWN = 400
-# The request was too long, the server has lost its state, or the account is dry: sending originals would not help.
-_NOT_OUR_DOING = re.compile(
-    rb"too[ _](long|large|many tokens)|context[ _](length|window|limit)|exceeds the maximum number of tokens"
-    rb"|previous_response_not_found|thread_(not_found|already_continued)|credit balance|billing_|usage limit",
-    re.IGNORECASE,
+EXTRA_USAGE = (
+    "A request that Headroom had edited was billed as extra usage, although your plan has room. Headroom has stopped "
+    "making new edits for this login. Start a new conversation, which will have none; `headroom resume` tries again."
 )
 
-type Writes = dict[str, bytes]
+
+@dataclass(frozen=True)
+class Outcome:
+    """What the end of a request changes."""
+
+    writes: Writes = field(default_factory=dict)
+    warnings: Sequence[str] = ()
+    open_calls: Sequence[Call] = ()
+    """The calls in the response that the client has to answer."""
+    only_our_calls: bool = False
+    checkpoint: Checkpoint | None = None
+    """What was handed down with a complete response."""
 
 
 class Settlement:
-    def __init__(self, ledger: Ledger, lineage: Lineage, sight: Sight) -> None:
-        self._ledger, self._lineage, self._sight = ledger, lineage, sight
-        self._watch = CacheWatch()
+    """Records the requests that succeeded."""
 
-    def settle(self, plan: Plan, response: Response, error: bytes) -> Writes:
-        """Returns what is to be written to the store."""
-        manifest = plan.manifest
-        if not manifest.succeeded:
-            return self._failed(plan, error)
-        manifest.hidden = response.lines
-        manifest.usage = [usage for reply in response.replies if (usage := reply.usage()).input]
-        last_input = manifest.usage[-1].input if manifest.usage else 0
-        legacy = replace(plan.legacy, prints=self._watch.inspect(plan), input_tokens=last_input)
-        writes = self._ledger.accept(plan.conversation, plan.first_time) | self._renewed(plan)
-        writes |= {plan.refusal_key: b"0"} if plan.refused else {}
-        if response.reply.complete:
-            return writes | self._answered(plan, response, legacy)
-        return writes | self._lineage.hand_down(legacy, _unanswered(plan))
+    def __init__(self, store: ResilientStore, ledger: Ledger, known: Lineage, seen_results: SeenResults) -> None:
+        self._store = store
+        self._ledger = ledger
+        self._lineage = known
+        self._seen_results = seen_results
 
-    def _failed(self, plan: Plan, error: bytes) -> Writes:
-        manifest = plan.manifest
-        writes = self._lineage.hand_down(plan.legacy, [], _unanswered(plan) if manifest.status else ())
-        if manifest.status not in (400, 403) or _NOT_OUR_DOING.search(error):
-            self._ledger.forget(plan.conversation, plan.first_time)
-            return writes
-        if count := self._ledger.withdraw(plan.conversation, plan.first_time):
-            manifest.warnings.append(f"The provider rejected a request with {count} new edits. A retry goes without.")
-        return writes | {plan.refusal_key: str(time.time()).encode()}
+    def settle(self, outgoing: Outgoing, response: Response, manifest: Manifest) -> Outcome:
+        """The outcome of a request that the provider accepted. The manifest has its usage."""
+        admitted = outgoing.admitted
+        writes = self._ledger.accept(admitted.conversation, outgoing.new_edits)
+        writes |= self._upkeep(outgoing) | _new_status(outgoing)
+        warnings = []
+        if _is_billed_as_extra(outgoing, manifest):
+            barred = refusals.refused(admitted.status.account_refusals, Addition.EDITS, admitted.now)
+            writes[admitted.status_keys.account_refusals] = msgspec.json.encode(barred)
+            warnings.append(EXTRA_USAGE)
+        checkpoint = _with_usage(outgoing, response, manifest)
+        if not response.reply.complete:
+            return Outcome(
+                writes | self._lineage.hand_down(checkpoint, lineage.unanswered_anchors(admitted.request)), warnings
+            )
+        calls = _shown_calls(admitted, response)
+        writes |= self._hand_down(outgoing, response, calls, checkpoint)
+        only_ours = bool(calls) and all(call.name in admitted.tools.names for call in calls)
+        return Outcome(writes, warnings, [call for call in calls if not call.hosted], only_ours, checkpoint)
 
-    def _answered(self, plan: Plan, response: Response, legacy: Ancestor) -> Writes:
-        request, live, session = plan.request, plan.request.history.live, plan.request.client.session
-        turn, first = response.turn(), response.replies[0]
+    def _hand_down(self, outgoing: Outgoing, response: Response, calls: list[Call], checkpoint: Checkpoint) -> Writes:
+        """What to store so that the request which follows a complete response finds its checkpoint."""
+        admitted = outgoing.admitted
+        request = admitted.request
+        live = request.history.live
+        turn = [item for item in response.items if item.role == "assistant"]
+        origin = Origin(live.chain, live.mark, live.number, live.calls)
+        anchors = []
         writes: Writes = {}
-        calls = [call for item in turn for call in item.calls if not (response.joining and call.name in plan.own)]
-        plan.manifest.only_our_calls = bool(calls) and all(call.name in plan.own for call in calls)
-        origin, anchors = Origin(live.chain, live.mark, live.number, live.calls), []
         if turn:
             mark = mark_of(request.wire, calls, turn)
             origin = Origin(fingerprint(live.chain, mark), mark, live.number + 1, calls)
-            anchors = turn_anchors(request, origin.chain, turn, calls) + result_anchors(request, live)
-        if response.entry:
-            writes |= self._ledger.overwrite(plan.conversation, {origin.chain: response.entry})
-            carried = merged([*legacy.carried, response.entry.line.share])
-            legacy = replace(legacy, hidden=[*legacy.hidden, origin.chain], carried=carried)
-        if request.envelope.resumable and first.id:
-            seen = self._sight.before(plan) + self._sight.of_slots(plan, live.slots)
-            seen = [] if response.compacts else seen[-RESULTS_HANDED_DOWN:]
-            writes |= self._sight.hand_down(plan, seen)
-            upstream_id = "" if response.reply is first else response.reply.id
-            keys = [each.key for each in seen]
-            legacy = replace(legacy, origin=origin, seen=keys, upstream_id=upstream_id, owed=response.owed)
-            anchors.append(response_anchor(session, first.id))
-        return writes | self._lineage.hand_down(legacy, anchors, _unanswered(plan))
+            anchors = lineage.turn_anchors(request, origin.chain, turn, calls) + lineage.result_anchors(request, live)
+        if isinstance(response, JoinedResponse) and (entry := response.entry):
+            writes |= self._ledger.overwrite(admitted.conversation, {origin.chain: entry})
+            carried = merged([*checkpoint.carried, entry.line.share])
+            checkpoint = replace(
+                checkpoint, hidden=[*checkpoint.hidden, origin.chain], carried=carried, owed=entry.owed
+            )
+        if request.envelope.resumable and response.shown_id:
+            compacts = any(item.compacts for item in response.items)
+            listed, seen_writes = self._results_on_server(outgoing, compacts=compacts)
+            writes |= seen_writes
+            upstream_id = "" if response.reply.id == response.shown_id else response.reply.id
+            declared = checkpoint.declared and not compacts
+            checkpoint = replace(checkpoint, origin=origin, seen=listed, upstream_id=upstream_id, declared=declared)
+            anchors.append(lineage.response_anchor(request.client.session, response.shown_id))
+        return writes | self._lineage.hand_down(
+            checkpoint, anchors, retire=lineage.unanswered_anchors(admitted.request)
+        )
 
-    def _renewed(self, plan: Plan) -> Writes:
-        """Originals are refilled from what the client resends."""
-        if not self._ledger.renew(plan.conversation):
-            return {}
-        return originals.issue(plan.request, plan.conversation, ((slot, entry.line) for slot, entry in plan.edited))
+    def _results_on_server(self, outgoing: Outgoing, *, compacts: bool) -> tuple[list[str], Writes]:
+        if compacts:
+            return [], {}
+        admitted = outgoing.admitted
+        turn = admitted.request.history.live.number
+        live = [form for form in outgoing.forms.slots if form.slot.turn == turn]
+        results = earlier_results(self._seen_results, admitted, outgoing.forms)
+        results += self._seen_results.of_forms(admitted.conversation.id, live)
+        return self._seen_results.hand_down(admitted.conversation.id, results)
+
+    def _upkeep(self, outgoing: Outgoing) -> Writes:
+        """Keep a conversation that is in use from expiring, and refill the store from what the client resends."""
+        admitted = outgoing.admitted
+        conversation = admitted.conversation
+        writes: Writes = {}
+        if admitted.checkpoint.conversation and admitted.checkpoint.session != admitted.request.client.session:
+            writes |= originals.share_with_session(admitted.request, conversation)
+        if due := self._ledger.due_for_renewal(conversation, admitted.now):
+            self._store.renew([*due, *self._seen_results.addresses(conversation.id)])
+            writes |= originals.issue(admitted.request, conversation, outgoing.forms.edits)
+        return writes | self._ledger.refill(conversation, outgoing.forms.entries)
 
 
-def _unanswered(plan: Plan) -> list[str]:
-    request = plan.request
-    return [unanswered_anchor(request.client.session, request.history.live.chain)] if request.envelope.generates else []
+def _new_status(outgoing: Outgoing) -> Writes:
+    """The parts of the status that a success changes."""
+    admitted = outgoing.admitted
+    status = admitted.status
+    where = admitted.status_keys
+    changed: dict[str, object] = {}
+    if status.failures != Failures():
+        changed[where.failures] = Failures()
+    if status.model_refusals.keys() & outgoing.additions:
+        changed[where.model_refusals] = refusals.accepted(status.model_refusals, outgoing.additions)
+    if admitted.request.envelope.generates:
+        # A trim leaves no model with the old history.
+        leases = {} if outgoing.trims else status.leases
+        changed[where.leases] = model.used(
+            leases, admitted.request.envelope.model, admitted.now, admitted.cache.lifetime
+        )
+    return {key: msgspec.json.encode(value) for key, value in changed.items()}
+
+
+def _is_billed_as_extra(outgoing: Outgoing, manifest: Manifest) -> bool:
+    edited = bool(outgoing.edits) or manifest.has_earlier_edits
+    return edited and manifest.allowance is not None and manifest.allowance.billed_despite_room
+
+
+def _with_usage(outgoing: Outgoing, response: Response, manifest: Manifest) -> Checkpoint:
+    """A request's checkpoint, with what its response says about the size and the cost of the conversation."""
+    admitted = outgoing.admitted
+    checkpoint = outgoing.checkpoint()
+    output = sum(usage.output for usage in manifest.usage)
+    return replace(
+        checkpoint,
+        prints={**checkpoint.prints, **outgoing.prints},
+        input_tokens=manifest.usage[-1].input if manifest.usage else 0,
+        thinking_tokens=checkpoint.thinking_tokens + _thinking_in(admitted, response.items, output),
+        spent=round(checkpoint.spent + sum(map(admitted.cache.rates.cost, manifest.usage))),
+    )
+
+
+def _thinking_in(admitted: Admitted, items: Sequence[Item], output_tokens: int) -> int:
+    """About how many tokens of a response are thinking. Its text may be hidden, so they are what else is not."""
+    if not any(item.thinking for item in items):
+        return 0
+    visible = sum(len(item.said) + sum(len(dumps(call.arguments)) for call in item.calls) for item in items)
+    return max(output_tokens - round(visible * admitted.request.wire.tokens_per_byte), 0)
+
+
+def _shown_calls(admitted: Admitted, response: Response) -> list[Call]:
+    """The calls in the turn as the client has it."""
+    calls = [call for item in response.items for call in item.calls]
+    if isinstance(response, JoinedResponse):
+        return [call for call in calls if call.name not in admitted.tools.names]
+    return calls

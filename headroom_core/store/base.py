@@ -61,6 +61,10 @@ class Store(ABC):
         """
 
     @abstractmethod
+    def renew(self, keys: Collection[str]) -> None:
+        """Give those keys that exist a new life, without writing their values."""
+
+    @abstractmethod
     def scan(self, prefix: str) -> Iterator[tuple[str, bytes]]:
         """In the order of the keys."""
 

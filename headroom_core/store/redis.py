@@ -51,6 +51,14 @@ class RedisStore(Store):
                 transaction.set(NAMESPACE + key, value, ex=lifetime(key))
             return dict(zip(add, transaction.execute()[1::2], strict=False))
 
+    def renew(self, keys: Collection[str]) -> None:
+        with self._redis() as client:
+            pipeline = client.pipeline(transaction=False)
+            for key in keys:
+                if seconds := lifetime(key):
+                    pipeline.expire(NAMESPACE + key, seconds)
+            pipeline.execute()
+
     def scan(self, prefix: str) -> Iterator[tuple[str, bytes]]:
         for batch in batched(self._keys(prefix), BATCH):
             yield from self.get(batch).items()

@@ -53,6 +53,12 @@ class SqliteStore(Store):
             db.executemany(f"{UPSERT} :value", rows(put))
             return _select(db, add)
 
+    def renew(self, keys: Collection[str]) -> None:
+        now = time.time()
+        rows = [(now + (lifetime(key) or math.inf), key, now) for key in keys]
+        with self._database() as db, db:
+            db.executemany("UPDATE items SET expires = ? WHERE key = ? AND +expires > ?", rows)
+
     def scan(self, prefix: str) -> Iterator[tuple[str, bytes]]:
         with self._database() as db:
             return iter(

@@ -35,13 +35,15 @@ def refused_calls(slot: Slot, own: Collection[str]) -> list[Call]:
 
 
 def entry_for(slot: Slot, answers: Sequence[Entry]) -> Entry:
-    """Only the refusal goes. What a script printed, and what the client added, is the model's to see."""
+    """The entry that puts answers in a refusal's place. What a script printed, or the client added, stays."""
     line = replace(answers[0].line, after=sum(answer.line.after for answer in answers))
     text = "\n\n".join(answer.text or "" for answer in answers)
     if slot.tool != line.tool:
         return Entry(line, _NOT_A_FUNCTION.sub(IN_SCRIPT.format(name=line.tool), slot.content, count=1) + "\n" + text)
     rest = _AFTER_REFUSAL.search(slot.content)
-    return Entry(line, text + slot.content[rest.start() :] if rest else text)
+    if rest:
+        text += slot.content[rest.start() :]
+    return Entry(line, text)
 
 
 def _in_script(script: Call, name: str) -> list[Call]:

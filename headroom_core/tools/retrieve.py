@@ -5,6 +5,7 @@ import re
 import sys
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
 import regex
 
@@ -41,7 +42,7 @@ class NoExcerpt(Exception):
 
 
 def excerpt(original: str, lines: str = "", pattern: str = "") -> str:
-    """The answer to a call."""
+    """The answer to a call: the part of the original that it asks for, or why there is none."""
     try:
         return selection(original, lines, pattern, PAGE_CHARS)
     except NoExcerpt as reason:
@@ -49,6 +50,7 @@ def excerpt(original: str, lines: str = "", pattern: str = "") -> str:
 
 
 def selection(original: str, lines: str, pattern: str, page_chars: int = sys.maxsize) -> str:
+    """The chosen lines of an original that match a pattern, up to the end of a page. Raises `NoExcerpt`."""
     if not lines and not pattern and len(original) <= page_chars:
         return original
     source = retrievable_lines(original)
@@ -68,13 +70,17 @@ def _chosen(lines: str, count: int) -> list[_Row]:
         if not (found := _RANGE.fullmatch(part)):
             return []
         first = max(int(found[1]), 1)
-        last = min(int(found[4] or (count if found[3] else first)), count)
-        skips |= {number: int(found[2] or 0) if number == first else 0 for number in range(first, last + 1)}
+        last = first
+        if found[3]:
+            last = int(found[4] or count)
+        for number in range(first, min(last, count) + 1):
+            skips[number] = int(found[2] or 0) if number == first else 0
     return sorted(skips.items())
 
 
 def _matching(rows: Sequence[_Row], source: Sequence[str], pattern: str) -> Iterator[_Row]:
-    compiled, deadline = _compile(pattern), time.monotonic() + SEARCH_S
+    compiled = _compile(pattern)
+    deadline = time.monotonic() + SEARCH_S
     for number, skip in rows:
         if (left := deadline - time.monotonic()) <= 0:
             raise TimeoutError
@@ -86,22 +92,22 @@ def _compile(pattern: str) -> "regex.Pattern[str]":
     """What is no regex, or would take too long just to compile, is searched for as it stands."""
     counts = [int(count) for braces in re.findall(r"\{[^{}]*\}", pattern) for count in re.findall(r"\d{1,9}", braces)]
     if len(pattern) <= MAX_PATTERN_CHARS and math.prod(filter(None, counts)) <= MAX_REPEATS:
-        try:
+        with suppress(Exception):  # Besides its own error, the library raises several of Python's for bad patterns.
             return regex.compile(pattern)
-        except (regex.error, RecursionError):
-            pass
     return regex.compile(regex.escape(pattern[:MAX_PATTERN_CHARS]))
 
 
 def _page(rows: Sequence[_Row], source: Sequence[str], room: int, *, numbered: bool) -> str:
     shown: list[str] = []
     for number, skip in rows:
-        label, text = f"{number}:" if numbered else "", source[number - 1][skip:]
+        label = f"{number}:" if numbered else ""
+        text = source[number - 1][skip:]
         if len(text) > room:
             if not shown:
                 shown.append(label + text[:room])
                 skip += room
-            rest = f"{number}{f':{skip}' if skip else ''}-{rows[-1][0]}"
+            start = f"{number}:{skip}" if skip else number
+            rest = f"{start}-{rows[-1][0]}"
             return "\n".join([*shown, f'[The page ends here. For the rest, call again with lines="{rest}".]'])
         shown.append(label + text)
         room = max(room - len(shown[-1]) - 1, 0)

@@ -1,41 +1,72 @@
 """The manifest: what was done to a request, or why not. Logs, mitmweb, statistics and metrics all read it.
 
-It is stored, so it holds no content and nothing from a header.
+It is stored, so its field names are part of the store's format, and it holds no content and no credential.
 """
 
-import secrets
-import time
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from enum import StrEnum
 from typing import Literal
 
 import msgspec
 
-from headroom_core.store.base import Shelf, Store
-from headroom_core.wire.reply import Usage
+from headroom_core.wire.reply import Allowance, Usage
 
 USER_TEXT = "(user)"
-CACHE_STEP_TOKENS = 2048
-"""Providers cache in steps of up to this size, so a smaller shortfall is no miss."""
+THINKING = "(thinking)"
+"""These two stand in the place of a tool's name."""
+TRIM_COMPRESSOR = "deep"
+"""What stands in the place of a compressor's name for all that a trim took."""
 
 
-class Line(msgspec.Struct, frozen=True, omit_defaults=True):
-    """One slot."""
+class Action(StrEnum):
+    """What was done to a slot."""
 
-    tool: str
-    action: Literal["shortened", "whole", "answered", "recalled", "deep"]
-    reason: str = ""
-    compressors: Sequence[str] = ()
-    before: int = 0
-    after: int = 0
-    shape: str = ""
-    """For an answer, that of the result that was asked back."""
-    hash: str = ""
-    """Of the original, if it can be retrieved."""
+    SHORTENED = "shortened"
+    WHOLE = "whole"
+    ANSWERED = "answered"
+    RECALLED = "recalled"
+    TRIMMED = "deep"
 
-    @property
-    def share(self) -> "Share":
-        return Share(self.tool, "+".join(self.compressors), self.before - self.after)
+
+class Reason(StrEnum):
+    """Why the engine left a slot whole, or could not answer a call. The compressors have reasons of their own."""
+
+    TOO_SMALL = "too small"
+    SENT_BEFORE = "sent before"
+    PAUSED = "paused"
+    STORE_DOWN = "store down"
+    REJECTED = "rejected by the provider"
+    EXTRA_USAGE = "edits were billed as extra usage"
+    TIME_BUDGET = "time budget"
+    BY_PROGRAM = "read by a program"
+    RETRIEVAL = "a retrieval"
+    BROKEN_UNICODE = "broken Unicode"
+    TARGET_GONE = "target gone"
+    NO_NEW_NOTES = "no new notes"
+    FAULT = "internal error"
+    MISS = "miss"
+
+
+class CacheState(StrEnum):
+    """What we expected of the provider's cache when a request arrived."""
+
+    UNKNOWN = "unknown"
+    """We have seen no earlier request of the conversation."""
+    WARM = "warm"
+    REFRESHED = "refreshed"
+    """It would have expired but for our refreshes."""
+    EXPIRED = "expired"
+    NEW_MODEL = "model changed"
+    NEW_OPENING = "system prompt or tools changed"
+
+
+class TrimCause(StrEnum):
+    """Why a history was trimmed."""
+
+    REPAYS = "it should repay the lost cache"
+    COLD = "the cache was lost anyway"
+    CLEARING = "the server may now clear what back-references point at"
 
 
 class Share(msgspec.Struct, frozen=True, array_like=True):
@@ -46,60 +77,103 @@ class Share(msgspec.Struct, frozen=True, array_like=True):
     tokens: int
 
 
+class Line(msgspec.Struct, frozen=True, omit_defaults=True):
+    """What was done to one slot. Tokens are counted in o200k_base, but those of thinking are the provider's."""
+
+    tool: str
+    action: Action
+    reason: str = ""
+    compressors: Sequence[str] = ()
+    before: int = 0
+    after: int = 0
+    shape: str = ""
+    """A hash of the result's structure. For an answer, that of the result that was asked back."""
+    hash: str = ""
+    """The hash of the original, if it can be retrieved."""
+
+    @property
+    def share(self) -> Share:
+        return Share(self.tool, "+".join(self.compressors), self.before - self.after)
+
+
 class Drift(msgspec.Struct, frozen=True):
+    """A change to the start of the prompt."""
+
     axis: str
     cause: Literal["client", "headroom"]
 
 
-class DeepVerdict(msgspec.Struct, frozen=True, omit_defaults=True):
-    """The net-cost gate's inputs and result for the best batch of deep edits."""
+class TrimVerdict(msgspec.Struct, frozen=True, omit_defaults=True):
+    """Why a trim was made: the net-cost gate's inputs and result, estimated in the provider's tokens."""
 
     saved: int
     cached_after: int
+    """The tokens that stay, and have to be written again."""
     reads: int
     write_price: float
     read_price: float
     alive: float
+    """The chance that the cache was still there to lose."""
     gain: float
+    cause: TrimCause = TrimCause.REPAYS
     barred: str = ""
-    """Why the edits were not made all the same."""
+    """Why the trim was not made all the same. Only usage records of version 0.1 have this."""
 
 
-class Manifest(msgspec.Struct, omit_defaults=True):
+class Manifest(msgspec.Struct, frozen=True, omit_defaults=True):
+    """One request. `stages.manifests` makes it before the request is sent, and completes it afterwards."""
+
     at: float
     client: str
     auth: str
     wire: str
     model: str = ""
     conversation: str = ""
+    session: str = ""
+    """The client's own id for its session."""
+    project: str = ""
     untouched: str = ""
     """Why the body could not be read or edited at all."""
     billed: bool = True
     side: bool = False
-    """A chore such as a summary. Its new results are also in the conversation's next request."""
+    """It is a chore such as a summary. Its new results are also in the conversation's next request."""
+    refresh: bool = False
+    """It is a request of our own, which keeps the cache alive."""
+    resend_asked: bool = False
+    """We answered it ourselves, to have the client resend a history that the server holds."""
     enrolled: bool = False
     first: bool = False
-    lines: list[Line] = []
-    """The slots that go out for the first time."""
-    hidden: Sequence[Line] = ()
-    """The answers given in hidden rounds."""
+    lines: Sequence[Line] = ()
+    """The slots that go out in a new form: those of the live zone, and those that are trimmed."""
     replayed: int = 0
     carried: Sequence[Share] = ()
-    """What the edits in the history, and our tools' definitions, save or cost this request."""
+    """What the edits in the history, trims included, and our tools' definitions save or cost this request."""
+    declares_late: bool = False
+    """It is the one that declares our tool in mid-conversation."""
     extra_turn: bool = False
-    """The request only answers calls to our tools: without us there would have been none."""
-    only_our_calls: bool = False
-    """The same for the response."""
+    """It only answers calls to our tools: without us there would have been no such request."""
     marked: bool = False
     """We placed the cache markers."""
     betas_added: int = 0
+    cache: CacheState = CacheState.UNKNOWN
+    lifetime: int = 0
+    """For how many seconds it stays cached."""
+    previous_input: int = 0
+    """The tokens of the request before it, which a warm cache would hold."""
     drift: Sequence[Drift] = ()
-    deep: DeepVerdict | None = None
+    trim: TrimVerdict | None = msgspec.field(default=None, name="deep")
+    warnings: Sequence[str] = ()
+    # The rest comes from the response.
     status: int = 0
     usage: Sequence[Usage] = ()
     """One for each round."""
-    previous_input: int = 0
-    warnings: list[str] = []
+    other_usage: Sequence[tuple[str, Usage]] = ()
+    """Work that is billed beside that, such as an advisor's, each with its model if that is another."""
+    hidden: Sequence[Line] = ()
+    """The answers given in hidden rounds."""
+    only_our_calls: bool = False
+    """The response only calls our tools: without us the model would not have written it."""
+    allowance: Allowance | None = None
 
     @property
     def succeeded(self) -> bool:
@@ -108,53 +182,73 @@ class Manifest(msgspec.Struct, omit_defaults=True):
     @property
     def news(self) -> Sequence[Line]:
         """Its lines, unless another request is going to have them too."""
-        return (*self.lines, *self.hidden) if self.succeeded and self.billed and not self.side else ()
+        if self.succeeded and self.billed and not self.side:
+            return (*self.lines, *self.hidden)
+        return ()
 
     @property
-    def edited(self) -> bool:
-        return bool(self.replayed or self.hidden) or any(line.action != "whole" for line in self.lines)
+    def has_new_edits(self) -> bool:
+        return bool(self.hidden) or any(line.action is not Action.WHOLE for line in self.lines)
 
     @property
     def has_earlier_edits(self) -> bool:
-        """Replayed, or in a history that the server holds."""
+        """Whether its history has edits, replayed or held by the server."""
         return bool(self.replayed) or any(share.tokens > 0 for share in self.carried)
+
+    @property
+    def edited(self) -> bool:
+        return bool(self.replayed) or self.has_new_edits
 
     def summary(self) -> str:
         """One line, for the log and for the flow's comment."""
         if self.untouched:
             return f"untouched: {self.untouched}"
-        parts = []
-        for action in ("shortened", "deep", "answered", "recalled"):
-            if lines := [line for line in (*self.lines, *self.hidden) if line.action == action]:
-                before, after = sum(line.before for line in lines), sum(line.after for line in lines)
-                parts.append(f"{len(lines)} {action}, {before:,} → {after:,} tokens")
-        if reasons := Counter(line.reason for line in self.lines if line.action == "whole"):
-            parts.append(", ".join(f"{count} whole ({reason})" for reason, count in reasons.items()))
-        parts = parts or ["no new results"]
-        if self.has_earlier_edits:
-            earlier = f"{self.replayed} replayed" if self.replayed else "earlier edits on the server"
-            parts.append(f"{earlier}, {-sum(share.tokens for share in self.carried):+,} tokens")
-        if self.first:
-            parts.append(f"first request, {'enrolled' if self.enrolled else 'lossless edits only'}")
-        if self.betas_added:
-            parts.append(f"{self.betas_added} sticky betas added")
-        if self.deep and self.deep.barred:
-            parts.append(f"deep edits would drop {self.deep.saved:,} tokens, but {self.deep.barred}")
-        return "; ".join([*parts, *(f"drift in {drift.axis}, caused by {drift.cause}" for drift in self.drift)])
+        if self.resend_asked:
+            return "asked the client for its whole history, in order to trim it"
+        if self.refresh:
+            read = sum(usage.read for usage in self.usage)
+            return f"cache refresh by Headroom, {read:,} of {self.previous_input:,} tokens read"
+        parts = list(self._new_forms()) or ["no new results"]
+        return "; ".join([*parts, *self._remarks()])
 
-    def stored(self) -> dict[str, bytes]:
-        return {f"{Shelf.USAGE}{self.at:017.6f}-{secrets.token_hex(4)}": msgspec.json.encode(self)}
+    def _new_forms(self) -> Iterator[str]:
+        lines = (*self.lines, *self.hidden)
+        for action in (Action.SHORTENED, Action.ANSWERED, Action.RECALLED):
+            if done := [line for line in lines if line.action is action]:
+                yield f"{len(done)} {action}, {_sizes(done)}"
+        if self.trim:
+            trimmed = [line for line in lines if line.action is Action.TRIMMED]
+            tools = Counter(line.tool for line in trimmed if line.tool != THINKING)
+            gone = [f"{count} {tool}" for tool, count in tools.most_common()]
+            gone += ["earlier thinking" for line in trimmed if line.tool == THINKING]
+            yield f"trimmed, as {self.trim.cause}: {', '.join(gone) or 'nothing'}, {_sizes(trimmed)}"
+        if reasons := Counter(line.reason for line in lines if line.action is Action.WHOLE):
+            yield ", ".join(f"{count} whole ({reason})" for reason, count in reasons.items())
+
+    def _remarks(self) -> Iterator[str]:
+        carried = -sum(share.tokens for share in self.carried)
+        if self.replayed:
+            yield f"{self.replayed} replayed, {carried:+,} tokens"
+        elif self.has_earlier_edits:
+            yield f"earlier edits on the server, {carried:+,} tokens"
+        if self.first:
+            yield "first request, enrolled" if self.enrolled else "first request, lossless edits only"
+        if self.declares_late:
+            yield "retrieval tool declared"
+        if self.betas_added:
+            yield f"{self.betas_added} sticky betas added"
+        for drift in self.drift:
+            yield f"drift in {drift.axis}, caused by {drift.cause}"
 
 
 def merged(shares: Iterable[Share]) -> list[Share]:
-    totals: Counter[tuple[str, str]] = Counter()
+    """One share for each tool and compressor."""
+    totals: dict[tuple[str, str], int] = {}
     for share in shares:
-        totals[share.tool, share.compressor] += share.tokens
+        key = (share.tool, share.compressor)
+        totals[key] = totals.get(key, 0) + share.tokens
     return [Share(*key, tokens) for key, tokens in totals.items() if tokens]
 
 
-def manifests(store: Store, days: float | None = None) -> Iterator[Manifest]:
-    """Oldest first."""
-    since = time.time() - days * 86_400 if days else 0
-    decoded = (msgspec.json.decode(value, type=Manifest) for _, value in store.scan(Shelf.USAGE))
-    return (manifest for manifest in decoded if manifest.at >= since)
+def _sizes(lines: Sequence[Line]) -> str:
+    return f"{sum(line.before for line in lines):,} → {sum(line.after for line in lines):,} tokens"

@@ -8,7 +8,8 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from headroom_core.usage.manifest import CACHE_STEP_TOKENS, Manifest, Share
+from headroom_core.cache.model import missed_tokens
+from headroom_core.usage.manifest import Manifest, Share
 from headroom_core.usage.prices import Price
 from headroom_core.wire.reply import Usage
 
@@ -68,7 +69,7 @@ def _priced(manifest: Manifest, price: Price) -> Saving:
         saving.add(MARKERS, 0, first.input * fresh - input_cost(first, price))
     elif any(drift.cause == "headroom" for drift in manifest.drift) or _deep_saving(manifest):
         # Without us the history would have been read, if the cache was still alive.
-        hit = manifest.deep.alive if manifest.deep else 1.0
+        hit = manifest.trim.alive if manifest.trim else 1.0
         rewritten = max(manifest.previous_input - _deep_saving(manifest) - first.read, 0)
         saving.add(REWRITE, 0, -rewritten * hit * (fresh - read))
 
@@ -98,8 +99,8 @@ def _hit_share(manifest: Manifest) -> float:
     read = manifest.usage[0].read
     if not read or not manifest.previous_input:
         return float(read > 0)
-    return 1 - max(manifest.previous_input - read - CACHE_STEP_TOKENS, 0) / manifest.previous_input
+    return 1 - missed_tokens(manifest.previous_input, manifest.usage[0]) / manifest.previous_input
 
 
 def _deep_saving(manifest: Manifest) -> int:
-    return manifest.deep.saved if manifest.deep and not manifest.deep.barred else 0
+    return sum(line.share.tokens for line in manifest.lines if line.action == "deep")

@@ -1,5 +1,6 @@
 """The API shapes. A request's shape is decided by its path and body, never by its host."""
 
+from headroom_core.wire import frames as frames
 from headroom_core.wire.anthropic import Anthropic
 from headroom_core.wire.chat import Chat
 from headroom_core.wire.gemini import Gemini
@@ -16,4 +17,5 @@ def route_of(target: str) -> str:
 
 
 def wire_for(route: str) -> Wire | None:
+    """The shape of the requests on a route, if it is one that we edit."""
     return next((wire for wire in WIRES if wire.paths.search(route)), None)

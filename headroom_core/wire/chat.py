@@ -19,6 +19,7 @@ from headroom_core.wire.shape import (
 from headroom_core.wire.spans import Node
 
 STREAMED_IN_PIECES = ("content", "refusal", "reasoning", "reasoning_content", "arguments", "input")
+DETAIL_PIECES = ("text", "summary")
 
 
 class Chat(openai.OpenAI):
@@ -41,14 +42,15 @@ class Chat(openai.OpenAI):
 
     def item(self, node: Node) -> Item:
         message = node.members()
-        role, strings = message.text("role"), text_nodes(message.get("content"), "text")
+        role = message.text("role")
+        strings = text_nodes(message.get("content"), "text")
         if role == "assistant":
             return Item(
                 node,
                 "assistant",
                 calls=[_call(call) for call in message.value("tool_calls", [])],
                 said="".join(string.value for string in strings),
-                signed=node.holds(b'signature"'),
+                signed=node.holds(b'signature"'),  # Gateways pass it on under several names.
             )
         if role not in ("user", "tool"):
             return Item(node, "system")
@@ -80,8 +82,12 @@ def _tool_of(call: Json) -> str | None:
 
 
 def _accumulate(whole: Json, delta: Json) -> None:
+    """Add a piece of a streamed message to what has come of it so far."""
     for key, piece in delta.items():
-        if isinstance(piece, dict):
+        if key == "reasoning_details":
+            for detail in piece or ():
+                _add_detail(whole.setdefault(key, []), detail)
+        elif isinstance(piece, dict):
             _accumulate(whole.setdefault(key, {}), piece)
         elif isinstance(piece, list):
             whole[key] = whole.get(key, []) + piece
@@ -89,6 +95,20 @@ def _accumulate(whole: Json, delta: Json) -> None:
             whole[key] = (whole.get(key) or "") + piece
         elif piece and key != "index":
             whole[key] = piece
+
+
+def _add_detail(details: list[Json], piece: Json) -> None:
+    """OpenRouter streams each block of reasoning in pieces, and wants it back whole. An encrypted one comes whole."""
+    last = details[-1] if details else {}
+    same_block = all(last.get(key) == piece.get(key) for key in ("type", "index"))
+    if not same_block or "data" in piece or last.get("signature"):
+        details.append(dict(piece))
+        return
+    for key, value in piece.items():
+        if key in DETAIL_PIECES:
+            last[key] = (last.get(key) or "") + (value or "")
+        elif value is not None:
+            last[key] = value
 
 
 class _Reply(Reply):
@@ -101,7 +121,8 @@ class _Reply(Reply):
         self._counts: Json = {}
 
     def take_event(self, event: Json) -> None:
-        self.id, self._counts = event.get("id") or self.id, event.get("usage") or self._counts
+        self.id = event.get("id") or self.id
+        self._counts = event.get("usage") or self._counts
         for choice in event.get("choices") or ():
             if not choice.get("index"):
                 delta = dict(choice.get("delta") or choice.get("message") or {})
@@ -110,12 +131,20 @@ class _Reply(Reply):
                 delta.pop("annotations", None)  # Not accepted as input.
                 _accumulate(self._message, delta)
                 self.complete |= bool(choice.get("finish_reason"))
+                self.cut_off |= choice.get("finish_reason") == "length"
 
     def take_document(self, document: Json) -> None:
         self.take_event(document)
 
     def items(self) -> list[Json]:
-        return [self._message | ({"tool_calls": list(self._calls.values())} if self._calls else {})]
+        if self._calls:
+            return [self._message | {"tool_calls": list(self._calls.values())}]
+        return [self._message]
+
+    def drop_calls(self, tools: Collection[str]) -> None:
+        self._calls = {index: call for index, call in self._calls.items() if _tool_of(call) not in tools}
+        if not self._calls and self._message["content"] is None:
+            self._message["content"] = ""  # A message needs content or calls.
 
     def usage(self) -> Usage:
         return openai.usage_of(self._counts, "prompt_tokens", "completion_tokens")
@@ -163,7 +192,7 @@ class _Joiner(Joiner):
         if calls := [call for call in message.pop("tool_calls", None) or () if _tool_of(call) not in self.own]:
             message["tool_calls"] = calls
         choice = documents[-1]["choices"][0] | {"message": message}
-        return documents[-1] | {"id": documents[0].get("id"), "choices": [choice]}
+        return documents[-1] | {"choices": [choice]}
 
     def error(self, message: str) -> Json:
         return openai.server_error(message)

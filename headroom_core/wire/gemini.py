@@ -20,11 +20,13 @@ class Gemini(Wire):
     names_calls = False
 
     def envelope(self, path: str, root: Node) -> Envelope:
-        outer, route = _members(root), self.paths.search(path)
+        outer = _members(root)
+        route = self.paths.search(path)
         assert route
         inner = outer.get("request") or outer.get("generateContentRequest")
         fields = _members(inner) if inner else outer
-        counts, streams = ":countTokens" in path, ":stream" in path
+        counts = ":countTokens" in path
+        streams = ":stream" in path
         declared = (tools_in(_members(tool), "functionDeclarations") for tool in fields.elements("tools"))
         calling = _members(_members(fields.get("toolConfig")).get("functionCallingConfig"))
         single = _members(fields.get("generationConfig")).value("candidateCount", 1) == 1
@@ -38,7 +40,7 @@ class Gemini(Wire):
             streams=streams,
             generates=not counts,
             side=counts,
-            may_call=calling.text("mode").upper() in ("", "AUTO"),
+            may_call=calling.text("mode").upper() in ("", "AUTO", "VALIDATED"),
             joinable=single and (not streams or path.endswith("alt=sse")),
         )
 
@@ -78,7 +80,10 @@ class Gemini(Wire):
 
 
 def _members(node: Node | None) -> Members:
-    found = node.members().items() if node else ()
+    """The members of an object, with their keys in camelCase."""
+    if node is None:
+        return Members()
+    found = node.members().items()
     return Members({re.sub("_(.)", lambda match: match[1].upper(), key): value for key, value in found})
 
 
@@ -86,11 +91,11 @@ def _texts(part: Members) -> list[Text]:
     if string := part.string("text"):
         return [Text(string)]
     result = part.members("functionResponse")
-    call, response = Call(result.text("id"), result.text("name"), None), result.members("response")
-    texts = [Text(string, call, key == "error") for key in RESULT_KEYS if (string := response.string(key))]
+    call = Call(result.text("id"), result.text("name"), None)
+    response = result.members("response")
     if len(response) == 1 and (error := response.string("error")):
-        texts[0].unflag = Edit(result["response"].start, error.start, b'{"output":')
-    return texts
+        return [Text(error, call, True, Edit(result["response"].start, error.start, b'{"output":'))]
+    return [Text(string, call, key == "error") for key in RESULT_KEYS if (string := response.string(key))]
 
 
 def _unwrapped(event: Json) -> Json:
@@ -126,12 +131,17 @@ class _Reply(Reply):
         self._parts += [part for part in _parts(event) if part != {"text": ""}]
         self._counts = _unwrapped(event).get("usageMetadata") or self._counts
         self.complete |= "finishReason" in _candidate(event)
+        self.cut_off |= _candidate(event).get("finishReason") == "MAX_TOKENS"
 
     def take_document(self, document: Json) -> None:
         self.take_event(document)
 
     def items(self) -> list[Json]:
         return [{"role": "model", "parts": self._parts}]
+
+    def drop_calls(self, tools: Collection[str]) -> None:
+        kept = [part for part in self._parts if part.get("functionCall", {}).get("name") not in tools]
+        self._parts = kept or [{"text": ""}]
 
     def usage(self) -> Usage:
         read = count_in(self._counts, "cachedContentTokenCount")

@@ -1,34 +1,54 @@
 """What OpenAI's two shapes have in common."""
 
 import re
+from collections.abc import Sequence
 
 from headroom_core.wire.reply import Json, Usage, count_in
-from headroom_core.wire.shape import Envelope, Warmth, Wire
+from headroom_core.wire.shape import UNKNOWN_LIFETIME, CacheHints, Envelope, Item, Lifetime, Wire
 from headroom_core.wire.spans import dumps
 from headroom_core.wire.splice import Edit, append
 
+HALF_AN_HOUR = Lifetime(1800)
+TWELVE_HOURS = Lifetime(12 * 3600, long=True)
+
+_OWN_MODEL = re.compile(r"(openai/)?(o\d|gpt-\d|codex)")
 # From GPT-5.6 on the key no longer routes a request; it only keeps caches apart.
 _ROUTES_BY_KEY = re.compile(r"o\d|gpt-4|gpt-5(\.[0-5])?(-|$)")
 
 
 class OpenAI(Wire):
     beta_header = "openai-beta"
+    max_tools = 128
 
-    def cache_lifetime(self, envelope: Envelope) -> tuple[int, bool]:
-        long = envelope.fields.members("prompt_cache_options").text("ttl") == "12h"
-        return 12 * 3600 if long else 1800, long
+    def cache_lifetime(self, envelope: Envelope, items: Sequence[Item]) -> Lifetime:
+        if envelope.fields.members("prompt_cache_options").text("ttl") == "12h":
+            return TWELVE_HOURS
+        if _OWN_MODEL.match(envelope.model) and envelope.fields.text("prompt_cache_retention") != "24h":
+            return HALF_AN_HOUR
+        return UNKNOWN_LIFETIME
 
-    def keep_warm(self, path: str, sent: Envelope, warmth: Warmth) -> list[Edit]:
+    def cache_hints(self, path: str, sent: Envelope, items: Sequence[Item], hints: CacheHints) -> list[Edit]:
         # Azure's dated deployment paths refuse parameters that are newer than their date.
         if "prompt_cache_key" in sent.fields or not _ROUTES_BY_KEY.match(sent.model) or "/deployments/" in path:
             return []
-        return [append(sent.root, b'"prompt_cache_key":' + dumps(warmth.key))]
+        return [append(sent.root, b'"prompt_cache_key":' + dumps(hints.key))]
 
 
 def usage_of(counts: Json, input_key: str, output_key: str) -> Usage:
-    read, written = (count_in(counts, f"{input_key}_details", key) for key in ("cached_tokens", "cache_write_tokens"))
-    return Usage(count_in(counts, input_key) - read - written, read, written, output=count_in(counts, output_key))
+    """A usage object, whose cached and written tokens are parts of its input."""
+    details = f"{input_key}_details"
+    read = count_in(counts, details, "cached_tokens")
+    written = count_in(counts, details, "cache_write_tokens")
+    written_long = count_in(counts, details, "cache_write_tokens_details", "ttl_12h_tokens")
+    return Usage(
+        uncached=count_in(counts, input_key) - read - written,
+        read=read,
+        written=written - written_long,
+        written_long=written_long,
+        output=count_in(counts, output_key),
+    )
 
 
 def server_error(message: str) -> Json:
+    """The body of a server error."""
     return {"error": {"message": message, "type": "server_error", "param": None, "code": "server_error"}}

@@ -1,7 +1,7 @@
 """What an API shape has to say about its responses: how to read one, and how to join several into one."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import reduce
 from operator import getitem
 from typing import Any, ClassVar
@@ -11,6 +11,9 @@ import msgspec
 from headroom_core.wire.spans import dumps
 
 type Json = dict[str, Any]
+
+UNEXPECTED_FORM = (LookupError, TypeError, AttributeError, ValueError)
+"""What reading JSON raises when it is not in the form that was expected."""
 
 
 class Usage(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -26,6 +29,21 @@ class Usage(msgspec.Struct, frozen=True, omit_defaults=True):
     @property
     def input(self) -> int:
         return self.uncached + self.read + self.written + self.written_long
+
+
+class Allowance(msgspec.Struct, frozen=True, omit_defaults=True):
+    """The state of a subscription's limits, as a response's headers give it."""
+
+    used: Mapping[str, float] = {}
+    """For each window, such as `5h`, the share of its limit that is spent."""
+    extra_usage: bool = False
+    """The request was billed apart from the plan."""
+    exhausted: bool = False
+
+    @property
+    def billed_despite_room(self) -> bool:
+        """Whether the request was billed as extra usage although the plan could have paid."""
+        return self.extra_usage and not self.exhausted and all(share < 1 for share in self.used.values())
 
 
 def count_in(counts: Any, *path: str) -> int:
@@ -45,21 +63,35 @@ class Reply(ABC):
     def __init__(self) -> None:
         self.id = ""
         self.complete = False
+        self.cut_off = False
+        """The model ran out of tokens, perhaps in the middle of a call."""
 
     @abstractmethod
-    def take_event(self, event: Json) -> None: ...
+    def take_event(self, event: Json) -> None:
+        """Read one event of a stream."""
 
     @abstractmethod
-    def take_document(self, document: Json) -> None: ...
+    def take_document(self, document: Json) -> None:
+        """Read a response that is no stream."""
 
     @abstractmethod
     def items(self) -> list[Json]:
         """The assistant's turn, as a later request would hold it."""
 
     @abstractmethod
-    def usage(self) -> Usage: ...
+    def drop_calls(self, tools: Collection[str]) -> None:
+        """Take the calls to these tools out of the turn."""
+
+    @abstractmethod
+    def usage(self) -> Usage:
+        """The provider's counts for this response."""
+
+    def other_usage(self) -> list[tuple[str, Usage]]:
+        """Work that is billed beside `usage`, such as an advisor's, each with its model if that is another."""
+        return []
 
     def history(self) -> list[bytes]:
+        """The assistant's turn, as elements of a history."""
         return [dumps(item) for item in self.items()]
 
 
@@ -89,7 +121,7 @@ class Joiner(ABC):
 
     @abstractmethod
     def document(self, documents: Sequence[Json]) -> Json:
-        """The whole response, for a client that does not stream."""
+        """The whole response, for a client that does not stream. It has the last round's id."""
 
     @abstractmethod
     def error(self, message: str) -> Json:
@@ -100,14 +132,17 @@ class Joiner(ABC):
         return error
 
     def next_round(self) -> None:
+        """Get ready for the provider's next response."""
         self.first_round = False
         self._places.clear()
 
     def place(self, index: int, tool: str | None = None) -> int | None:
         """The client's index for one of this round's, without gaps. None for a call of ours."""
         if index not in self._places:
-            withheld = tool in self.own
-            self._places[index] = None if withheld else self._shown
-            self._shown += not withheld
-            self.joining |= withheld
+            if tool in self.own:
+                self._places[index] = None
+                self.joining = True
+            else:
+                self._places[index] = self._shown
+                self._shown += 1
         return self._places[index]

@@ -10,10 +10,11 @@ from headroom_core.wire.reply import Joiner, Json, Reply, Usage
 from headroom_core.wire.shape import (
     Envelope,
     Item,
+    LateForm,
     Text,
     Tool,
-    call_of,
     history_in,
+    is_by_program,
     parse_arguments,
     text_nodes,
     tools_in,
@@ -29,10 +30,14 @@ class Responses(openai.OpenAI):
     name = "responses"
     history_key = "input"
     paths = re.compile(r"/responses(/compact|/input_tokens)?$")
+    binds_thinking = False
 
     def envelope(self, path: str, root: Node) -> Envelope:
         fields = root.members()
-        framed, in_conversation = "type" in fields, bool(fields.value("conversation"))
+        framed = "type" in fields
+        in_conversation = bool(fields.value("conversation"))
+        streams = framed or fields.value("stream") is True
+        prewarms = not fields.value("generate", True) or fields.members("prompt_cache_options").value("prewarm")
         parent = fields.string("previous_response_id")
         return Envelope(
             root,
@@ -42,13 +47,15 @@ class Responses(openai.OpenAI):
             system=text_nodes(fields.string("instructions")),
             tools=tools_in(fields),
             parent=parent,
-            streams=framed or fields.value("stream") is True,
-            generates=path.endswith("/responses") and fields.value("generate", True),
+            streams=streams,
+            generates=path.endswith("/responses") and not prewarms,
             side=not path.endswith("/responses"),
             held=framed or in_conversation or parent is not None,
             resumable=framed or fields.value("store", True),
             may_call=fields.value("tool_choice", "auto") == "auto",
             joinable=not (framed or in_conversation or fields.value("background")),
+            # A stream shows its id before we know whether there will be a hidden round.
+            joins_to_dead_end=streams and parent is not None,
             server_clears=bool(fields.value("context_management")) or fields.text("truncation") == "auto",
         )
 
@@ -56,10 +63,11 @@ class Responses(openai.OpenAI):
         if node.is_string:
             return Item(node, "user", [Text(node)])
         item = node.members()
-        kind, role = item.text("type") or "message", item.text("role")
+        kind = item.text("type") or "message"
+        role = item.text("role")
         if kind.endswith("_output"):
             call = Call(item.text("call_id"), item.text("name"), None)
-            return Item(node, "user", [Text(string, call) for string in _outputs(kind, item)])
+            return Item(node, "user", [Text(string, call) for string in _outputs(kind, item)], answers=call.id)
         if kind.endswith("_call"):
             return Item(node, "assistant", calls=[_call(node.value)] if "call_id" in item else [])
         if kind in ("reasoning", "item_reference"):  # A reference stands for an item of an earlier response.
@@ -70,12 +78,25 @@ class Responses(openai.OpenAI):
             if role == "user":
                 return Item(node, "user", [Text(string) for string in strings])
             return Item(node, "assistant", said="".join(string.value for string in strings), proofs=[item.text("id")])
-        tools = _function_list(item) if kind == "additional_tools" else None
-        return Item(node, "system", compacts=kind == "compaction", tools=tools)
+        if kind == "additional_tools":
+            return Item(node, "system", tools=_function_list(item))
+        return Item(node, "system", compacts=kind == "compaction", asks_for_summary=kind == "compaction_trigger")
 
     def declaration(self, tool: Tool) -> Json:
         described = {"name": tool.name, "description": tool.description, "parameters": tool.parameters}
         return {"type": "function", **described, "strict": False}
+
+    def late_forms(self, envelope: Envelope, betas: Collection[str]) -> Sequence[LateForm]:
+        # The model is known to take tools in its history if the client puts its own there.
+        return () if envelope.tools else [LateForm.INLINE]
+
+    def late_declaration(self, tools: Sequence[Tool], form: LateForm) -> Json:
+        return {"type": "additional_tools", "role": "developer", "tools": [self.declaration(tool) for tool in tools]}
+
+    def lost_history_error(self) -> tuple[int, Json]:
+        message = "The Headroom proxy asks for the whole history, in order to trim it."
+        error = {"type": "invalid_request_error", "code": "previous_response_not_found", "message": message}
+        return 400, {"type": "error", "status": 400, "error": error}
 
     def result(self, call: Call, text: str) -> Json:
         return {"type": "function_call_output", "call_id": call.id, "output": text}
@@ -97,12 +118,19 @@ def _outputs(kind: str, item: Members) -> list[Node]:
     if kind == "shell_call_output":
         runs = [run.members() for run in item.elements("output")]
         return [string for run in runs for key in ("stdout", "stderr") if (string := run.string(key))]
-    return text_nodes(item.get("output"), "input_text") if kind in TEXT_OUTPUTS else []
+    if kind in TEXT_OUTPUTS:
+        return text_nodes(item.get("output"), "input_text")
+    return []
 
 
 def _call(item: Json) -> Call:
     arguments: Any = item.get("arguments", item.get("input") or item.get("action") or item.get("operation"))
-    return call_of(item, "call_id", parse_arguments(arguments) if item["type"] == "function_call" else arguments)
+    if item["type"] == "function_call":
+        arguments = parse_arguments(arguments)
+    name = item.get("name") or item["type"].removesuffix("_call")
+    environment = item.get("environment") or {}
+    hosted = item.get("execution") == "server" or environment.get("type", "local") != "local"
+    return Call(item.get("call_id") or "", name, arguments, is_by_program(item), hosted)
 
 
 def _function_list(item: Members) -> Node | None:
@@ -127,11 +155,16 @@ class _Reply(Reply):
     def take_document(self, document: Json) -> None:
         # The ChatGPT back end leaves the output out of its last event.
         self._output = self._output or document.get("output") or []
-        self.id, self._counts = document.get("id", ""), document.get("usage") or {}
+        self.id = document.get("id", "")
+        self._counts = document.get("usage") or {}
+        self.cut_off = document.get("status") == "incomplete"
         self.complete = bool(self.id) and document.get("status") not in ("failed", "queued", "in_progress")
 
     def items(self) -> list[Json]:
         return self._output
+
+    def drop_calls(self, tools: Collection[str]) -> None:
+        self._output = [item for item in self._output if _tool_of(item) not in tools]
 
     def usage(self) -> Usage:
         return openai.usage_of(self._counts, "input_tokens", "output_tokens")
@@ -165,7 +198,7 @@ class _Joiner(Joiner):
 
     def document(self, documents: Sequence[Json]) -> Json:
         output = [item for each in documents for item in each["output"] if _tool_of(item) not in self.own]
-        return documents[-1] | {"id": documents[0]["id"], "output": output}
+        return documents[-1] | {"output": output}
 
     def error(self, message: str) -> Json:
         return openai.server_error(message)
@@ -174,7 +207,9 @@ class _Joiner(Joiner):
         return self._numbered(error["error"] | error | {"type": "error"})
 
     def _numbered(self, event: Json) -> Json:
-        self._sequence = self._sequence + 1 if self.joining else event.get("sequence_number", self._sequence + 1)
+        self._sequence += 1
+        if not self.joining:
+            self._sequence = event.get("sequence_number", self._sequence)
         return event | {"sequence_number": self._sequence}
 
 

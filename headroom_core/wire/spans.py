@@ -4,7 +4,6 @@ Nothing here writes JSON back: a reader finds spans, and `splice` copies everyth
 """
 
 import re
-from dataclasses import dataclass
 from typing import Any
 
 import msgspec
@@ -22,8 +21,9 @@ class Unreadable(Exception):
     """A body that has to go through untouched. The message is a fixed phrase, so that it can be counted."""
 
 
-@dataclass(slots=True)
-class Node:
+class Node(msgspec.Struct, frozen=True, gc=False):
+    """A JSON value, as a span of the bytes that hold it."""
+
     data: bytes
     start: int
     end: int
@@ -56,7 +56,7 @@ class Node:
         return self.data.find(needle, self.start, self.end) >= 0
 
     def members(self) -> "Members":
-        """Those of an object; any other value has none."""
+        """The members of an object; any other value has none."""
         found = Members()
         if not self.is_object:
             return found
@@ -72,7 +72,7 @@ class Node:
         return found
 
     def elements(self, after: int | None = None) -> list["Node"]:
-        """Those of an array; any other value has none. `after` is the end of an element, up to which none is read."""
+        """The elements of an array; any other value has none. Those that end at or before `after` are not read."""
         found: list[Node] = []
         position = after or self.start
         if not self.is_array or not (before := _BEFORE_ELEMENT.match(self.data, position, self.end)):
@@ -85,8 +85,7 @@ class Node:
         return found
 
 
-@dataclass(slots=True)
-class PartlyRead(Node):
+class PartlyRead(Node, frozen=True, gc=False):
     """A value that holds, in one of its arrays, a run of elements which are known to be valid and are not scanned."""
 
     skip: range
@@ -95,17 +94,24 @@ class PartlyRead(Node):
         short = self.data[self.start : self.skip.start] + b"0" + self.data[self.skip.stop : self.end]
         found = Members()
         for key, node in Node(short, 0, len(short)).members().items():
-            start, end = map(self._in_data, (node.start, node.end))
-            holds_run = start < self.skip.start < end
-            found[key] = PartlyRead(self.data, start, end, self.skip) if holds_run else Node(self.data, start, end)
+            start = self._in_data(node.start)
+            end = self._in_data(node.end)
+            if start < self.skip.start < end:
+                found[key] = PartlyRead(self.data, start, end, self.skip)
+            else:
+                found[key] = Node(self.data, start, end)
         return found
 
     def _in_data(self, position: int) -> int:
         position += self.start
-        return position + len(self.skip) - 1 if position > self.skip.start else position
+        if position > self.skip.start:
+            return position + len(self.skip) - 1
+        return position
 
 
 class Members(dict[str, Node]):
+    """The members of an object. One that is absent, or of another type than is asked for, reads as empty."""
+
     def value(self, key: str, default: Any = None) -> Any:
         found = self[key].value if key in self else None
         return default if found is None else found
@@ -124,8 +130,12 @@ class Members(dict[str, Node]):
 
 
 def document(data: bytes, skip: range = range(0)) -> Node:
-    start, end = len(data) - len(data.lstrip()), len(data.rstrip())
-    return PartlyRead(data, start, end, skip) if skip else Node(data, start, end)
+    """The value that these bytes hold. `skip` is a run of elements in it that need not be scanned."""
+    start = len(data) - len(data.lstrip())
+    end = len(data.rstrip())
+    if skip:
+        return PartlyRead(data, start, end, skip)
+    return Node(data, start, end)
 
 
 def mend_surrogates(data: bytes) -> bytes:

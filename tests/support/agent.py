@@ -28,6 +28,7 @@ class Agent:
         self.headers = {"content-type": "application/json", "x-api-key": "dummy"}
         self.headers["user-agent"] = USER_AGENTS[dialect] if self.cli else "Script/1.0"
         self.system, self.tools, self.extra = SYSTEM, ["Bash", "Read"], {}
+        self.cache_lifetime = 300
         self.history = [Part("user", prompt)]
         self.parent, self.on_server, self.context_size = None, 0, 0
         self._new_session()
@@ -41,6 +42,8 @@ class Agent:
     def subagent(self, prompt):
         child = self.fork()
         child.history, child.headers, child.parent = [Part("user", prompt)], dict(self.headers), None
+        if self.dialect is ANTHROPIC and self.cli:
+            child.headers["x-claude-code-agent-id"] = secrets.token_hex(8)
         return child
 
     def say(self, text):
@@ -88,8 +91,8 @@ class Agent:
     def request(self):
         continues = self.held and self.parent
         parts = self.history[self.on_server :] if continues else self.history
-        if self.cli and not self.held:
-            parts = [*parts[:-1], replace(parts[-1], marked=True)]
+        if self.cli:
+            parts = [*parts[:-1], replace(parts[-1], marked=self.cache_lifetime)]
         path, body = self.dialect.request(self.system, self.tools, parts, self.stream)
         if self.dialect is RESPONSES:
             body |= {"previous_response_id": self.parent} if continues else {"store": self.held}
@@ -102,8 +105,8 @@ class Agent:
 
     def _new_session(self):
         if self.cli and self.dialect is not GEMINI:
-            self.headers["x-claude-code-session-id" if self.dialect is ANTHROPIC else "session-id"] = (
-                secrets.token_hex()
+            self.headers["x-claude-code-session-id" if self.dialect is ANTHROPIC else "session-id"] = secrets.token_hex(
+                16
             )
 
 

@@ -5,9 +5,10 @@ A conversation is a flat list of `Part`s. Each dialect turns parts into history 
 
 import json
 from dataclasses import dataclass, field
-from itertools import groupby
+from itertools import groupby, pairwise
 
 ASSISTANT = ("thinking", "said", "call")
+HOUR = 3600
 
 
 @dataclass(frozen=True)
@@ -18,7 +19,8 @@ class Part:
     id: str = ""
     name: str = ""
     error: bool = False
-    marked: bool = field(default=False, compare=False)
+    marked: int = field(default=0, compare=False)
+    """The lifetime of its cache marker, in seconds."""
 
 
 def canonical(value):
@@ -41,7 +43,23 @@ def schema():
     return {"type": "object", "properties": {"command": {"type": "string"}}}
 
 
-class Anthropic:
+class Dialect:
+    def lifetime(self, part):
+        """For how long the prompt up to this part is cached."""
+        return 1800
+
+    def objection(self, body, headers):
+        """Why the provider would refuse a request for its form."""
+        return ""
+
+
+def marker_of(block):
+    if "cache_control" not in block:
+        return 0
+    return HOUR if block["cache_control"].get("ttl") == "1h" else 300
+
+
+class Anthropic(Dialect):
     name, path, model = "anthropic", "/v1/messages", "claude-sonnet-4-5"
 
     def request(self, system, tools, parts, stream):
@@ -56,7 +74,8 @@ class Anthropic:
         ]
 
     def block(self, part):
-        mark = {"cache_control": {"type": "ephemeral"}} if part.marked else {}
+        ttl = {"ttl": "1h"} if part.marked == HOUR else {}
+        mark = {"cache_control": {"type": "ephemeral"} | ttl} if part.marked else {}
         if part.kind == "thinking":
             return {"type": "thinking", "thinking": "Hm.", "signature": part.text}
         if part.kind == "call":
@@ -73,7 +92,7 @@ class Anthropic:
                 "tool",
                 canonical({k: v for k, v in tool.items() if k != "cache_control"}),
                 name=tool["name"],
-                marked="cache_control" in tool,
+                marked=marker_of(tool),
             )
             for tool in tools
         ]
@@ -87,7 +106,7 @@ class Anthropic:
         for item in items:
             content, kind = item["content"], "said" if item["role"] == "assistant" else item["role"]
             for block in [{"type": "text", "text": content}] if isinstance(content, str) else content:
-                marked = "cache_control" in block
+                marked = marker_of(block)
                 if block["type"] == "thinking":
                     found.append(Part("thinking", block["signature"]))
                 elif block["type"] == "tool_use":
@@ -95,6 +114,9 @@ class Anthropic:
                 elif block["type"] == "tool_result":
                     text, failed = text_of(block.get("content")), block.get("is_error", False)
                     found.append(Part("result", text, block["tool_use_id"], error=failed, marked=marked))
+                elif block["type"] == "tool_addition":
+                    tool = block["tool"].get("definition") or block["tool"]
+                    found.append(Part("tool", canonical(tool), name=tool["name"], marked=marked))
                 else:
                     found.append(Part(kind, block.get("text", block["type"]), marked=marked))
         return found
@@ -102,10 +124,33 @@ class Anthropic:
     def parent(self, body):
         return body.get("thread", {}).get("previous_message_id")
 
+    def lifetime(self, part):
+        return part.marked
+
+    def objection(self, body, headers):
+        messages = body["messages"]
+        if body.get("max_tokens") == 0 and (body.get("stream") or "thread" in body):
+            return "max_tokens: 0 is not allowed here."
+        if any(message["content"] == [] for message in messages):
+            return "A message needs content."
+        if any((one["role"], two["role"]) == ("assistant", "system") for one, two in pairwise(messages)):
+            return "A system message must follow a user message."
+        lists = [message["content"] for message in messages if isinstance(message["content"], list)]
+        for tool in [block["tool"] for blocks in lists for block in blocks if block["type"] == "tool_addition"]:
+            beta = "inline-tools" if "definition" in tool else "mid-conversation-tool-changes"
+            if beta not in headers.get("anthropic-beta", "") or "-4-" in body["model"]:
+                return "This request cannot add a tool."
+            if "name" in tool and "tools" in body and tool["name"] not in [each["name"] for each in body["tools"]]:
+                return "The added tool is not among the tools."
+        return ""
+
+    def cut_off(self, document):
+        document["stop_reason"] = "max_tokens"
+
     def document(self, key, parts, usage):
         read, written, uncached, output = usage
         counts = {"input_tokens": uncached, "cache_read_input_tokens": read, "cache_creation_input_tokens": written}
-        stop = "tool_use" if parts[-1].kind == "call" else "end_turn"
+        stop = "tool_use" if parts and parts[-1].kind == "call" else "end_turn"
         message = {"id": f"msg_{key}", "type": "message", "role": "assistant", "model": self.model, "stop_reason": stop}
         return message | {"content": list(map(self.block, parts)), "usage": counts | {"output_tokens": output}}
 
@@ -153,7 +198,7 @@ class Anthropic:
         return document["id"], self.parts([document]), size
 
 
-class Responses:
+class Responses(Dialect):
     name, path, model = "responses", "/v1/responses", "gpt-6-sol"
 
     def request(self, system, tools, parts, stream):
@@ -217,6 +262,9 @@ class Responses:
     def parent(self, body):
         return body.get("previous_response_id")
 
+    def cut_off(self, document):
+        document["status"] = "incomplete"
+
     def document(self, key, parts, usage):
         read, written, uncached, output = usage
         details = {"input_tokens_details": {"cached_tokens": read, "cache_write_tokens": written}}
@@ -254,7 +302,7 @@ class Responses:
                     for half in halves(part["text"])
                 ]
             events.append({"type": "response.output_item.done", "output_index": index, "item": item})
-        events.append({"type": "response.completed", "response": document})
+        events.append({"type": f"response.{document['status']}", "response": document})
         return [event | {"sequence_number": number} for number, event in enumerate(events)]
 
     def assemble(self, events):
@@ -270,7 +318,7 @@ class Responses:
         return document["id"], self.parts(document["output"]), document["usage"]["input_tokens"]
 
 
-class Chat:
+class Chat(Dialect):
     name, path, model = "chat", "/v1/chat/completions", "gpt-6-sol"
 
     def request(self, system, tools, parts, stream):
@@ -305,6 +353,9 @@ class Chat:
 
     def history(self, body):
         return self.parts(body["messages"])
+
+    def cut_off(self, document):
+        document["choices"][0]["finish_reason"] = "length"
 
     def parts(self, items):
         found = []
@@ -367,7 +418,7 @@ class Chat:
         return document["id"], self.parts([document["choices"][0]["message"]]), document["usage"]["prompt_tokens"]
 
 
-class Gemini:
+class Gemini(Dialect):
     name, path, model = "gemini", "/v1beta/models/gemini-4-pro", "gemini-4-pro"
 
     def request(self, system, tools, parts, stream):
@@ -409,6 +460,9 @@ class Gemini:
     def history(self, body):
         return self.parts(body.get("request", body)["contents"])
 
+    def cut_off(self, document):
+        document["candidates"][0]["finishReason"] = "MAX_TOKENS"
+
     def parts(self, items):
         found = []
         for item in items:
@@ -440,7 +494,7 @@ class Gemini:
     def events(self, document):
         for part in document["candidates"][0]["content"]["parts"]:
             yield document | {"candidates": [{"content": {"role": "model", "parts": [part]}}]}
-        last = {"content": {"role": "model", "parts": [{"text": ""}]}, "finishReason": "STOP"}
+        last = document["candidates"][0] | {"content": {"role": "model", "parts": [{"text": ""}]}}
         yield document | {"candidates": [last]}
 
     def assemble(self, events):

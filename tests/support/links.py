@@ -8,10 +8,7 @@ from collections import deque
 from mitmproxy.net import encoding
 from websockets.sync.client import connect
 
-from headroom_core.engine import Engine
-from headroom_core.settings import Settings
-from headroom_core.tools.hidden_rounds import RoundFailed
-from headroom_core.wire import route_of, wire_for
+from headroom_core import Ending, Engine, JoinedResponse, RoundFailed, Settings, route_of, wire_for
 from tests.support.dialects import encode_event
 
 
@@ -23,50 +20,84 @@ class Direct:
         answer = self.provider.answer(path, headers, body)
         return answer.turn.status, answer.events is not None, b"".join(answer.chunks)
 
+    def wait(self, seconds):
+        """Let time pass."""
+        self.provider.clock.now += seconds
+
 
 class InProcess(Direct):
-    """Through the engine, with no sockets."""
+    """Through the engine, with no sockets. It does the hooks' part in refreshes too."""
 
     def __init__(self, provider, store, **settings):
         super().__init__(provider)
-        self.store, self.manifests = store, deque(maxlen=1000)
+        self.store = store
+        self.manifests = deque(maxlen=1000)
         self.cut = lambda stream: [stream]
         """How a stream is cut into chunks."""
         self.restart(**settings)
 
     def restart(self, **settings):
-        self.engine = Engine(self.store)
+        self.engine = Engine(self.store, self.provider.clock)
         self.settings = Settings(**settings)
+        self.refreshes = {}
 
     @property
     def manifest(self):
         return self.manifests[-1]
 
     def prepare(self, path, headers, body):
-        exchange = self.engine.prepare(wire_for(route_of(path)), route_of(path), headers, body, self.settings)
-        self.manifests.append(exchange.manifest)
-        return exchange
+        self.exchange = self.engine.prepare(wire_for(route_of(path)), route_of(path), headers, body, self.settings)
+        return self.exchange
 
     def send(self, path, headers, body):
         exchange = self.prepare(path, headers, body)
-        headers, reader = headers | exchange.headers, exchange.response
+        if exchange.instead:
+            self._finish(exchange, exchange.instead, path, headers)
+            return exchange.instead.status, False, exchange.instead.error
+        self.refreshes.pop(exchange.owner, None)
+        headers = headers | exchange.headers
+        reader = exchange.response
         status, is_stream, content = super().send(path, headers, exchange.body)
         shown = self._take(reader, is_stream, content) if reader and status == 200 else content
         final = status
-        if reader and reader.joining:
-            shown = shown if is_stream else b""
-            try:
-                while sequel := reader.advance():
-                    later, _, content = super().send(path, headers, sequel)
-                    if later != 200:
-                        raise RoundFailed("", later, content)
-                    shown += self._take(reader, is_stream, content)[: None if is_stream else 0]
-                shown += reader.ending()
-            except RoundFailed as failure:
-                shown += reader.failure(failure)
-                final = status if is_stream else reader.status
-        self.engine.finish(exchange, status, content)
+        if isinstance(reader, JoinedResponse) and reader.joining:
+            final, shown = self._hidden_rounds(reader, path, headers, is_stream, shown)
+        self._finish(exchange, Ending(status, self.provider.headers, content), path, headers)
         return final, is_stream, shown
+
+    def wait(self, seconds):
+        """Let time pass, and carry out the refreshes that fall due."""
+        clock = self.provider.clock
+        end = clock.now + seconds
+        while due := [each for each in self.refreshes.values() if each[0].due_at <= end]:
+            refresh, path, headers = min(due, key=lambda each: each[0].due_at)
+            del self.refreshes[refresh.owner]
+            clock.now = max(clock.now, refresh.due_at)
+            if exchange := self.engine.prepare_refresh(refresh, self.settings):
+                status, _, content = super().send(path, headers, exchange.body)
+                exchange.response.take_document(content)
+                self._finish(exchange, Ending(status), path, headers)
+        clock.now = max(clock.now, end)
+
+    def _finish(self, exchange, ending, path, headers):
+        if ended := self.engine.finish(exchange, ending):
+            self.exchange = ended
+            self.manifests.append(ended.manifest)
+            if ended.refresh:
+                self.refreshes[ended.refresh.owner] = ended.refresh, path, headers
+
+    def _hidden_rounds(self, reader, path, headers, is_stream, shown):
+        shown = shown if is_stream else b""
+        try:
+            while sequel := reader.advance():
+                status, _, content = Direct.send(self, path, headers, sequel)
+                if status != 200:
+                    raise RoundFailed("", status, content)
+                shown += self._take(reader, is_stream, content)[: None if is_stream else 0]
+            return 200, shown + reader.ending()
+        except RoundFailed as failure:
+            shown += reader.failure(failure)
+            return 200 if is_stream else reader.status, shown
 
     def _take(self, reader, is_stream, content):
         if is_stream:

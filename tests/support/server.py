@@ -88,6 +88,8 @@ class _Handler(tornado.websocket.WebSocketHandler):
         self.request.connection.stream.set_nodelay(True)
         self.set_status(turn.status, "Status")
         self.set_header("Content-Type", "application/json" if answer.events is None else "text/event-stream")
+        for name, value in self.server.provider.headers.items():
+            self.set_header(name, value)
         if turn.coding:
             self.set_header("Content-Encoding", turn.coding)
             chunks = _encoded(chunks, turn.coding)

@@ -8,12 +8,13 @@ from dataclasses import replace
 from pathlib import Path
 
 import click
+from msgspec import structs
 from rich.console import Console
 from rich.progress import Progress
 
 from headroom_core.conversation.lineage import call_anchors
 from headroom_core.engine import Engine
-from headroom_core.exchange import Exchange
+from headroom_core.exchange import Ending, Exchange
 from headroom_core.settings import Settings
 from headroom_core.store.base import Store
 from headroom_core.store.sqlite import SqliteStore
@@ -42,7 +43,7 @@ def estimate(config: Config, paths: Sequence[Path], by: Sequence[str], as_json: 
     if not (files := list(dict.fromkeys(file for each in found for file in each))):
         raise click.ClickException(NOTHING_FOUND)
     # Recorded usage cannot show what these would have done to the cache.
-    settings = replace(config.settings, stabilise=False, deep_edits=False, memory="off", paused=False)
+    settings = replace(config.settings, stabilise=False, deep_edits=False, trim=False, memory="off", paused=False)
     report, failures = Report(settings.prices, estimated=True), []
     console = Console(stderr=True)
     with (
@@ -82,12 +83,14 @@ class _Replay:
             for recorded in read(file):
                 if not (exchange := self._exchange(recorded)):
                     continue
-                manifest, calls = exchange.manifest, exchange.plan.request.history.live.calls if exchange.plan else ()
+                manifest, calls = (
+                    exchange.manifest,
+                    exchange.outgoing.admitted.request.history.live.calls if exchange.outgoing else (),
+                )
                 conversations |= dict.fromkeys(call_anchors(calls), manifest.conversation)
                 if recorded.id not in self._billed:  # A fork's transcript begins with a copy of its parent's.
                     self._billed.add(recorded.id)
-                    manifest.at = recorded.at
-                    manifests.append(manifest)
+                    manifests.append(structs.replace(manifest, at=recorded.at))
         finally:
             proxied = {conversations[anchor] for anchor in self._own_store.get(conversations)}
             self._count(manifests, proxied, file.stem)
@@ -99,8 +102,7 @@ class _Replay:
         exchange = self._engine.prepare(wire, route, recorded.headers, recorded.body, self._settings)
         if exchange.response:
             recorded.replay_to(exchange.response)
-        self._engine.finish(exchange, 200)
-        return exchange
+        return self._engine.finish(exchange, Ending(200))
 
     def _count(self, manifests: Iterable[Manifest], proxied: set[str], name: str) -> None:
         """The usage of a conversation that did go through Headroom is already net of its saving."""
@@ -108,5 +110,4 @@ class _Replay:
             if manifest.conversation in proxied:
                 self._report.skipped[ALREADY_SAVED] += 1
             else:
-                manifest.conversation = name
-                self._report.add(manifest)
+                self._report.add(structs.replace(manifest, conversation=name))

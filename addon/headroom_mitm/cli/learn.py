@@ -2,8 +2,8 @@
 
 import click
 
+from headroom_core import manifests
 from headroom_core.usage import learning
-from headroom_core.usage.manifest import manifests
 from headroom_mitm.cli.common import Config, configured
 from headroom_mitm.cli.stats import print_tables
 from headroom_mitm.options import BadOption, UserFiles, recommendations_path

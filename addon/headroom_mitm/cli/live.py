@@ -6,7 +6,8 @@ from pathlib import Path
 
 import click
 
-from headroom_core.usage.manifest import CACHE_STEP_TOKENS, Manifest
+from headroom_core.cache.model import missed_tokens
+from headroom_core.usage.manifest import Manifest
 from headroom_mitm.cli.common import Config
 from headroom_mitm.cli.connect import run_through
 
@@ -52,6 +53,6 @@ def judge(manifests: Sequence[Manifest], status: int) -> tuple[bool, str]:
     if not (replays := [each for each in manifests if each.has_earlier_edits and each.usage]):
         return False, "The provider accepted the edits. The conversation ended too early to show the cache."
     read, earlier = replays[-1].usage[0].read, replays[-1].previous_input
-    if not read or earlier - read > CACHE_STEP_TOKENS:
+    if not read or missed_tokens(earlier, replays[-1].usage[0]):
         return False, f"The provider accepted the edits, but read only {read:,} of {earlier:,} tokens from its cache."
     return True, f"The provider accepted the edits, and read {read:,} of {earlier:,} earlier tokens from its cache."

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from headroom_core import keys
 from headroom_core.memory import notes
 from headroom_core.store.paths import project_root
 from headroom_mitm.cli.common import Config, configured
@@ -62,7 +63,7 @@ def rm(config: Config, ids: tuple[str, ...], project: str | None) -> None:
     project = _project(config, project)
     if missing := set(ids) - {note.id for note in _notes(config, project)}:
         raise click.ClickException(f"This project has no note {min(missing)}. Nothing was deleted.")
-    config.store.delete([notes.shelf_of(project) + each for each in ids])
+    config.store.delete([keys.notes_of(project) + each for each in ids])
     config.store.tidy()
 
 
@@ -73,7 +74,7 @@ def _project(config: Config, given: str | None) -> str:
 
 
 def _notes(config: Config, project: str) -> list[notes.Note]:
-    return notes.decode(config.store.scan(notes.shelf_of(project)))
+    return notes.decode(config.store.scan(keys.notes_of(project)))
 
 
 def _print(found: Iterable[notes.Note], otherwise: str) -> None:

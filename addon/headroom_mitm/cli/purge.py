@@ -2,6 +2,7 @@
 
 import click
 
+from headroom_core import keys
 from headroom_core.store.base import Shelf
 from headroom_mitm.cli.common import Config, configured
 
@@ -18,13 +19,11 @@ LEDGER_WARNING = (
 @configured
 def purge(config: Config, ledger: bool, force: bool, notes: bool) -> None:
     """Delete originals and usage from the store."""
-    from headroom_core.memory.notes import shelf_of
-
     if ledger and not force:
         raise click.ClickException(LEDGER_WARNING)
     doomed: dict[str, str] = {"originals": Shelf.ORIGINALS, "usage records": Shelf.USAGE}
     doomed |= {"ledger records": Shelf.LEDGER} if force else {}
-    doomed |= {"notes": shelf_of("")} if notes else {}
+    doomed |= {"notes": keys.NOTES} if notes else {}
     click.echo(f"Deleted {', '.join(f'{config.store.clear(prefix):,} {name}' for name, prefix in doomed.items())}.")
     if not force:
         click.echo("The ledger, which holds the shortened and retrieved text that was sent, is kept: see --force.")

@@ -2,6 +2,7 @@
 
 import click
 
+from headroom_core import keys
 from headroom_core.conversation import originals
 from headroom_core.tools.retrieve import NoExcerpt, selection
 from headroom_mitm.cli.common import Config, configured
@@ -16,7 +17,7 @@ def show(config: Config, marker: str, lines: str, pattern: str) -> None:
     """Print the original behind <<ccr:HASH>>."""
     if not (found := originals.HASH.search(marker.lower())):
         raise click.ClickException("A hash is the 24 hex digits in <<ccr:HASH>>.")
-    address = originals.address(found[0])
+    address = keys.original(found[0])
     if (original := config.store.get([address]).get(address)) is None:
         raise click.ClickException(f"The store {config.store.name} has no such original. It may have expired.")
     try:

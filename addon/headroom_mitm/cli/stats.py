@@ -1,12 +1,13 @@
 """`stats`, and the three forms in which it and `estimate` show a report."""
 
 import json
+import time
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 import click
 
-from headroom_core.usage.manifest import manifests
+from headroom_core import manifests
 from headroom_core.usage.report import BY_CAUSE, BY_REQUEST, Report
 from headroom_mitm.cli.common import Config, configured
 from headroom_mitm.report import wording
@@ -30,7 +31,7 @@ def report_options(command: Callable[..., None]) -> Callable[..., None]:
 def stats(config: Config, days: float | None, by: Sequence[str], as_json: bool, html: Path | None) -> None:
     """Show what was saved, net, from the provider's own usage figures."""
     report = Report(config.settings.prices)
-    for manifest in manifests(config.store, days):
+    for manifest in manifests(config.store, time.time() - days * 86_400 if days else 0):
         report.add(manifest)
     present(report, by, as_json, html)
 

@@ -8,8 +8,7 @@ from typing import Protocol
 import brotli
 from mitmproxy import http
 
-from headroom_core.read.request import MAX_BODY_BYTES
-from headroom_core.wire.spans import Unreadable
+from headroom_core import MAX_BODY_BYTES, Unreadable
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -26,7 +25,8 @@ class _Frame(Protocol):
 
 
 class _Brotli:
-    eof, unused_data = False, b""
+    eof = False
+    unused_data = b""
 
     def __init__(self) -> None:
         self._decompressor = brotli.Decompressor()
@@ -52,7 +52,7 @@ def coding_of(message: http.Message) -> str:
 
 
 class Decoder:
-    """Raises `Unreadable`."""
+    """The decoder of one body. It raises `Unreadable`."""
 
     def __init__(self, coding: str) -> None:
         if coding != "identity" and coding not in _CODINGS:
@@ -63,7 +63,8 @@ class Decoder:
     def feed(self, chunk: bytes) -> bytes:
         if self._frame is None:
             return chunk
-        pieces, room = [], MAX_BODY_BYTES
+        pieces = []
+        room = MAX_BODY_BYTES
         while chunk:
             if self._frame.eof:
                 self._frame = _CODINGS[self._coding]()
@@ -71,13 +72,15 @@ class Decoder:
                 pieces.append(self._frame.decompress(chunk, room + 1))
             except (zlib.error, brotli.error, zstd.ZstdError):
                 raise Unreadable("broken content encoding") from None
-            if (room := room - len(pieces[-1])) < 0:
+            room -= len(pieces[-1])
+            if room < 0:
                 raise Unreadable("body too large")
             chunk = self._frame.unused_data if self._frame.eof else b""
         return b"".join(pieces)
 
 
 def decoded(message: http.Message) -> bytes | Unreadable:
+    """A message's body, or why it cannot be had."""
     try:
         if message.raw_content is None:  # mitmproxy has already streamed it on.
             raise Unreadable("body too large")

@@ -5,40 +5,31 @@ from collections.abc import Callable, Mapping
 from mitmproxy import http
 from mitmproxy.net import encoding
 
-from headroom_core.engine import Engine
-from headroom_core.exchange import Exchange
-from headroom_core.read.client import OWN_HEADERS
-from headroom_core.settings import Settings
-from headroom_core.wire import route_of, wire_for
-from headroom_core.wire.shape import Wire
+from headroom_core import OWN_HEADERS, Engine, Exchange, Settings, Unreadable, Wire, route_of, wire_for
 from headroom_mitm.hooks import codings
-from headroom_mitm.hooks.relay import Relay
+from headroom_mitm.hooks.relay import Relay, headers_of
 from headroom_mitm.hooks.service import Service
 
 type Covers = Callable[[str, int], bool]
 
 
 def wire_of(flow: http.HTTPFlow, covers: Covers) -> Wire | None:
-    """A replayed flow, be it a hidden round or the user's own, already carries its edits."""
+    """The shape of a flow's requests, if we edit them. A replayed flow already carries its edits."""
     request = flow.request
-    ours = not flow.is_replay and (covers(request.host, request.port) or covers(request.pretty_host, request.port))
-    return wire_for(route_of(request.path)) if ours else None
-
-
-def headers_of(request: http.Request) -> dict[str, str]:
-    """In lower case, with repeated lines joined."""
-    joined: dict[str, str] = {}
-    for name, value in request.headers.fields:
-        key, text = name.decode("latin-1").lower(), value.decode(errors="replace")
-        joined[key] = f"{joined[key]},{text}" if key in joined else text
-    return joined
+    is_providers = covers(request.host, request.port) or covers(request.pretty_host, request.port)
+    if flow.is_replay or not is_providers:
+        return None
+    return wire_for(route_of(request.path))
 
 
 class HttpFlows:
+    """The addon that takes each HTTP request through the engine, and gives its response to a `Relay`."""
+
     name = "headroom-http"
 
     def __init__(self, service: Service, covers: Covers) -> None:
-        self._service, self._covers = service, covers
+        self._service = service
+        self._covers = covers
         self._arriving: dict[str, tuple[Wire, Mapping[str, str]]] = {}
         self._relays: dict[str, Relay] = {}
 
@@ -53,12 +44,18 @@ class HttpFlows:
             flow.request.headers.pop(name, None)
 
     async def request(self, flow: http.HTTPFlow) -> None:
-        arriving, engine = self._arriving.pop(flow.id, None), self._service.engine
-        if arriving and engine and not flow.response:
-            settings = self._service.configuration.settings_for(flow)
-            exchange = await self._service.run(_prepare, engine, settings, flow.request, *arriving)
-            self._relays[flow.id] = Relay(self._service, flow, exchange)
-            flow.comment = exchange.manifest.summary()
+        service = self._service
+        arriving = self._arriving.pop(flow.id, None)
+        if not arriving or not service.engine or flow.response:
+            return
+        settings = service.configuration.settings_for(flow)
+        exchange = await service.run(_prepare, service.engine, settings, flow.request, *arriving)
+        if ending := exchange.instead:
+            flow.response = http.Response.make(ending.status, ending.error, {"content-type": "application/json"})
+            await service.finish(flow, exchange, ending)
+            return
+        self._relays[flow.id] = Relay(service, flow, exchange)
+        service.announce(flow, exchange)
 
     def responseheaders(self, flow: http.HTTPFlow) -> None:
         assert flow.response
@@ -79,10 +76,11 @@ class HttpFlows:
 def _prepare(
     engine: Engine, settings: Settings, request: http.Request, wire: Wire, headers: Mapping[str, str]
 ) -> Exchange:
+    """Take a request through the engine, and give it the body and the headers that come out."""
     body = codings.decoded(request)
     exchange = engine.prepare(wire, route_of(request.path), headers, body, settings)
     request.headers.update(exchange.headers)
-    if exchange.plan and exchange.body is not body:
+    if exchange.body is not body and not isinstance(body, Unreadable):
         request.raw_content = encoding.encode(exchange.body, codings.coding_of(request))
         if "transfer-encoding" not in request.headers:
             request.headers["content-length"] = str(len(request.raw_content))

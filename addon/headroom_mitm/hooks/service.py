@@ -1,18 +1,14 @@
-"""The engine as the hooks use it: configured from the options, off the event loop, and kept in order."""
+"""The engine as the hooks use it: off the event loop, and watched by observers."""
 
 import asyncio
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 from mitmproxy import addonmanager, http
 from mitmproxy.utils import asyncio_utils
 
-from headroom_core.engine import Engine
-from headroom_core.exchange import Exchange
-from headroom_core.faults import contained
-from headroom_core.store import open_store
-from headroom_core.store.base import BadStore, StoreError
+from headroom_core import BadStore, Ending, Engine, Exchange, StoreError, contained, open_store
 from headroom_mitm.hooks.configuration import Configuration
 from headroom_mitm.hooks.upkeep import keep_up
 
@@ -24,13 +20,18 @@ type Observer = Callable[[http.HTTPFlow, Exchange], None]
 
 
 class Service:
+    """The addon that owns the engine and its worker threads."""
+
     name = "headroom"
 
     def __init__(self, configuration: Configuration) -> None:
         self.configuration = configuration
         self.engine: Engine | None = None
         """None only while a bad option is stopping start-up."""
+        self.sending_observers: list[Observer] = []
+        """Each is called as a client's request goes out. The request waits for them, so they have to be quick."""
         self.observers: list[Observer] = []
+        """Each is called once a request has ended, be it a client's or a refresh."""
         self._pool = ThreadPoolExecutor(WORKERS, "headroom")
         self._upkeep: asyncio.Task[None] | None = None
 
@@ -38,13 +39,14 @@ class Service:
         if not self.configuration.values:
             return
         try:
-            self._start()
+            self.engine = _started_engine(self.configuration.values["store"])
         except BadStore as error:
+            # An error in the log stops start-up. One that is raised here would leave mitmproxy running without us.
             logger.error("%s", error)
 
     def running(self) -> None:
         if self.engine:
-            upkeep = keep_up(self.engine.guard, lambda: self.configuration.values["store_mb"] << 20)
+            upkeep = keep_up(self.engine.store, lambda: self.configuration.values["store_mb"] << 20)
             self._upkeep = asyncio_utils.create_task(upkeep, name="headroom", keep_ref=False)
 
     def done(self) -> None:
@@ -52,21 +54,35 @@ class Service:
             self._upkeep.cancel()
 
     async def run[*A, T](self, work: Callable[[*A], T], *arguments: *A) -> T:
+        """Do work in a worker thread, so that no other flow waits for it."""
         return await asyncio.get_running_loop().run_in_executor(self._pool, work, *arguments)
 
-    async def finish(self, flow: http.HTTPFlow, exchange: Exchange, status: int, error: bytes = b"") -> None:
-        assert self.engine
-        await self.run(self.engine.finish, exchange, status, error)
-        for observe in self.observers:
-            with contained("A request goes unreported."):
-                observe(flow, exchange)
+    def announce(self, flow: http.HTTPFlow, exchange: Exchange) -> None:
+        """Tell the observers that a request is going out."""
+        _tell(self.sending_observers, flow, exchange)
 
-    def _start(self) -> None:
-        engine = Engine(open_store(self.configuration.values["store"]))
-        try:
-            engine.guard.store.check()
-        except BadStore:
-            raise
-        except StoreError as error:
-            engine.guard.fail(error)
-        self.engine = engine
+    async def finish(self, flow: http.HTTPFlow, exchange: Exchange, ending: Ending) -> Exchange:
+        """Record how a request ended, and tell the observers."""
+        assert self.engine
+        ended = await self.run(self.engine.finish, exchange, ending)
+        _tell(self.observers, flow, ended)
+        return ended
+
+
+def _started_engine(store_url: str) -> Engine:
+    """An engine on a store, which may be down for now. Raises `BadStore` for one that will never work."""
+    store = open_store(store_url)
+    engine = Engine(store)
+    try:
+        store.check()
+    except BadStore:
+        raise
+    except StoreError as error:
+        engine.store.fail(error)
+    return engine
+
+
+def _tell(observers: Sequence[Observer], flow: http.HTTPFlow, exchange: Exchange) -> None:
+    for observe in observers:
+        with contained("A request goes unreported."):
+            observe(flow, exchange)

@@ -1,6 +1,6 @@
 """Lets a streamed response wait, which mitmproxy's `stream` callable cannot.
 
-This and `rounds` are all that use mitmproxy's internal layer API, and the reason why its version is pinned.
+This and `own_requests` are all that use mitmproxy's internal layer API, and the reason why its version is pinned.
 """
 
 from collections.abc import AsyncGenerator, Awaitable
@@ -23,6 +23,8 @@ class Source:
 
 @dataclass
 class Wait:
+    """Something for a layer to wait for, and then its result."""
+
     awaitable: Awaitable[Any]
     result: Any = None
 
@@ -33,6 +35,8 @@ class HeadroomWaitHook(commands.StartHook):
 
 
 class WaitingStream(http.HttpStream):
+    """mitmproxy's layer for one request, which also sends the sequel of a `Source`."""
+
     def state_stream_response_body(self, event: events.Event) -> CommandGenerator[None]:
         yield from super().state_stream_response_body(event)
         yield from self._send_sequel()
@@ -42,13 +46,14 @@ class WaitingStream(http.HttpStream):
             yield from super().send_response(already_streamed)
 
     def _send_sequel(self) -> CommandGenerator[bool]:
-        """False if the client has left."""
+        """Send what is still to come. Returns False if the client has left."""
         source = self.flow.response and self.flow.response.stream
         if not isinstance(source, Source) or not (sequel := source.sequel):
             return True
         source.sequel = None
         while True:
-            yield HeadroomWaitHook(wait := Wait(anext(sequel, None)))
+            wait = Wait(anext(sequel, None))
+            yield HeadroomWaitHook(wait)
             if wait.result is None:
                 return True
             if any(isinstance(event, http.RequestProtocolError) for event in self._paused_event_queue):
@@ -59,7 +64,7 @@ class WaitingStream(http.HttpStream):
                 yield http.SendHttp(http.ResponseData(self.stream_id, wait.result), self.context.client)
 
     def _keep(self, chunk: bytes) -> None:
-        """For mitmweb and saved flows. The buffer becomes the content once the provider has ended."""
+        """Keep a chunk for mitmweb and saved flows. The buffer becomes the content once the provider has ended."""
         if (response := self.flow.response) and response.raw_content is not None:
             response.raw_content += chunk
         elif self.context.options.store_streamed_bodies:
@@ -67,6 +72,8 @@ class WaitingStream(http.HttpStream):
 
 
 class Streams:
+    """The addon that installs `WaitingStream`, and does its waiting."""
+
     name = "headroom-streams"
 
     def __init__(self) -> None:

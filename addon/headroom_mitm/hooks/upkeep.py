@@ -6,18 +6,18 @@ from collections.abc import Callable
 from itertools import count
 
 from headroom_core.compress import tokens
-from headroom_core.store.guard import Guard
+from headroom_core.store.resilient import ResilientStore
 
 TICK_S = 1
 TRIM_TICKS = 300
 
 
-async def keep_up(guard: Guard, store_limit: Callable[[], int]) -> None:
+async def keep_up(store: ResilientStore, store_limit: Callable[[], int]) -> None:
     await asyncio.to_thread(tokens.load)
     gc.freeze()  # What has been imported stays, so the collector need not pause requests to look at it.
     for tick in count():
         await asyncio.sleep(TICK_S)
-        if guard.down:
-            await asyncio.to_thread(guard.revive)
+        if store.down:
+            await asyncio.to_thread(store.revive)
         elif tick % TRIM_TICKS == 0:
-            await asyncio.to_thread(guard.trim, store_limit())
+            await asyncio.to_thread(store.trim, store_limit())

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from mitmproxy import addonmanager
 
 from headroom_mitm.hooks.service import Service
-from headroom_mitm.observers.log import report
+from headroom_mitm.observers.log import comment, report
 from headroom_mitm.observers.mitmweb import Web
 
 logger = logging.getLogger(__name__)
@@ -14,6 +14,7 @@ logger = logging.getLogger(__name__)
 
 def addons(service: Service) -> list[object]:
     """Subscribe the observers to the service, and return those that mitmproxy has to call too."""
+    service.sending_observers.append(comment)
     service.observers.append(report)
     return [Web(service), MetricsSwitch(service)]
 
@@ -32,7 +33,7 @@ class MetricsSwitch:
             from headroom_mitm.observers.metrics import Metrics
 
             try:
-                metrics = Metrics(port, engine.guard, self._service.configuration.settings.prices)
+                metrics = Metrics(port, engine.store, self._service.configuration.settings.prices)
             except OSError as error:
                 # No error, which would stop start-up: several proxies may run with the same options.
                 logger.warning("Metrics cannot be served on port %s: %s.", port, error.strerror)

@@ -12,6 +12,10 @@ logger = logging.getLogger("headroom")
 logging.getLogger("mitmproxy.proxy.server").addFilter(lambda record: not str(record.msg).startswith("Streaming re"))
 
 
+def comment(flow: http.HTTPFlow, exchange: Exchange) -> None:
+    flow.comment = exchange.manifest.summary()
+
+
 def report(flow: http.HTTPFlow, exchange: Exchange) -> None:
     manifest = exchange.manifest
     flow.comment = manifest.summary()

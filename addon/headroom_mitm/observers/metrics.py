@@ -6,13 +6,13 @@ from mitmproxy import http
 from prometheus_client import CollectorRegistry, Counter, Gauge, start_http_server
 
 from headroom_core.exchange import Exchange
-from headroom_core.store.guard import Guard
+from headroom_core.store.resilient import ResilientStore
 from headroom_core.usage.prices import Price, price_of
 from headroom_core.usage.savings import saving_of
 
 
 class Metrics:
-    def __init__(self, port: int, guard: Guard, prices: Mapping[str, Price]) -> None:
+    def __init__(self, port: int, store: ResilientStore, prices: Mapping[str, Price]) -> None:
         self._prices, registry = prices, CollectorRegistry()
 
         def counter(name: str, meaning: str, *labels: str) -> Counter:
@@ -30,7 +30,7 @@ class Metrics:
         # These can fall, so they are no counters.
         self._net_tokens = gauge("net_input_tokens_saved", "Input spared, less what we added.")
         self._net_dollars = gauge("net_dollars_saved", "At list prices, for the models that have one.")
-        gauge("store_up", "Whether the store answers.").set_function(lambda: not guard.down)
+        gauge("store_up", "Whether the store answers.").set_function(lambda: not store.down)
         self._server, _ = start_http_server(port, "127.0.0.1", registry)
 
     def observe(self, flow: http.HTTPFlow, exchange: Exchange) -> None:

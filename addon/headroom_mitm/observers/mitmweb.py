@@ -62,10 +62,9 @@ def describe(exchange: Exchange) -> str:
     ]
     parts += [f"warning: {warning}" for warning in manifest.warnings]
     parts += ["", *map(_line, (*manifest.lines, *manifest.hidden))]
-    for slot, entry in exchange.plan.edited if exchange.plan else ():
-        if entry.line in manifest.lines:
-            parts += [f"\n━━━ {slot.tool}: sent ━━━", _clipped(entry.text or "")]
-            parts += [f"\n━━━ {slot.tool}: original ━━━", _clipped(slot.content)]
+    for change in exchange.changes():
+        parts += [f"\n━━━ {change.line.tool}: sent ━━━", _clipped(change.sent)]
+        parts += [f"\n━━━ {change.line.tool}: original ━━━", _clipped(change.original)]
     return "\n".join(parts)
 
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from headroom_core.read.response import UNEXPECTED_FORM
+from headroom_core.wire.reply import UNEXPECTED_FORM
 from headroom_core.wire.spans import loads
 from headroom_mitm.recordings import claude_code, codex
 from headroom_mitm.recordings.recorded import BadRecording, Recorded

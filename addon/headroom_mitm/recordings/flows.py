@@ -8,8 +8,8 @@ from mitmproxy import exceptions, http, io
 from headroom_core.wire import frames, sse
 from headroom_core.wire.spans import loads
 from headroom_mitm.hooks import codings
-from headroom_mitm.hooks.http_flows import headers_of
-from headroom_mitm.hooks.rounds import is_event_stream
+from headroom_mitm.hooks.own_requests import is_event_stream
+from headroom_mitm.hooks.relay import headers_of
 from headroom_mitm.recordings.recorded import BadRecording, Recorded
 
 

@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from headroom_core.engine import Engine
+from headroom_core import Ending, Engine
 from headroom_core.settings import Settings
 from headroom_core.wire import wire_for
 from headroom_mitm import recordings
@@ -78,7 +78,7 @@ def test_a_conversation_that_did_go_through_headroom_is_not_counted_again(headro
     for recorded in recordings.read(home / "proxied.jsonl"):
         exchange = engine.prepare(wire_for(recorded.path), recorded.path, recorded.headers, recorded.body, Settings())
         recorded.replay_to(exchange.response)
-        engine.finish(exchange, 200)
+        engine.finish(exchange, Ending(200))
     report = json.loads(headroom("estimate", ".", "--json").stdout)
     assert list(report["by"]["conversation"]) == ["direct"] and report["skipped"][ALREADY_SAVED] == 9
 

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pytest
 
+from headroom_core import keys, manifests
 from headroom_core.memory import notes
 from headroom_core.store import open_store
 from headroom_core.store.base import FORMAT, Shelf
-from headroom_core.usage.manifest import manifests
 from tests.support.links import InProcess
 
 FIXTURES = Path(__file__).with_name("fixtures")
@@ -23,7 +23,7 @@ def test_conversations_go_on_and_originals_usage_and_notes_are_there(number, tmp
     with closing(open_store(f"sqlite://{tmp_path}/store.db")) as store:
         assert sum(line.action == "shortened" for each in manifests(store) for line in each.lines) == 4
         assert any(value.startswith(b"tests/test_") for _, value in store.scan(Shelf.ORIGINALS))
-        assert [note.text for note in notes.decode(store.scan(notes.shelf_of("shop")))] == [
+        assert [note.text for note in notes.decode(store.scan(keys.notes_of("shop")))] == [
             "Deploys go through staging."
         ]
         link = InProcess(provider, store, paused=True)

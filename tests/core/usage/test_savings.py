@@ -2,8 +2,8 @@
 
 import pytest
 
+from headroom_core import manifests
 from headroom_core.usage import learning
-from headroom_core.usage.manifest import manifests
 from headroom_core.usage.prices import load_prices, price_of
 from headroom_core.usage.report import Report
 from tests.support.agent import Agent
@@ -57,11 +57,12 @@ def test_the_net_saving_is_within_a_point_of_the_difference_in_bills(
 
 def test_the_cache_that_a_deep_edit_costs_is_charged(link, store, provider):
     direct = Provider()
-    link.restart(deep_edits=True)
+    link.restart(deep_edits=True, deep_reads=40)
     for each in (Direct(direct), link):
         each.provider._fault = lambda *_: ""
         agent = Agent(each, CHAT)
-        agent.run("cat big.py", source(99, 900))
+        for number in range(3):
+            agent.run(f"cat big{number}.py", source(90 + number, 1500))
         work(agent)
     report = report_of(store)
     assert report.by["compressor"]["cache rewritten"].net_dollars_saved < 0

@@ -89,7 +89,7 @@ def test_codex_with_its_tools_in_an_input_item(link, provider):
     agent.run("pytest", build_log())
     assert agent.retrieve() == build_log()
     assert "tools" not in provider.last.body
-    assert provider.last.body["input"][0]["tools"][0]["tools"][-1]["name"] == "headroom_retrieve"
+    assert provider.last.tools == ["Bash", "Read", "headroom_retrieve"]
 
 
 def test_a_result_that_a_program_will_parse_is_left_alone(link):

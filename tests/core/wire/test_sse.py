@@ -41,7 +41,7 @@ def test_a_damaged_stream_is_passed_on_as_it_is():
             damaged = (
                 stream[: at.start()] + rng.choice([b"null", b"[]", b"{}", b"7", b'"x"', b"["]) + stream[at.end() :]
             )
-            response = Response(wire, ())
+            response = Response(wire)
             assert response.take_chunk(damaged) + response.take_chunk(b"") == damaged
 
 
@@ -49,6 +49,6 @@ def test_a_damaged_stream_is_passed_on_as_it_is():
 def test_usage_is_read_however_a_gateway_writes_its_figures(written, tokens):
     for wire, dialect in zip(WIRES, DIALECTS, strict=True):
         document = json.dumps(dialect.document("1", [Part("said", "Hello")], (0, 0, 987654321, 4)))
-        response = Response(wire, ())
+        response = Response(wire)
         response.take_document(document.replace("987654321", written).encode())
         assert repr(response.reply.usage().input) == repr(tokens)

@@ -191,7 +191,7 @@ def test_a_result_that_the_client_rewrites_under_the_same_id_is_not_given_the_ol
 @pytest.mark.parametrize("dialect", [ANTHROPIC, RESPONSES], ids=["threads", "previous_response_id"])
 @pytest.mark.parametrize("cli", [True, False])
 def test_new_items_alone_and_the_full_history_come_to_the_same(link, provider, dialect, cli):
-    agent = Agent(link, dialect, cli=cli, held=True)
+    agent = Agent(link, dialect, cli=cli, held=True, stream=cli or dialect is ANTHROPIC)
     agent.run("cat a.py", source())
     agent.run("pytest", build_log())
     assert agent.retrieve() == build_log()

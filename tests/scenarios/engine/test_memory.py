@@ -1,5 +1,6 @@
 import pytest
 
+from headroom_core import keys
 from headroom_core.compress import tokens
 from headroom_core.memory import notes
 from tests.support.agent import Agent
@@ -14,7 +15,7 @@ def save(store, text, project="shop"):
 
 
 def saved(store, project="shop"):
-    return [note.text for note in notes.decode(store.scan(notes.shelf_of(project)))]
+    return [note.text for note in notes.decode(store.scan(keys.notes_of(project)))]
 
 
 def typed(provider):
@@ -37,7 +38,7 @@ def test_tail_notes_are_recalled_once_and_an_edit_rewrites_no_history(link, prov
     agent.step()
     assert typed(provider)[1] == "And deploy again?"
 
-    store.clear(notes.shelf_of("shop"))
+    store.clear(keys.notes_of("shop"))
     save(store, "Deploys now go through main.")
     link.restart(memory="tail", project="shop")
     agent.say("Deploy once more.")
@@ -63,7 +64,7 @@ def test_a_save_happens_once_however_often_the_history_is_resent(link, provider,
         agent.step()
         agent.step()
     assert saved(store) == [DEPLOY] and DEPLOY in provider.last.results[-1]
-    store.clear(notes.shelf_of("shop"))
+    store.clear(keys.notes_of("shop"))
     link.restart(memory="tool", project="shop")
     agent.say("Go on.")
     agent.step()

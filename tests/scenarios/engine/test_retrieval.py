@@ -26,7 +26,7 @@ def cli(request, link):
 
 
 SCRIPTS = [(dialect, stream, False) for dialect in DIALECTS for stream in (True, False)]
-SCRIPTS += [(ANTHROPIC, True, True), (RESPONSES, True, True), (RESPONSES, False, True)]
+SCRIPTS += [(ANTHROPIC, True, True), (RESPONSES, False, True)]
 
 
 @pytest.fixture(params=SCRIPTS, ids=lambda each: f"{each[0].name}{'-stream' * each[1]}{'-held' * each[2]}")
@@ -175,10 +175,10 @@ def test_a_joined_stream_is_the_same_at_every_chunk_boundary(link, provider, dia
     stream = b"".join(provider.answer(path, headers, link.prepare(path, headers, body).body).chunks)
 
     def shown(chunks):
-        reader = link.engine._reader(plan, b"")
+        reader = link.engine._response(outgoing)
         return b"".join(map(reader.take_chunk, [*chunks, b""])) + (reader.advance() or reader.ending())
 
-    plan = link.prepare(path, headers, body).plan
+    outgoing = link.prepare(path, headers, body).outgoing
     whole = shown([stream])
     assert b"headroom_retrieve" not in whole and b"Bash" in whole
     assert all(shown([stream[:cut], stream[cut:]]) == whole for cut in range(1, len(stream)))

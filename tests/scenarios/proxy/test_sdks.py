@@ -2,6 +2,7 @@
 
 import json
 from itertools import pairwise
+from types import SimpleNamespace
 
 import anthropic
 import openai
@@ -9,6 +10,7 @@ import pytest
 from google import genai
 from google.genai import types
 
+from headroom_core.tools.retrieve import MISS
 from tests.support.dialects import schema
 from tests.support.outputs import build_log
 from tests.support.provider import MARKER, Turn, retrieve
@@ -25,12 +27,16 @@ def conversation(home, monkeypatch, proxy, server, provider):
     calls = [[("Bash", {"command": command})] for command in ("pytest", "ls", "pwd")]
     provider.script += [Turn("Testing.", calls[0]), Turn("Looking.", [retrieve()]), Turn("Found.", calls[1])]
     provider.script += [Turn(calls=[retrieve(lines="1"), *calls[2]]), Turn("Done.")]
-    yield
+    expected = SimpleNamespace(lossless=False)
+    yield expected
     received = list(provider.received)
     assert len(received) == 5 and not provider.refusals
     assert all(later.extends(earlier) for earlier, later in pairwise(received))
     view, *others = provider.last.results
-    assert MARKER.search(view) and others == [LOG, "ok", LOG.split("\n")[0], "ok"]
+    if expected.lossless:
+        assert view == LOG and others == [MISS, "ok", MISS, "ok"]
+    else:
+        assert MARKER.search(view) and others == [LOG, "ok", LOG.split("\n")[0], "ok"]
 
 
 def Bash(command: str) -> str:
@@ -95,7 +101,8 @@ def test_openai_chat_completions(server, stream):
 
 @streaming
 @pytest.mark.parametrize("held", [True, False], ids=["previous_response_id", "full history"])
-def test_openai_responses(server, stream, held):
+def test_openai_responses(conversation, server, stream, held):
+    conversation.lossless = stream and held
     client = openai.OpenAI(api_key="sk-dummy", base_url=f"{server.url}/v1", max_retries=0)
     tools = [{"type": "function", "name": "Bash", "parameters": schema()}]
     request = {"model": "m", "tools": tools, "input": [{"role": "user", "content": "Fix it."}], "store": held}

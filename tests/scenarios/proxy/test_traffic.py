@@ -29,7 +29,7 @@ def test_a_conversation(server, proxy, dialect, cli, stream):
 @pytest.mark.parametrize("coding", ["gzip", "deflate", "br", "zstd"])
 @pytest.mark.parametrize(("cli", "stream"), [(True, True), (False, True), (False, False)])
 def test_encoded_requests_and_responses(server, proxy, provider, coding, cli, stream):
-    agent = Agent(Https(server, proxy, coding), RESPONSES, cli=cli, stream=stream, held=True)
+    agent = Agent(Https(server, proxy, coding), RESPONSES, cli=cli, stream=stream, held=cli or not stream)
     agent.run("pytest", LOG, coding=coding)
     provider.script += [Turn(calls=[retrieve()], coding=coding), Turn("Got it.", coding=coding)]
     while provider.script:

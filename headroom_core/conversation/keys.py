@@ -1,0 +1,95 @@
+"""Every key in the store. They are part of its format: a key may be added, but never changed.
+
+All that belongs to one conversation is under `ledger/CONVERSATION/`, except where it has to be found without knowing
+the conversation: anchors, whose values lead there; grants; and originals, which conversations share.
+"""
+
+import secrets
+
+from headroom_core.digest import fingerprint
+from headroom_core.store.base import Shelf
+
+PAUSED = f"{Shelf.KEPT}paused"
+NOTES = f"{Shelf.KEPT}note/"
+USAGE = f"{Shelf.USAGE}"
+REFUSALS = f"{Shelf.LEDGER}refusals/"
+
+
+def terms(conversation: str) -> str:
+    """A conversation's `Terms`."""
+    return f"{Shelf.LEDGER}{conversation}/terms"
+
+
+def entry(conversation: str, key: str) -> str:
+    """An `Entry` of the ledger."""
+    return f"{Shelf.LEDGER}{conversation}/{key}"
+
+
+def accepted(conversation: str, key: str) -> str:
+    """Exists once the provider has accepted that entry's edit."""
+    return f"{Shelf.LEDGER}{conversation}/{key}/accepted"
+
+
+def new_checkpoint(conversation: str) -> str:
+    """A `Checkpoint`. Version 0.1 kept them under `ledger/ancestor/`; an anchor holds the whole key of either."""
+    return f"{Shelf.LEDGER}{conversation or 'ancestor'}/checkpoint/{secrets.token_hex(8)}"
+
+
+def leases(conversation: str) -> str:
+    """Until when each model has the conversation cached."""
+    return f"{Shelf.LEDGER}{conversation}/leases"
+
+
+def last_request(conversation: str, subagent: str) -> str:
+    """The `LastRequest` that one agent made in a conversation."""
+    return f"{Shelf.LEDGER}{conversation}/last/{subagent}"
+
+
+def seen_page(conversation: str, page: str) -> str:
+    """A run of the keys of the results in a history that the server holds."""
+    return f"{Shelf.LEDGER}{conversation}/page/{page}"
+
+
+def seen(conversation: str, key: str) -> str:
+    """One of those results, as it was sent."""
+    return f"{Shelf.ORIGINALS}seen/{conversation}/{key}"
+
+
+def anchor(*signs: object) -> str:
+    """The key of the checkpoint that a response with these signs left; empty once the anchor is retired."""
+    return f"{Shelf.LEDGER}anchor/{fingerprint(*signs)}"
+
+
+def original(content_hash: str) -> str:
+    """The text behind a marker."""
+    return f"{Shelf.ORIGINALS}{content_hash}"
+
+
+def grant(scope: str, content_hash: str) -> str:
+    """Lets a conversation, or a client's session, retrieve an original. It holds the original's shape."""
+    return f"{Shelf.LEDGER}grant/{scope}/{content_hash}"
+
+
+def resumed_by(session: str) -> str:
+    """The id of the conversation that a client's session forked or resumed."""
+    return f"{Shelf.LEDGER}session/{session}"
+
+
+def failures(*subject: object) -> str:
+    """The `Failures` in a row of a conversation's latest requests."""
+    return f"{Shelf.LEDGER}failures/{fingerprint(*subject)}"
+
+
+def refusals(*whose: object) -> str:
+    """What a provider has refused to take from us, for one kind of client."""
+    return f"{REFUSALS}{fingerprint(*whose)}"
+
+
+def new_usage(at: float) -> str:
+    """A `Manifest`. These keys sort by time."""
+    return f"{USAGE}{at:017.6f}-{secrets.token_hex(4)}"
+
+
+def notes_of(project: str) -> str:
+    """The prefix of a project's notes, each of which is under its id."""
+    return f"{NOTES}{fingerprint(project)}/"

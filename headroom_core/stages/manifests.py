@@ -1,0 +1,162 @@
+"""The manifest of a request: made here before it is sent, and completed here once it has ended."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from headroom_core.cache import drift, model
+from headroom_core.cache.volatile import VolatileWatch
+from headroom_core.read.client import Client
+from headroom_core.read.response import Response
+from headroom_core.stages import declaration, replay
+from headroom_core.stages.admission import Admitted
+from headroom_core.stages.outgoing import Outgoing
+from headroom_core.stages.settlement import Outcome
+from headroom_core.tools.hidden_rounds import JoinedResponse
+from headroom_core.usage.manifest import Action, Drift, Line, Manifest, Reason, merged
+from headroom_core.wire.reply import Allowance
+from headroom_core.wire.shape import Wire
+
+BYPASSED = (
+    "This conversation went on without Headroom, which cost its cache once. So that it is not rewritten again, its "
+    "history now goes out as the client sends it, and its new results get lossless edits only."
+)
+
+
+def untouched(client: Client, wire: Wire, now: float, reason: str) -> Manifest:
+    """The manifest of a request that goes through as it came."""
+    return Manifest(now, client.program.name, client.auth, wire.name, session=client.session_id, untouched=reason)
+
+
+def bare(admitted: Admitted) -> Manifest:
+    """A manifest that says whose a request is, and nothing of its edits."""
+    request = admitted.request
+    return Manifest(
+        at=admitted.now,
+        client=request.client.program.name,
+        auth=request.client.auth,
+        wire=request.wire.name,
+        model=request.envelope.model,
+        conversation=admitted.conversation.id,
+        session=request.client.session_id,
+        project=admitted.conversation.terms.folder,
+        billed=request.envelope.generates,
+        side=request.is_side,
+        enrolled=admitted.may_lose,
+        first=admitted.is_first,
+        cache=admitted.cache.state,
+        lifetime=admitted.cache.lifetime.seconds,
+        previous_input=admitted.cache.tokens,
+        warnings=[BYPASSED] if admitted.bypassed else (),
+    )
+
+
+def before_sending(outgoing: Outgoing) -> Manifest:
+    """The manifest of a request that is about to be sent."""
+    admitted = outgoing.admitted
+    forms = outgoing.forms
+    trim_lines = _trim_lines(outgoing)
+    earlier_edits = len(forms.edits) - len(outgoing.live_edits) + len(replay.hidden_turns(admitted, forms))
+    return replace(
+        bare(admitted),
+        lines=_live_lines(outgoing) + trim_lines,
+        replayed=earlier_edits - sum(bool(line.hash) for line in trim_lines),
+        carried=merged(outgoing.earlier_shares + declaration.cost(admitted, forms)),
+        declares_late=outgoing.declares_late,
+        extra_turn=not admitted.request.is_side and _only_answers(outgoing),
+        marked=outgoing.hinted and admitted.request.wire.needs_markers,
+        betas_added=admitted.betas.added,
+        trim=forms.trim.verdict if outgoing.trims else None,
+    )
+
+
+def of_resend(admitted: Admitted) -> Manifest:
+    """The manifest of a request that we answer ourselves, to have its whole history resent."""
+    return replace(bare(admitted), billed=False, resend_asked=True)
+
+
+def of_refresh(renewed: Manifest, tokens: int, now: float) -> Manifest:
+    """The manifest of a refresh of so many tokens. `renewed` is that of the client's request."""
+    whose = {name: getattr(renewed, name) for name in ("model", "conversation", "session", "project", "lifetime")}
+    return Manifest(now, renewed.client, renewed.auth, renewed.wire, refresh=True, previous_input=tokens, **whose)
+
+
+def with_response(manifest: Manifest, response: Response | None, allowance: Allowance | None) -> Manifest:
+    """A manifest with what the provider answered."""
+    manifest = replace(manifest, allowance=allowance)
+    if not response or not manifest.succeeded:
+        return manifest
+    usages = [reply.usage() for reply in response.replies]
+    return replace(
+        manifest,
+        usage=[usage for usage in usages if usage.input],
+        other_usage=[other for reply in response.replies for other in reply.other_usage()],
+        hidden=response.lines if isinstance(response, JoinedResponse) else (),
+    )
+
+
+def completed(watch: VolatileWatch, outgoing: Outgoing | None, manifest: Manifest, outcome: Outcome) -> Manifest:
+    """A manifest with what we made of the request's end: its drift, and the warnings for the user."""
+    if not outgoing:
+        return replace(manifest, warnings=outcome.warnings)
+    admitted = outgoing.admitted
+    drifts = drift.compare(admitted.request, admitted.checkpoint.prints, outgoing.prints) + _lost_edits(outgoing)
+    if outgoing.trims:
+        drifts = [each for each in drifts if each.cause != "headroom"]
+    warnings = [*manifest.warnings, *outcome.warnings, *_miss_warnings(manifest, drifts)]
+    if manifest.first and manifest.succeeded and admitted.is_turn and admitted.request.client.policy.volatile_warnings:
+        warnings += watch.warnings_for(admitted.request)
+    return replace(manifest, drift=drifts, warnings=warnings, only_our_calls=outcome.only_our_calls)
+
+
+def _live_lines(outgoing: Outgoing) -> list[Line]:
+    """A line for every new result, and for the user's own text if it was edited."""
+    turn = outgoing.admitted.request.history.live.number
+    lines = []
+    for slot, entry, _ in reversed(outgoing.forms.slots):
+        if slot.turn != turn:
+            break
+        if entry and (slot.call or entry.text is not None):
+            lines.append(entry.line)
+        elif slot.call:
+            lines.append(Line(slot.tool, Action.WHOLE, Reason.TOO_SMALL))
+    return lines[::-1]
+
+
+def _trim_lines(outgoing: Outgoing) -> list[Line]:
+    """A line for each result that the request's own trim took, and one for the thinking."""
+    if not outgoing.trims:
+        return []
+    forms = outgoing.forms
+    new = set(forms.trim.new_results)
+    lines = [entry.line for slot, entry in forms.edits if slot.key in new and entry.line.action is Action.TRIMMED]
+    if forms.trim.thinking:
+        lines.append(replace(forms.entries[forms.trim_key].line, before=forms.trim.new_thinking_tokens))
+    return lines
+
+
+def _only_answers(outgoing: Outgoing) -> bool:
+    """Whether every new result is an answer of ours."""
+    slots = outgoing.admitted.request.history.live.slots
+    answers = {key for key, entry in outgoing.live_edits.items() if entry.line.action is Action.ANSWERED}
+    answered = [slot.call for slot in slots if slot.key in answers]
+    return bool(answered) and all(slot.call in answered for slot in slots if slot.call)
+
+
+def _lost_edits(outgoing: Outgoing) -> list[Drift]:
+    """Drift if the client has resent what it sent last time, and our edits to that no longer add up to the same."""
+    admitted = outgoing.admitted
+    steps = admitted.request.history.steps
+    resent = admitted.request.is_whole and len(steps) > 1 and steps[-2].chain == admitted.checkpoint.chain
+    then = sum(share.tokens for share in admitted.checkpoint.carried)
+    now = sum(share.tokens for share in outgoing.earlier_shares)
+    if admitted.is_turn and resent and now != then:
+        return [Drift("history", "headroom")]
+    return []
+
+
+def _miss_warnings(manifest: Manifest, drifts: Sequence[Drift]) -> list[str]:
+    ours = [each.axis for each in drifts if each.cause == "headroom"]
+    if ours and manifest.usage and (missed := model.missed_tokens(manifest.previous_input, manifest.usage[0])):
+        return [f"Headroom changed the {ours[0]}, and {missed:,} tokens missed the cache."]
+    return []

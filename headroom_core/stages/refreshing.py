@@ -1,0 +1,154 @@
+"""Refreshes: planned when a request has ended, checked when they are due, and recorded like any request.
+
+Whether one is worth its price is in `cache.refresh`. The request waits in memory only, and the core never sees its key.
+"""
+
+from dataclasses import dataclass, replace
+
+import msgspec
+
+from headroom_core.cache import model
+from headroom_core.cache.model import Cache
+from headroom_core.cache.refresh import LEAD_S, MAX_PAUSE_S, MIN_TOKENS, Awaited, is_worthwhile
+from headroom_core.conversation import refusals
+from headroom_core.conversation.lineage import LastRequest
+from headroom_core.conversation.refusals import Addition
+from headroom_core.memo import Memo
+from headroom_core.read.client import Client
+from headroom_core.read.request import read_envelope
+from headroom_core.settings import Settings
+from headroom_core.stages import status, trimming
+from headroom_core.stages.outgoing import Outgoing
+from headroom_core.stages.settlement import Outcome
+from headroom_core.stages.status import StatusKeys
+from headroom_core.store.resilient import ResilientStore
+from headroom_core.usage.manifest import Manifest
+from headroom_core.wire.errors import OBJECTIONS
+from headroom_core.wire.shape import Wire
+from headroom_core.wire.splice import splice
+
+REMEMBERED_SESSIONS = 256
+
+
+@dataclass(frozen=True)
+class Refresh:
+    """A request that may be sent again, to keep its cache entry alive."""
+
+    owner: str
+    """The agent whose request it was. A newer refresh of the same owner takes this one's place."""
+    wire: Wire
+    route: str
+    sent: bytes
+    manifest: Manifest
+    """That of the client's request."""
+    session: str
+    status_keys: StatusKeys
+    cache: Cache
+    """With the tokens that the client's request left in it."""
+    spent: float
+    awaited: Awaited
+    trims_later: bool
+    expires_at: float
+    number: int = 1
+
+    @property
+    def due_at(self) -> float:
+        return self.expires_at - LEAD_S
+
+
+def owner_of(client: Client, conversation: str) -> str:
+    """One agent. A session's main agent is at work in only one conversation at a time."""
+    return f"{client.session or conversation}/{client.subagent}"
+
+
+class Refreshing:
+    """Plans, checks and records refreshes."""
+
+    def __init__(self, store: ResilientStore) -> None:
+        self._store = store
+        self._subagent_seen_at: Memo[str, float] = Memo(REMEMBERED_SESSIONS)
+
+    def plan(self, outgoing: Outgoing, manifest: Manifest, outcome: Outcome) -> Refresh | None:
+        """The first refresh after a request, unless it can have none."""
+        admitted = outgoing.admitted
+        request = admitted.request
+        client = request.client
+        if client.subagent:
+            self._subagent_seen_at.put(client.session, admitted.now)
+        allowed = admitted.settings.refresh and client.has_anthropic_key and admitted.is_turn
+        if not (allowed and outcome.checkpoint and manifest.usage and request.wire.refresh(request.envelope)):
+            return None
+        may_go_on = client.attended or (outcome.checkpoint.has_follow_ups and not client.subagent)
+        tokens = manifest.usage[0].input - manifest.usage[0].uncached
+        lifetime = admitted.cache.lifetime
+        if not (outcome.open_calls or may_go_on) or tokens < MIN_TOKENS or lifetime.seconds - LEAD_S > MAX_PAUSE_S:
+            return None
+        return Refresh(
+            owner=owner_of(client, admitted.conversation.id),
+            wire=request.wire,
+            route=request.route,
+            sent=outgoing.body,
+            manifest=manifest,
+            session="" if client.subagent else client.session,
+            status_keys=admitted.status_keys,
+            cache=replace(admitted.cache, tokens=tokens),
+            spent=outcome.checkpoint.spent,
+            awaited=Awaited.TOOL if outcome.open_calls else Awaited.USER,
+            trims_later=not outcome.open_calls and trimming.is_possible(admitted),
+            expires_at=model.lease_from(admitted.now, lifetime).expires_at,
+        )
+
+    def body_if_wanted(self, refresh: Refresh, settings: Settings, now: float) -> bytes | None:
+        """The request to send for a refresh that is due, or None if refreshing stops here."""
+        if not settings.refresh or settings.paused or now >= refresh.expires_at - model.CLOCK_SLACK_S / 2:
+            return None
+        found = status.read(self._store, refresh.status_keys)
+        # The store names one request, so of several proxies only the one that sent it refreshes.
+        if found.paused or not _is_latest(refresh, found.last_request) or Addition.REFRESH in found.barred(now):
+            return None
+        worthwhile = is_worthwhile(
+            refresh.number,
+            self._awaited(refresh, now),
+            now - refresh.manifest.at,
+            tokens=refresh.cache.tokens,
+            rates=refresh.cache.rates,
+            spent=refresh.spent,
+            trims_later=refresh.trims_later,
+        )
+        if not worthwhile:
+            return None
+        edits = refresh.wire.refresh(read_envelope(refresh.wire, refresh.route, refresh.sent))
+        return splice(refresh.sent, edits) if edits else None
+
+    def settle(self, refresh: Refresh, manifest: Manifest) -> tuple[Outcome, Refresh | None]:
+        """The outcome of a refresh, and the next one. There is none after an error or a miss."""
+        where = refresh.status_keys
+        found = status.read(self._store, where)
+        lifetime = refresh.cache.lifetime
+        changed: dict[str, object] = {}
+        if manifest.succeeded and found.known:
+            changed[where.leases] = model.refreshed(found.leases, manifest.model, manifest.at, lifetime)
+        hit = bool(manifest.usage) and not model.missed_tokens(refresh.cache.tokens, manifest.usage[0])
+        after = found.model_refusals
+        if hit:
+            after = refusals.accepted(after, [Addition.REFRESH])
+        elif manifest.succeeded or manifest.status in OBJECTIONS:
+            after = refusals.suspected(after, [Addition.REFRESH], manifest.at)
+        if after != found.model_refusals:
+            changed[where.model_refusals] = after
+        writes = {key: msgspec.json.encode(value) for key, value in changed.items()}
+        outcome = Outcome(writes, refusals.notices(found.model_refusals, after, manifest.at))
+        if not hit:
+            return outcome, None
+        expires_at = model.lease_from(manifest.at, lifetime).expires_at
+        return outcome, replace(refresh, expires_at=expires_at, number=refresh.number + 1)
+
+    def _awaited(self, refresh: Refresh, now: float) -> Awaited:
+        seen_at = self._subagent_seen_at.get(refresh.session) or 0.0
+        if refresh.awaited is Awaited.TOOL and seen_at > max(refresh.manifest.at, now - refresh.cache.lifetime.seconds):
+            return Awaited.SUBAGENT
+        return refresh.awaited
+
+
+def _is_latest(refresh: Refresh, last: LastRequest | None) -> bool:
+    return last is not None and last.at == refresh.manifest.at

@@ -1,0 +1,167 @@
+"""Whether a request's history is trimmed, and the entries that say how. The rules are in `cache.trim`."""
+
+from collections.abc import Collection, Sequence
+
+from headroom_core.cache import trim
+from headroom_core.compress import tokens
+from headroom_core.compress.context import Seen
+from headroom_core.conversation.ledger import Entry, Trim
+from headroom_core.conversation.refusals import Addition
+from headroom_core.conversation.seen import Form, SeenResults
+from headroom_core.stages import replay
+from headroom_core.stages.admission import Admitted
+from headroom_core.stages.earlier_results import earlier_results
+from headroom_core.stages.replay import Forms
+from headroom_core.usage.manifest import THINKING, TRIM_COMPRESSOR, Action, Line, TrimCause, TrimVerdict
+
+TURNS_BETWEEN_RESENDS = 10
+"""A warm history that the server holds is asked for at most this often, in case it then proves not worth a trim."""
+
+
+def is_possible(admitted: Admitted) -> bool:
+    """Whether the conversation could be trimmed after a long pause."""
+    return admitted.settings.trim and admitted.may_lose and Addition.TRIM not in admitted.status.barred(admitted.now)
+
+
+def needs_whole_history(seen_results: SeenResults, admitted: Admitted, forms: Forms) -> bool:
+    """Whether a history that the server holds should be trimmed, for which the client has to resend it."""
+    request = admitted.request
+    if request.is_whole or not request.client.program.resends_history or admitted.status.failures.resend_asked:
+        return False
+    cause = _cause(admitted)
+    turns_since_whole = request.history.live.number - admitted.checkpoint.whole_turn
+    if not cause or (cause is TrimCause.REPAYS and turns_since_whole < TURNS_BETWEEN_RESENDS):
+        return False
+    going = _results_to_go(seen_results, admitted, forms, cause)
+    return trim.passes(_verdict(admitted, trim.chars_saved(going), cause))
+
+
+def decide(seen_results: SeenResults, admitted: Admitted, forms: Forms) -> dict[str, Entry]:
+    """The entries of a new trim: one for the trim, and one for each note. There are none if no trim is due."""
+    request = admitted.request
+    key = replay.trim_key_at(request.history.live)
+    if not request.is_whole or key in forms.entries:
+        return {}
+    if cause := _cause(admitted):
+        by_key = {form.key: form for form in forms.slots}
+        candidates = _results_to_go(seen_results, admitted, forms, cause)
+        going = [seen for seen in candidates if _can_go(admitted, by_key[seen.key])]
+        verdict = _verdict(admitted, trim.chars_saved(going) - _growth(forms, going), cause)
+        if going and trim.passes(verdict):
+            notes = {by_key[seen.key].slot.key: _note(seen, by_key[seen.key]) for seen in going}
+            entries = {slot_key + replay.TRIMMED: note for slot_key, note in notes.items()}
+            return entries | {key: _trim_entry(admitted, forms, verdict, results=list(notes))}
+    if request.envelope.server_clears and _may_change_history(admitted) and (referring := _referring(forms)):
+        verdict = _verdict(admitted, 0, TrimCause.CLEARING)
+        return {key: _trim_entry(admitted, forms, verdict, expanded=referring)}
+    return {}
+
+
+def _cause(admitted: Admitted) -> TrimCause | None:
+    """Why a trim may be made now, if one may."""
+    if admitted.settings.trim and trim.is_free(admitted.cache):
+        cause = TrimCause.COLD
+    elif admitted.settings.deep_edits and admitted.cache.tokens:
+        cause = TrimCause.REPAYS
+    else:
+        return None
+    return cause if admitted.may_lose and _may_change_history(admitted) else None
+
+
+def _may_change_history(admitted: Admitted) -> bool:
+    """Thinking that is bound to the history has to go with any change, and may not while a call is open."""
+    request = admitted.request
+    if admitted.halt or not admitted.is_turn or Addition.TRIM in admitted.status.barred(admitted.now):
+        return False
+    if not request.wire.binds_thinking:
+        return True
+    signed = [item for item in request.history.items if item.signed]
+    if request.is_whole and not signed:
+        return True
+    return request.is_users_turn and all(item.thinking for item in signed)
+
+
+def _results_to_go(seen_results: SeenResults, admitted: Admitted, forms: Forms, cause: TrimCause) -> list[Seen]:
+    request = admitted.request
+    results = earlier_results(seen_results, admitted, forms)
+    old = trim.old_results(results, request.wire.tokens_per_byte)
+    if not trim.passes(_verdict(admitted, trim.chars_saved(old), cause)):
+        return []  # Not even if all of them went, so their calls need not be looked at.
+    spared_tools = [*admitted.settings.exclude, *request.client.program.instruction_tools, *admitted.tools.names]
+    return trim.removable(old, results, request.history.live.number, spared_tools, set(_referring(forms)))
+
+
+def _can_go(admitted: Admitted, form: Form) -> bool:
+    """Whether a slot has its own content to give back, and has not gone already."""
+    if form.entry is None or form.entry.line.action in (Action.ANSWERED, Action.TRIMMED):
+        return False
+    return admitted.request.is_exact(form.slot)
+
+
+def _referring(forms: Forms) -> list[str]:
+    """The keys of the slots that have back-references."""
+    return [slot.key for slot, entry in forms.edits if entry.targets]
+
+
+def _growth(forms: Forms, going: Sequence[Seen]) -> int:
+    """How much longer the results that stay become, as back-references to those that go are expanded."""
+    gone = {seen.key for seen in going}
+    growth = 0
+    for slot, entry in forms.edits:
+        if slot.key not in gone and not gone.isdisjoint(entry.targets):
+            gone.add(slot.key)
+            growth += slot.size - len(entry.text or "")
+    return growth
+
+
+def _verdict(admitted: Admitted, chars: int, cause: TrimCause) -> TrimVerdict:
+    request = admitted.request
+    saved = round(chars * request.wire.tokens_per_byte) + _thinking_tokens(admitted)
+    turns = request.history.live.number - admitted.checkpoint.trimmed_turn
+    return trim.verdict_on(saved, admitted.cache, admitted.settings.deep_reads or trim.expected_reads(turns), cause)
+
+
+def _thinking_tokens(admitted: Admitted) -> int:
+    """About how many tokens of thinking a trim would leave out."""
+    request = admitted.request
+    if not request.wire.binds_thinking:
+        return 0
+    if request.is_whole and not any(item.thinking for item in request.history.items):
+        return 0
+    return admitted.checkpoint.thinking_tokens
+
+
+def _note(seen: Seen, form: Form) -> Entry:
+    assert form.entry
+    slot = form.slot
+    original = slot.content
+    note = trim.note_for(seen, original)
+    before = form.entry.line.before or tokens.count(original)
+    line = Line(
+        slot.tool, Action.TRIMMED, "", [TRIM_COMPRESSOR], before, tokens.count(note), form.entry.line.shape, slot.hash
+    )
+    return Entry(line, note, abridged=True)
+
+
+def _trim_entry(
+    admitted: Admitted,
+    forms: Forms,
+    verdict: TrimVerdict,
+    results: Collection[str] = (),
+    expanded: Collection[str] = (),
+) -> Entry:
+    """The entry of a trim. It takes over what earlier trims took from this history, and its line counts thinking."""
+    history = admitted.request.history
+    held = {slot.key for slot in history.slots}
+    earlier = [key for key in forms.trim.results if key in held]
+    thinking_tokens = _thinking_tokens(admitted)
+    taken = Trim(
+        results=[*earlier, *results],
+        expanded=[*(key for key in forms.trim.expanded if key in held), *expanded],
+        thinking=[item.thinking.key for item in history.items if item.thinking],
+        verdict=verdict,
+        earlier_results=len(earlier),
+        new_thinking_tokens=thinking_tokens,
+    )
+    total = thinking_tokens + replay.thinking_saved(admitted, forms)
+    return Entry(Line(THINKING, Action.TRIMMED, compressors=[TRIM_COMPRESSOR], before=total), trim=taken)
