@@ -3,22 +3,22 @@
 The same result in the same context gets the same outcome in any process. A fault costs that result's saving only.
 """
 
-import dataclasses
 import logging
 from collections.abc import Sequence
+from dataclasses import replace
 from fnmatch import fnmatchcase
 
-from headroom_core.compress import router, saved_output, second_look, tokens, wrappers
+from headroom_core.compress import origins, router, second_look, tokens, wrappers
 from headroom_core.compress.breakers import Breakers, CompressorError
 from headroom_core.compress.context import Context, Outcome
 from headroom_core.compress.intent import Intent, intent_of
 from headroom_core.compress.kinds.base import Run
 from headroom_core.compress.marker import marker
-from headroom_core.compress.shapes import shape, shape_of
-
-__all__ = ["MIN_BYTES", "Compressor", "shape"]
+from headroom_core.compress.shapes import shape_of
 
 MIN_BYTES = 512
+MAX_CHARS = 2_000_000
+"""A larger result goes out whole at once. Shortening takes up to half a second and 40 MB for each million."""
 MIN_SAVED_TOKENS = 12
 MIN_LOSSY_SHARE = 0.1
 """A view that leaves something out may cost a retrieval, so it also has to save this share."""
@@ -27,22 +27,26 @@ logger = logging.getLogger(__name__)
 
 
 class Compressor:
+    """The way into this package: it decides on the view of one result at a time."""
+
     def __init__(self, exclude: Sequence[str] = ()) -> None:
         """`exclude` holds the names, or globs, of tools whose results are never edited."""
         self._exclude = tuple(exclude)
         self._breakers = Breakers()
 
     def shorten(self, text: str, context: Context) -> Outcome:
-        """Never raises, and may be called from several threads."""
+        """Returns the decision about a result. It never raises, and may be called from several threads."""
         if len(text) < MIN_BYTES and len(text.encode(errors="replace")) < MIN_BYTES:
             return Outcome(None, "too small")
+        if len(text) > MAX_CHARS:
+            return Outcome(None, "too large")
         try:
-            intent, wrapped = intent_of(context.call), wrappers.unwrap(text)
-            try:
-                outcome = self._decide(text, wrapped, intent, context)
-            except CompressorError as error:
-                outcome = Outcome(None, "compressor failed", (error.name,))
-            return dataclasses.replace(outcome, shape=shape_of(wrapped.output, context.call, intent))
+            intent = intent_of(context.call)
+            wrapped = wrappers.unwrap(text)
+            outcome = self._decide(text, wrapped, intent, context)
+            return replace(outcome, shape=shape_of(wrapped.text, context.call, intent))
+        except CompressorError as error:
+            return Outcome(None, "compressor failed", (error.name,))
         except Exception as error:
             logger.warning("Shortening raised %s; the result goes out whole.", type(error).__name__)
             return Outcome(None, "compressor failed", ("gates",))
@@ -50,23 +54,37 @@ class Compressor:
     def _decide(self, text: str, wrapped: wrappers.Wrapped, intent: Intent, context: Context) -> Outcome:
         if context.call and any(fnmatchcase(context.call.name, glob) for glob in self._exclude):
             return Outcome(None, "excluded")
-        if reason := second_look.reason(intent, context):
+        reason = second_look.reason(intent, context)
+        if reason:
             return Outcome(None, reason)
 
+        intent = origins.intent_behind(intent, context)
+        if intent.excerpts:
+            context = replace(context, profile="lossless")
         resting = self._breakers.resting()
-        run = Run(wrapped.output, wrapped.first_line, saved_output.intent_behind(intent, context), context)
-        refused = None
-        for draft in router.drafts(run, self._breakers, resting):
+        outcome = Outcome(None, "nothing to shorten")
+        if resting:
+            outcome = Outcome(None, "breaker open", tuple(sorted(resting)))
+        runs = [Run(output.text, output.first_line, intent, context) for output in wrapped.outputs]
+        for draft in router.drafts(runs, self._breakers, resting):
             self._breakers.clear(draft.compressors)
-            view = wrapped.around(draft.text) if context.call or draft.compressors else text
-            if view == text:
+            view = wrapped.around(draft.texts)
+            # A wrapper that the user pasted is their own text, bookkeeping and all.
+            if view == text or not (context.call or draft.compressors):
                 break
-            view += "\n" + marker(text) if draft.lossy else ""
-            names = draft.compressors or ("wrapper",)
-            before, after = tokens.count_both(text, view)
-            if before - after >= max(MIN_SAVED_TOKENS, before * MIN_LOSSY_SHARE * draft.lossy):
-                return Outcome(view, "", names, draft.lossy, draft.abridged, draft.targets, before, after)
-            refused = Outcome(None, "token gate", names)
-        if refused:
-            return refused
-        return Outcome(None, "breaker open" if resting else "nothing to shorten", tuple(sorted(resting)))
+            outcome = _counted(text, view, draft)
+            if outcome.view is not None:
+                break
+        return outcome
+
+
+def _counted(original: str, view: str, draft: router.Draft) -> Outcome:
+    """Returns the outcome of the last two gates: the view with its marker, if it then has clearly fewer tokens."""
+    if draft.lossy:
+        view += "\n" + marker(original)
+    names = draft.compressors or ("wrapper",)
+    before, after = tokens.count_both(original, view)
+    saved = before - after
+    if saved < MIN_SAVED_TOKENS or (draft.lossy and saved < before * MIN_LOSSY_SHARE):
+        return Outcome(None, "token gate", names)
+    return Outcome(view, "", names, draft.lossy, draft.abridged, draft.targets, before, after)

@@ -9,7 +9,7 @@ import orjson
 
 type Node = str | list[Node] | dict[str, Node]
 
-STRING = r'"(?:[^"\\]++|\\.)*+"'
+STRING = r'"(?:[^"\\\n]++|\\.)*+"'
 MAX_DEPTH = 60
 _TOKEN = re.compile(rf"{STRING}|[\[\]{{}}]|[^\s,:\[\]{{}}\"]++")
 
@@ -23,7 +23,7 @@ def is_valid(text: str) -> bool:
 
 
 def parse(text: str) -> list[Node] | None:
-    """The documents in `text`, which are valid. None if a tree cannot hold them: too deep, or a key twice."""
+    """Returns the documents in a valid text, or None if a tree cannot hold them: too deep, or a key twice."""
     stack: list[list[Node]] = [[]]
     for token in _TOKEN.findall(text):
         if token == "[" or token == "{":
@@ -53,5 +53,5 @@ def dump(node: Node) -> str:
 
 
 def string(text: str) -> str:
-    """The leaf for a string of ours."""
+    """Returns the leaf for a string of ours."""
     return orjson.dumps(text).decode()

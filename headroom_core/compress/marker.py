@@ -4,6 +4,7 @@ from headroom_core.digest import digest
 
 
 def original_hash(original: str) -> str:
+    """Returns the hash by which the model retrieves an original."""
     return digest(original.encode())
 
 

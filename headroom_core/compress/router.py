@@ -4,57 +4,59 @@ Lossless first: a lossy form is offered only where it saves clearly more. What n
 """
 
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import accumulate
+from itertools import accumulate, chain
 
 from headroom_core.compress import terminal
 from headroom_core.compress.breakers import Breakers
 from headroom_core.compress.kinds import (
     diffs,
-    listings,
+    json,
+    logs,
     long_lines,
     numbered,
     outlines,
     pages,
-    prefixes,
+    paths,
+    screens,
     search,
     snapshots,
-    tables,
 )
 from headroom_core.compress.kinds.base import GAP_START, Kind, Run
-from headroom_core.compress.kinds.json import documents as json_runs
-from headroom_core.compress.kinds.logs import view as logs
-from headroom_core.compress.references import repeats as references
-from headroom_core.compress.references import values as json_references
+from headroom_core.compress.references import repeats, values
+from headroom_core.compress.references.sources import Sources
 
 KINDS = (
     outlines.KIND,
     pages.KIND,
     diffs.KIND,
     snapshots.KIND,
+    screens.KIND,
     logs.HUGE,
-    json_runs.KIND,
+    json.DOCUMENTS,
+    json.FRAGMENTS,
     search.KIND,
     logs.KIND,
     numbered.KIND,
-    listings.KIND,
-    tables.KIND,
+    paths.KIND,
     long_lines.KIND,
 )
-"""Each is offered what those before it left."""
-
-_PASTED_KINDS = (json_runs.KIND, logs.PASTED)
+"""The kinds of content in a result. Each is offered what those before it left."""
+_PASTED_KINDS = (json.DOCUMENTS, logs.PASTED)
 """All that may be edited in the user's own text."""
 
 _MIN_RUN_CHARS = 120
-_MIN_LOSSY_GAIN = 400
-"""Characters beyond what the lossless form saves; about four times the marker."""
+_MIN_LOSSY_GAIN = 300
+"""The characters that a lossy form has to save beyond the lossless one: several times the marker."""
 
 
 @dataclass(frozen=True)
 class Draft:
-    text: str
+    """A view that has yet to pass the token gate."""
+
+    texts: tuple[str, ...]
+    """One for each of the result's outputs."""
     compressors: tuple[str, ...]
     lossy: bool
     abridged: bool
@@ -63,74 +65,95 @@ class Draft:
 
 @dataclass(frozen=True)
 class _Part:
+    """A run, the kind that claimed it, and its form in the view."""
+
     run: Run
     kind: Kind | None
     text: str
 
 
-def drafts(run: Run, breakers: Breakers, resting: frozenset[str]) -> Iterator[Draft]:
-    """The views worth counting, shortest first. The last one is lossless, and may be the run itself."""
-    is_result = run.context.call is not None
-    kinds = [kind for kind in (KINDS if is_result else _PASTED_KINDS) if kind.name not in resting]
-    plain = replace(run, text=terminal.plain(run.text)) if is_result and terminal.is_coloured(run) else run
-    tidy = [_tidied(piece, kind, breakers) for piece, kind in _split(plain, kinds, breakers)]
-    short = tidy if run.context.profile == "lossless" else [_abridged(part, breakers) for part in tidy]
-    gain = sum(len(a.text) - len(b.text) for a, b in zip(tidy, short, strict=True))
-
-    for parts, lossy in [(short, True), (tidy, False)] if gain >= _MIN_LOSSY_GAIN else [(tidy, False)]:
-        names = ["colour"] if plain.text != run.text else []
-        names += [part.kind.name for part in parts if part.kind and part.text != part.run.text]
-        text = whole = "\n".join(part.text for part in parts)
-        targets: list[str] = []
-        if is_result and "references" not in resting:
-            text, targets = breakers.call("references", _refer, run, parts)
-            names += ["references"] if text != whole else []
-        yield Draft(text, tuple(dict.fromkeys(names)), lossy, lossy or text != whole, tuple(dict.fromkeys(targets)))
+def drafts(runs: Sequence[Run], breakers: Breakers, resting: frozenset[str]) -> Iterator[Draft]:
+    """Yields the views worth counting for a result's outputs, shortest first. The last is lossless, or no change."""
+    context = runs[0].context
+    offered = KINDS if context.call else _PASTED_KINDS
+    kinds = [kind for kind in offered if kind.name not in resting]
+    tidy = [_tidied(terminal.without_colours(run), kinds, breakers) for run in runs]
+    may_refer = context.call is not None and "references" not in resting
+    if context.profile != "lossless":
+        short = [[_abridged(part, breakers) for part in parts] for parts in tidy]
+        if _size(tidy) - _size(short) >= _MIN_LOSSY_GAIN:
+            yield _draft(runs, short, breakers, lossy=True, may_refer=may_refer)
+    yield _draft(runs, tidy, breakers, lossy=False, may_refer=may_refer)
 
 
-def _split(run: Run, kinds: list[Kind], breakers: Breakers) -> Iterator[tuple[Run, Kind | None]]:
+def _tidied(run: Run, kinds: Sequence[Kind], breakers: Breakers) -> list[_Part]:
+    """Returns the parts of a run in their lossless forms."""
     if not kinds or len(run.text) < _MIN_RUN_CHARS:
-        yield run, None
-        return
-    kind, *others = kinds
-    text, line, done = run.text, run.first_line, 0
-
-    def take(end: int) -> Run:
-        nonlocal line, done
-        piece = Run(text[done:end], line, run.intent, run.context)
-        line, done = line + piece.text.count("\n") + 1, end + 1
-        return piece
-
-    for start, end in breakers.call(kind.name, lambda: list(kind.find(run))):
-        if start > done:
-            yield from _split(take(start - 1), others, breakers)
-        yield take(end), kind
-    if done <= len(text):
-        yield from _split(take(len(text)) if done else run, others, breakers)
-
-
-def _tidied(run: Run, kind: Kind | None, breakers: Breakers) -> _Part:
-    text = breakers.call(kind.name, kind.tidy, run) if kind and kind.tidy else run.text
-    return _Part(run, kind, min(run.text, text, key=len))
+        return [_Part(run, None, run.text)]
+    kind = kinds[0]
+    parts = []
+    for piece, is_claimed in run.split(breakers.call(kind.name, lambda: list(kind.find(run)))):
+        if not is_claimed:
+            parts += _tidied(piece, kinds[1:], breakers)
+        elif kind.tidy:
+            parts.append(_Part(piece, kind, min(piece.text, breakers.call(kind.name, kind.tidy, piece), key=len)))
+        else:
+            parts.append(_Part(piece, kind, piece.text))
+    return parts
 
 
 def _abridged(part: _Part, breakers: Breakers) -> _Part:
-    text = breakers.call(part.kind.name, part.kind.abridge, part.run) if part.kind and part.kind.abridge else None
-    return replace(part, text=text) if text and len(text) < len(part.text) else part
+    if part.kind is None or part.kind.abridge is None:
+        return part
+    text = breakers.call(part.kind.name, part.kind.abridge, part.run)
+    if text is None or len(text) >= len(part.text):
+        return part
+    return replace(part, text=text)
 
 
-def _refer(run: Run, parts: list[_Part]) -> tuple[str, list[str]]:
-    values = json_references.Values(run.context)
-    texts = [values.refer(part.text) if part.kind and part.kind.is_json else part.text for part in parts]
+def _size(outputs: list[list[_Part]]) -> int:
+    return sum(len(part.text) for part in chain.from_iterable(outputs))
+
+
+def _draft(
+    runs: Sequence[Run], outputs: list[list[_Part]], breakers: Breakers, *, lossy: bool, may_refer: bool
+) -> Draft:
+    sources = Sources(runs[0].context)
+    names = []
+    texts = []
+    for run, parts in zip(runs, outputs, strict=True):
+        notes = []
+        if "\n".join(part.run.text for part in parts) != run.text:
+            names.append("colour")
+            notes.append(terminal.NOTE)
+        names += [part.kind.name for part in parts if part.kind and part.text != part.run.text]
+        whole = "\n".join(part.text for part in parts)
+        text = whole
+        if may_refer:
+            text = breakers.call("references", _with_references, parts, sources)
+        if text != whole:
+            names.append("references")
+        texts.append("\n".join([*notes, text]))
+    abridged = lossy or "references" in names
+    return Draft(tuple(texts), tuple(dict.fromkeys(names)), lossy, abridged, sources.targets)
+
+
+def _with_references(parts: list[_Part], sources: Sources) -> str:
+    texts = []
+    for part in parts:
+        if part.kind and part.kind.is_json:
+            texts.append(values.refer(part.text, sources))
+        else:
+            texts.append(part.text)
     ends = list(accumulate(text.count("\n") + 1 for text in texts))
+    intent = parts[0].run.intent
 
     def is_pinned(number: int, line: str) -> bool:
-        kind = parts[bisect_right(ends, number)].kind
-        if line.startswith((GAP_START, prefixes.NOTE_START)):
+        if GAP_START in line or line.startswith(paths.NOTE_START):
             return True  # A note means something only where it stands.
-        if not run.intent.reads and run.intent.wants(line):
+        if not intent.reads and intent.wants(line):
             return True  # It may be a hit, whatever stands in front of it.
-        return kind is not None and (kind.is_json or bool(kind.pins and kind.pins(line)))
+        kind = parts[bisect_right(ends, number)].kind
+        return kind is not None and (kind.is_json or kind.pins(line))
 
-    text, targets = references.refer("\n".join(texts), run.context, is_pinned)
-    return text, values.targets + targets
+    return repeats.refer("\n".join(texts), sources, is_pinned)

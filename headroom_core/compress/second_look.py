@@ -1,36 +1,39 @@
 """When the agent comes back for something, it gets the whole result. This rule wins over all others.
 
 A repeated call means that the view was not enough. A reread after a failed edit means that the agent's idea of the
-file is wrong, so pointing it at what it saw before would not help.
+file is wrong, so pointing it at what it saw before would not help. And a range of a log is what the agent has picked
+out to read.
 """
-
-import re
 
 from headroom_core.compress.context import Context, Seen
 from headroom_core.compress.intent import Intent
-from headroom_core.compress.shell import basename
+from headroom_core.compress.intent.shell import basename
+from headroom_core.compress.signals import TROUBLE, signal_of
 from headroom_core.wire.call import Call
 
 _INCIDENTAL = frozenset(["description", "justification", "timeout", "timeout_ms", "yield_time_ms", "max_output_tokens"])
-# Only Anthropic's API has an error flag; elsewhere a failed edit is known by its words.
-_FAILED = re.compile(r"fail|error|not found|could not|invalid|no match|exited with code [1-9]", re.I)
+"""Arguments that do not make a call another one."""
 _VERDICT_CHARS = 200
 
 
 def reason(intent: Intent, context: Context) -> str:
-    """Why this result has to go out whole, or "" if it need not."""
-    if _repeats_a_call(context):
+    """Returns why this result has to go out whole, or "" if it need not."""
+    # A poll asks for what is new, not for the last result again.
+    if context.call and not intent.job and _repeats(context.call, context):
         return "repeated call"
-    if intent.shows_source and any(_edit_failed(basename(file), context) for file in intent.files):
+    if intent.shows_source and _follows_a_failed_edit(intent, context):
         return "reread after failed edit"
+    if intent.excerpts and not intent.shows_source and not intent.diffs:
+        return "chosen range"
     return ""
 
 
-def _repeats_a_call(context: Context) -> bool:
+def _repeats(call: Call, context: Context) -> bool:
+    """Returns whether the turn before made the same call, and got a view."""
     for seen in reversed(context.history):
         if seen.turn < context.turn - 1:
             break
-        if seen.abridged and seen.turn < context.turn and context.call and _gist(seen.call) == _gist(context.call):
+        if seen.turn < context.turn and (seen.changed or seen.abridged) and _gist(seen.call) == _gist(call):
             return True
     return False
 
@@ -41,25 +44,23 @@ def _gist(call: Call) -> object:
     return call.name, {key: value for key, value in call.arguments.items() if key not in _INCIDENTAL}
 
 
-def _edit_failed(file: str, context: Context) -> bool:
-    """Whether the last thing that an earlier turn did with the file, searches aside, was an edit that failed."""
-    edited_in = None
+def _follows_a_failed_edit(intent: Intent, context: Context) -> bool:
+    """Returns whether the last turn that read or edited one of the call's files failed to edit it."""
+    names = set(map(basename, intent.files))
+    last_turns: dict[str, int] = {}
     for seen in reversed(context.history):
-        if edited_in is not None and seen.turn < edited_in:
-            break
-        if seen.turn < context.turn and seen.intent.reads | seen.intent.edits and _names(seen, file):
-            if seen.intent.edits and _failed(seen):
+        if seen.turn >= context.turn or names.isdisjoint(seen.file_names):
+            continue
+        for name in names & seen.file_names:
+            is_last = last_turns.setdefault(name, seen.turn) == seen.turn
+            if is_last and seen.intent.edits and _has_failed(seen):
                 return True
-            edited_in = seen.turn  # A parallel edit in the same turn may still have failed.
     return False
 
 
-def _names(seen: Seen, file: str) -> bool:
-    return any(path.endswith(file) for path in seen.intent.files)
-
-
-def _failed(seen: Seen) -> bool:
-    verdict = seen.text[:_VERDICT_CHARS]
-    for path in seen.intent.files:
+def _has_failed(edit: Seen) -> bool:
+    """Only Anthropic's API has an error flag. Elsewhere a failed edit is known by its words."""
+    verdict = edit.text[:_VERDICT_CHARS]
+    for path in edit.intent.files:
         verdict = verdict.replace(path, "")  # A file may well be called errors.py.
-    return seen.is_error or bool(_FAILED.search(verdict))
+    return edit.is_error or any(signal_of(line) in TROUBLE for line in verdict.split("\n"))

@@ -18,13 +18,19 @@ _PRELIMINARIES = frozenset(["echo", "printf", "export", "set", "source", "pwd"])
 
 
 def shape(text: str, call: Call | None) -> str:
-    return shape_of(unwrap(text).output, call, intent_of(call))
+    """Returns the shape of a result, as the outcome of shortening it would state it."""
+    return shape_of(unwrap(text).text, call, intent_of(call))
 
 
 def shape_of(output: str, call: Call | None, intent: Intent) -> str:
+    """Returns the shape of an output that has been unwrapped."""
     opening = output[:_OPENING_CHARS]
     look = next((name for name, pattern in _LOOKS.items() if pattern.search(opening)), "text")
+    if intent.reads:
+        look = "source"
     program = next((program for program in intent.programs if program not in _PRELIMINARIES), "")
     # Later keys come and go with the data, and may be data themselves.
-    key = found.groups() if (found := _FIRST_KEY.match(opening)) else ()
-    return fingerprint(call.name if call else "", program, "source" if intent.reads else look, key)[:12]
+    found = _FIRST_KEY.match(opening)
+    key = found.groups() if found else ()
+    tool = call.name if call else ""
+    return fingerprint(tool, program, look, key)[:12]

@@ -1,44 +1,56 @@
 """What only a terminal would act on: colour codes, and lines that overwrite themselves."""
 
 import re
+from dataclasses import replace
+from itertools import pairwise
 
 from headroom_core.compress.kinds.base import Run, gap
+from headroom_core.compress.signals import TROUBLE, signal_of
 
-# A move to another column stays: it may be all that parts two words.
-_ESCAPE = re.compile(r"\x1b(?:\[[0-9;:?]{0,40}+[mKJAFhl]|\[[01]?G|\([0AB])")
+NOTE = "[colour codes removed]"
+"""The sign that the program printed more than the view shows, for an agent that is working on its colours."""
+
+_COLOUR = re.compile(r"\x1b(?:\[[0-9;:?]{0,40}+[mKJhl]|\[[01]?G|\([0AB])")
+"""Colours, erasing and modes. A move of the cursor stays: it may be all that parts two words, or two screens."""
 _SPELLED_COLOUR = re.compile(r"\^\[\[[0-9;]{0,40}+[mK]")
-_NOT_LETTERS = re.compile(r"[\W\d_]+")
+_COUNTER = re.compile(r"\d ?%|\d/\d|\d ?[kKMG]i?B|[━█=#]{3}")
+_NOT_LETTERS = re.compile(r"[\W\d_]+|(?<=\d) ?[kKMG]?i?B|(?<=\d)[hms]\b")
 _MIN_STATES = 4
 
 
-def is_coloured(run: Run) -> bool:
-    """In a file's own lines an escape is content. A tool that colours hits or a diff starts its lines with one."""
-    if run.intent.reads or "\x1b" not in run.text:
-        return False
+def without_colours(run: Run) -> Run:
+    """Returns the run without its colour codes, unless they may be a file's own content."""
+    if run.context.call is None or run.intent.reads or "\x1b" not in run.text:
+        return run
+    # A tool that colours hits or a diff starts its lines with a code.
     quotes_files = run.intent.searches or run.intent.diffs
-    return not quotes_files or run.text.startswith("\x1b") or "\n\x1b" in run.text
+    if quotes_files and not run.text.startswith("\x1b") and "\n\x1b" not in run.text:
+        return run
+    return replace(run, text=plain(run.text))
 
 
 def plain(text: str) -> str:
-    """The same lines with the same text, without colours."""
-    return _ESCAPE.sub("", text)
+    """Returns the same lines with the same text, without colours."""
+    return _COLOUR.sub("", text)
 
 
 def unspelled(text: str) -> str:
-    """Some log viewers print the escape character as `^[`. That could be content, so it goes only from a log."""
+    """Returns a log without the colours whose escape character a viewer printed as `^[`."""
     return _SPELLED_COLOUR.sub("", text)
 
 
-def settled_lines(run: Run) -> list[str]:
-    """One entry for each line of the run, without the states that a counter or a bar went through."""
-    lines = enumerate(unspelled(run.text).split("\n"), run.first_line)
-    return [_settle(line, number) if line.count("\r") >= _MIN_STATES else line for number, line in lines]
-
-
-def _settle(line: str, number: int) -> str:
+def settled(line: str, place: str) -> str:
+    """Returns a line without the states that its counter or bar went through. `place` names it in the gap note."""
+    if line.count("\r") < _MIN_STATES:
+        return line
     states = [state for state in line.split("\r") if state.strip()]
-    # A state with other words than the next one is a message, which a terminal would have hidden by accident.
-    words = [_NOT_LETTERS.sub("", state)[:12] for state in states]
-    last = [state for n, state in enumerate(states) if words[n : n + 1] != words[n + 1 : n + 2]]
-    settled = "\r".join(last) + " " + gap(f"{len(states) - len(last)} overwritten states of line {number}")
-    return min(line, settled, key=len)
+    kept = [state for state, following in pairwise([*states, ""]) if not _is_overwritten(state, following)]
+    view = "\r".join(kept) + " " + gap(f"{len(states) - len(kept)} overwritten states of {place}")
+    return min(line, view, key=len)
+
+
+def _is_overwritten(state: str, following: str) -> bool:
+    """Anything but a counter is a message: a terminal would hide it by accident, or the lines end in CR alone."""
+    if not _COUNTER.search(state) or _NOT_LETTERS.sub("", state) != _NOT_LETTERS.sub("", following):
+        return False
+    return signal_of(state) not in TROUBLE

@@ -20,8 +20,10 @@ EXACT_CHARS = 400_000
 
 _PIECE_CHARS = 8_000
 # tiktoken keeps this pattern inside the function that downloads the vocabulary.
-_UPPER, _LOWER = r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]", r"[\p{Ll}\p{Lm}\p{Lo}\p{M}]"
-_LEAD, _SUFFIX = r"[^\r\n\p{L}\p{N}]?", r"(?i:'s|'t|'re|'ve|'m|'ll|'d)?"
+_UPPER = r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]"
+_LOWER = r"[\p{Ll}\p{Lm}\p{Lo}\p{M}]"
+_LEAD = r"[^\r\n\p{L}\p{N}]?"
+_SUFFIX = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)?"
 _PATTERN = (
     rf"{_LEAD}{_UPPER}*{_LOWER}+{_SUFFIX}|{_LEAD}{_UPPER}+{_LOWER}*{_SUFFIX}"
     r"|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+"
@@ -34,11 +36,12 @@ _encoding: "tiktoken.Encoding | None" = None
 
 
 def load() -> None:
-    """Read the vocabulary now, so that the first request does not wait for it."""
+    """Reads the vocabulary now, so that the first request does not wait for it."""
     _tokeniser()
 
 
 def count(text: str) -> int:
+    """Returns the number of tokens in a text."""
     if len(text) <= EXACT_CHARS:
         return sum(map(len, map(_tokeniser().encode_ordinary, _pieces(text))))
     stride = len(text) * _PIECE_CHARS // (EXACT_CHARS // 2)
@@ -47,14 +50,16 @@ def count(text: str) -> int:
 
 
 def count_both(original: str, view: str) -> tuple[int, int]:
-    """The same as two calls of `count`, but what the texts share is tokenised once."""
+    """Returns the same as two calls of `count`, but tokenises what the texts share only once."""
     if not len(original) // 4 < len(view) < len(original) <= EXACT_CHARS:
         return count(original), count(view)
-    before, after = _SEAM.split(original), _SEAM.split(view)
+    before = _SEAM.split(original)
+    after = _SEAM.split(view)
     if len(before) < 3 or len(after) < 3:
         return count(original), count(view)
     spare = Counter(before[1:-1])
-    shared, added = [], []
+    shared = []
+    added = []
     for block in after[1:-1]:
         if spare.get(block):
             spare[block] -= 1
@@ -64,7 +69,8 @@ def count_both(original: str, view: str) -> tuple[int, int]:
     common = count("\n".join([*shared, ""]))
     if before[-1] == after[-1]:
         common += count(before[-1])
-        before[-1] = after[-1] = ""
+        before[-1] = ""
+        after[-1] = ""
     return (
         common + count("\n".join([before[0], *spare.elements(), before[-1]])),
         common + count("\n".join([after[0], *added, after[-1]])),

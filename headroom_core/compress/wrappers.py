@@ -5,16 +5,21 @@ A wrapper stays exact, bookkeeping aside, and only what is inside it is compress
 
 import json
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-_OPEN, _CLOSE = "<system-reminder>", "</system-reminder>"
+from headroom_core.compress.json_tree import STRING
 
-# Each is the start of a result, with the end that belongs to it.
+_REMINDER_START = "<system-reminder>"
+_REMINDER_END = "</system-reminder>"
+
 _WRAPPERS = [
     (re.compile(head), re.compile(tail + r"\s*\Z") if tail else None)
     for head, tail in [
         # Codex, direct and in code mode.
         (r"(?:Chunk ID|Wall time|Exit code|Script \w+)\b.*\n(?:.+\n){0,5}?Output:\n", ""),
+        # Codex, when it has cut the middle out.
+        (r"(?:(?:Warning: truncated output .*\n)?Total output lines: \d+\n\n)++", ""),
         # Gemini CLI.
         (
             r"(?:<untrusted_context>\n)?Output: |<untrusted_context>\n",
@@ -26,70 +31,118 @@ _WRAPPERS = [
         (r"<returncode>-?\d+</returncode>\n<output>\n", r"</output>"),
     ]
 ]
+"""The start of a result, with the end that belongs to it. One may stand inside those before it."""
 _TAIL_CHARS = 1_000
 _BOOKKEEPING = re.compile(r"^(?:Chunk ID: \w+|Original token count: \d+)\n", re.M)
 
-# Codex's code mode prints a command's result as an object, with the output escaped in one of its strings.
-# A script that ran several at once may print it inside another, as `Promise.allSettled` returns it.
 _FIELD = r'"(?:chunk_id|wall_time_seconds|exit_code|session_id|original_token_count)": ?(?:"\w*"|[-\w.]+)'
-_OUTER = rf'\{{(?:"\w++":"?\w++"?,){{0,3}}"\w++":(?=\{{{_FIELD})'
 _ESCAPED = re.compile(
-    rf'((?:{_OUTER})?\{{\s*(?:{_FIELD},\s*)*"output": ?)("(?:[^"\\]++|\\.)*+")'
-    rf'((?:,\s*(?:{_FIELD}|"metadata": ?\{{[^{{}}]*\}}))*\s*\}}\}}?\s*)'
+    rf'(\{{\s*+(?:{_FIELD},\s*+)*+"output": ?)({STRING})(?=(?:,\s*+(?:{_FIELD}|"metadata": ?\{{[^{{}}]*\}}))*+\s*+\}})'
 )
+"""A command's result as Codex's code mode prints it: an object with the output escaped in one of its strings."""
 _ESCAPED_BOOKKEEPING = re.compile(r'"(?:chunk_id|original_token_count)": ?"?\w+"?,\s*')
+_GLUE_CHARS = 300
+"""The most that a script prints around such objects: labels, brackets, the fields of a settled promise."""
+
+
+@dataclass(frozen=True)
+class Output:
+    """What one command printed."""
+
+    head: str
+    """The wrapper in front of it, without bookkeeping."""
+    text: str
+    first_line: int
+    """The number that retrieval gives to its first line."""
+    escaped: str = ""
+    """The JSON string that holds it, if one does."""
+
+    def with_head(self, view: str) -> str:
+        if not self.escaped:
+            return self.head + view
+        if view == self.text:
+            return self.head + self.escaped
+        return self.head + json.dumps(view, ensure_ascii=False)
 
 
 @dataclass(frozen=True)
 class Wrapped:
-    head: str
-    """Without its bookkeeping."""
-    output: str
+    """A result, taken apart."""
+
+    outputs: tuple[Output, ...]
+    """One, unless a script printed the results of several commands."""
     tail: str
-    first_line: int
-    """The number that retrieval gives to the output's first line."""
-    escaped: bool = False
 
-    def around(self, view: str) -> str:
-        return self.head + (json.dumps(view, ensure_ascii=False) if self.escaped else view) + self.tail
+    @property
+    def text(self) -> str:
+        return "\n".join(output.text for output in self.outputs)
+
+    def around(self, views: Sequence[str]) -> str:
+        """Returns the result with a view in place of each output."""
+        return "".join(map(Output.with_head, self.outputs, views)) + self.tail
 
 
-def unwrap(text: str) -> Wrapped:
-    start, end = _between_reminders(text)
-    closing = None
+def unwrap(result: str) -> Wrapped:
+    start, end = _between_reminders(result)
     for head, tail in _WRAPPERS:
-        if opening := head.match(text, start, end):
-            start, closing = opening.end(), tail
-            break
-    if closing and (found := closing.search(text, max(start, end - _TAIL_CHARS), end)):
-        end = found.start()
-    before = _BOOKKEEPING.sub("", text[:start]) if text.startswith("Chunk ID") else text[:start]
-    if (fields := _ESCAPED.fullmatch(text, start, end)) and (output := _unescape(fields[2])):
-        return Wrapped(before + _ESCAPED_BOOKKEEPING.sub("", fields[1]), output, fields[3] + text[end:], 1, True)
-    return Wrapped(before, text[start:end], text[end:], text.count("\n", 0, start) + 1)
+        opening = head.match(result, start, end)
+        if opening is None:
+            continue
+        start = opening.end()
+        closing = tail and tail.search(result, max(start, end - _TAIL_CHARS), end)
+        if closing:
+            end = closing.start()
+    before = result[:start]
+    if before.startswith("Chunk ID"):
+        before = _BOOKKEEPING.sub("", before)
+    plain = Output(before, result[start:end], result.count("\n", 0, start) + 1)
+    return _unescaped(plain, result[end:]) or Wrapped((plain,), result[end:])
 
 
 def retrievable_lines(original: str) -> list[str]:
-    """The lines that gap notes count. Escaped output is one line as sent, so there they are the output's own."""
+    """Returns the lines that gap notes count. Escaped output is one line as sent, so there they are its own."""
     wrapped = unwrap(original)
-    return (wrapped.output if wrapped.escaped else original).split("\n")
+    if wrapped.outputs[0].escaped:
+        return wrapped.text.split("\n")
+    return original.split("\n")
 
 
-def _between_reminders(text: str) -> tuple[int, int]:
-    start, end = 0, len(text)
-    while text.startswith(_OPEN, start) and (close := text.find(_CLOSE, start)) >= 0:
-        start = close + len(_CLOSE)
-        while text.startswith("\n", start):
+def _between_reminders(result: str) -> tuple[int, int]:
+    start = 0
+    while result.startswith(_REMINDER_START, start):
+        close = result.find(_REMINDER_END, start)
+        if close < 0:
+            break
+        start = close + len(_REMINDER_END)
+        while result.startswith("\n", start):
             start += 1
     # Everything from the first reminder on is left alone, so that none can end up inside a gap.
-    reminder = text.find(_OPEN if text.rstrip().endswith(_CLOSE) else "\n" + _OPEN, start)
-    return start, reminder if reminder >= 0 else end
+    opening = "\n" + _REMINDER_START
+    if result.rstrip().endswith(_REMINDER_END):
+        opening = _REMINDER_START
+    end = result.find(opening, start)
+    if end < 0:
+        return start, len(result)
+    return start, end
 
 
-def _unescape(string: str) -> str | None:
-    try:
-        output: str = json.loads(string)
-        output.encode()  # A lone surrogate can only be sent as the escape that it came in.
-    except ValueError:
+def _unescaped(block: Output, tail: str) -> Wrapped | None:
+    """Returns the outputs in a block that consists of result objects, or None if it holds anything else."""
+    if '"output"' not in block.text[: 2 * _GLUE_CHARS]:
         return None
-    return output
+    pieces = _ESCAPED.split(block.text)
+    glue = pieces[::3]
+    if len(glue) == 1 or max(map(len, glue)) > _GLUE_CHARS:
+        return None
+    glue[0] = block.head + glue[0]
+    outputs = []
+    first_line = 1
+    for before, fields, string in zip(glue, pieces[1::3], pieces[2::3], strict=False):
+        try:
+            text: str = json.loads(string)
+            text.encode()  # A lone surrogate can only be sent as the escape that it came in.
+        except ValueError:
+            return None
+        outputs.append(Output(before + _ESCAPED_BOOKKEEPING.sub("", fields), text, first_line, string))
+        first_line += text.count("\n") + 1
+    return Wrapped(tuple(outputs), glue[-1] + tail)

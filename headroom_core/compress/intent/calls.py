@@ -1,136 +1,162 @@
-"""What a call set out to do, as far as its name and arguments tell.
-
-Content alone cannot tell a log from a source file that holds one. So if any part of a call may have printed a
-source file or a document, its whole result counts as one.
-"""
+"""The intent of a tool call: a shell command line, a script of Codex's code mode, or a tool known by its name."""
 
 import re
 import shlex
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import replace
 from functools import lru_cache
 
-from headroom_core.compress import shell
-from headroom_core.compress.intent.programs import SAVED_OUTPUT, is_source_url, printed_by
+from headroom_core.compress.intent.base import LOG_WORDS, QUESTION_WORDS, SAVED_OUTPUT, SOURCE_URL, Intent, wanted_words
+from headroom_core.compress.intent.programs import intent_of_line
+from headroom_core.compress.intent.shell import basename
 from headroom_core.wire.call import Call
 
-_COMMAND_KEYS = ("command", "cmd", "script", "chars", "code", "CommandLine")
-_PATH_KEYS = ("file_path", "filePath", "absolute_path", "target_file", "filename", "file", "path", "uri")
-_PATTERN_KEYS = ("pattern", "query", "regex")
+type _Arguments = Mapping[str, object]
 
-_READ_TOOL = re.compile(r"read|view|open|cat\b|file|editor|symbol|source|definition|snippet|skill|_doc|_show", re.I)
-_SEARCH_TOOL = re.compile(r"grep|search_file|search_code|code_search", re.I)
-_EDIT_TOOL = re.compile(r"edit|replace|patch|write_?file|^write$", re.I)
+_COMMAND_KEYS = ("command", "cmd", "script", "chars", "code", "CommandLine")
+_FILE_KEYS = ("file_path", "filePath", "absolute_path", "target_file")
+_PATH_KEYS = (*_FILE_KEYS, "filename", "file", "path", "uri")
+_PATTERN_KEYS = ("pattern", "query", "regex")
+_JOB_KEYS = ("cell_id", "session_id", "bash_id", "shell_id", "task_id")
+_POLLING_TOOLS = frozenset(["wait", "write_stdin", "BashOutput", "TaskOutput"])
+_RANGE_KEY = re.compile(r"offset|limit|range|line|head|tail", re.I)
+
+_NAME_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_READ_WORDS = frozenset(
+    {"read", "readfile", "view", "open", "cat", "show", "file", "files", "contents", "blob", "editor", "skill"}
+    | {"symbol", "symbols", "source", "definition", "snippet", "doc", "docs", "document", "documentation"}
+)
+_EDIT_WORDS = frozenset(["edit", "multiedit", "replace", "patch", "write", "writefile"])
+_SEARCH_WORDS = frozenset(["grep", "ripgrep"])
+_SEARCHED_WORDS = frozenset(["file", "files", "code"])
 
 _SCRIPT_COMMAND = re.compile(r"""\b(?:cmd|command|chars)["']?\s*:\s*(["'`])((?:(?!\1)[^\\]|\\.)*+)\1""", re.S)
 _SCRIPT_CALL = re.compile(r"\btools(?!\.apply_patch\b)[.\[]")
+_SCRIPT_POLL = re.compile(r"""\btools\.write_stdin\(\{[^{}]*?\bsession_id["']?\s*:\s*(\d+)""")
 _PATCHED_FILE = re.compile(r"\*\*\* (?:Update|Add) File: ([^\n\\]+)")
-_LITERAL = re.compile(r"(?<![\\\w])\w{2,}|(?<=\\\w)\w{2,}")
-_WANTED_WORDS = 12
+_MAX_LINE_CHARS = 50_000
+"""A longer command line is not parsed, and may have printed anything."""
+
 _LABEL_CHARS = 60
-# Folders are the longest and least telling part of a command.
 _FOLDER = re.compile(r"""(?<![^\s'"])[\w.~@/\\:-]+[/\\](?=[\w.])""")
+"""Folders are the longest and least telling part of a command."""
 _LEADING_CD = re.compile(r"\A\s*cd \S+\s*(?:&&|;)")
 
 
-@dataclass(frozen=True)
-class Intent:
-    label: str = ""
-    """How a back-reference names the call."""
-    programs: tuple[str, ...] = ()
-    files: tuple[str, ...] = ()
-    """Those that it prints or edits."""
-    wanted: tuple[str, ...] = ()
-    """The longest words of its search patterns, in lower case. A pattern is the model's, so it is never run."""
-    reads: bool = False
-    """It prints a source file or a document."""
-    searches: bool = False
-    """It prints matching lines of them."""
-    diffs: bool = False
-    edits: bool = False
-
-    @property
-    def shows_source(self) -> bool:
-        return self.reads or self.searches
-
-    def wants(self, line: str) -> bool:
-        return any(map(line.lower().__contains__, self.wanted))
-
-
 def intent_of(call: Call | None) -> Intent:
+    """Returns the intent of a call. The user's own text has none."""
     if call is None:
         return Intent()
-    arguments = call.arguments if isinstance(call.arguments, dict) else {}
-    line = _command_line(call)
-    patch = line or (call.arguments if isinstance(call.arguments, str) else _first(arguments, ("input", "patch")))
-    patched = tuple(_PATCHED_FILE.findall(patch))
-    path = _first(arguments, _PATH_KEYS)
+    if isinstance(call.arguments, str):
+        return _intent_of_script(call.name, call.arguments)
+    if not isinstance(call.arguments, dict):
+        return _intent_of_tool(call.name, {})
+    line = _command_line(call.arguments)
+    if call.name in _POLLING_TOOLS and not line.strip():
+        job = "".join(str(call.arguments.get(key, "")) for key in _JOB_KEYS)
+        return Intent(label=f"{call.name} {job}".strip(), job=job)
     # Beside a command line, a path is the working folder. An editor tool's command is one word, such as "view".
-    if line and (not path or " " in line):
-        intent = _shell_intent(line, patched)
-        return replace(intent, reads=True) if _is_opaque(call) else intent
-    files = (path,) if path else patched
-    pattern = _first(arguments, _PATTERN_KEYS)
-    is_source = not SAVED_OUTPUT.search(path)
-    edits = bool(patched or _EDIT_TOOL.search(call.name)) and line != "view"
-    reads = edits or line == "view" or _is_opaque(call) or bool(_READ_TOOL.search(call.name) and (path or not pattern))
-    reads |= is_source_url(_first(arguments, ("url",)))
-    searches = bool(_SEARCH_TOOL.search(call.name))
-    return Intent(
-        label=f"{call.name} {_clip(pattern or ', '.join(map(shell.basename, files)))}".strip(),
-        files=files,
-        wanted=_words_of(pattern),
-        reads=reads and is_source and not searches,
-        searches=searches and is_source,
-        edits=edits,
-    )
+    if line and (" " in line or not _first(call.arguments, _PATH_KEYS)):
+        return _intent_of_shell(line)
+    return _intent_of_tool(call.name, call.arguments)
 
 
 @lru_cache(maxsize=64)  # A call is read for its result, and again once that is history.
-def _shell_intent(line: str, patched: tuple[str, ...]) -> Intent:
-    printed = printed_by(line)
-    summary = " ".join(_FOLDER.sub("", _LEADING_CD.sub("", line)[:400]).split())
+def _intent_of_shell(line: str) -> Intent:
+    intent = Intent(reads=True)
+    if len(line) <= _MAX_LINE_CHARS:
+        intent = intent_of_line(line)
+    patched = _PATCHED_FILE.findall(line)
+    return replace(intent, label=_label_of_line(line), files=(*patched, *intent.files), edits=bool(patched))
+
+
+@lru_cache(maxsize=64)
+def _intent_of_script(tool: str, script: str) -> Intent:
+    commands = [re.sub(r"\\(.)", r"\1", text.replace("\\n", "\n")) for _, text in _SCRIPT_COMMAND.findall(script)]
+    line = "\n".join(commands).strip()
+    calls = len(_SCRIPT_CALL.findall(script))
+    poll = _SCRIPT_POLL.search(script)
+    patched = tuple(_PATCHED_FILE.findall(script))
+    if poll and calls == 1 and not line:
+        return Intent(label=f"write_stdin {poll[1]}", job=poll[1])
+    if line:
+        intent = _intent_of_shell(line)
+    elif patched:
+        intent = Intent(label=_label(tool, ", ".join(map(basename, patched))), files=patched, edits=True)
+    else:
+        intent = Intent(label=_label_of_line(script))
+    if 0 < calls <= len(commands):
+        return intent
+    # A script with a call that we cannot follow may have printed anything.
+    return replace(intent, reads=True, numbers=True)
+
+
+def _intent_of_tool(name: str, arguments: _Arguments) -> Intent:
+    words = {word.lower() for word in _NAME_WORD.findall(name)}
+    path = _first(arguments, _PATH_KEYS)
+    pattern = _first(arguments, _PATTERN_KEYS)
+    patched = tuple(_PATCHED_FILE.findall(_first(arguments, ("input", "patch"))))
+    files = (path,) if path else patched
+    is_viewer = arguments.get("command") == "view"
+    edits = not is_viewer and (bool(patched) or not words.isdisjoint(_EDIT_WORDS))
+    searches = not words.isdisjoint(_SEARCH_WORDS) or ("search" in words and not words.isdisjoint(_SEARCHED_WORDS))
+    prints_a_file = not searches and (edits or is_viewer or _prints_a_file(words, arguments))
+    is_source = not SAVED_OUTPUT.search(path)
+    subject = pattern or ", ".join(map(basename, files))
+    if prints_a_file and isinstance(arguments.get("offset"), int):
+        subject += f" at offset {arguments['offset']}"
     return Intent(
-        label=f"`{_clip(summary)}`",
-        programs=tuple(printed.programs),
-        files=(*patched, *printed.files),
-        wanted=_words_of(" ".join(printed.patterns)),
-        reads=printed.reads,
-        searches=printed.searches,
-        diffs=printed.diffs,
-        edits=bool(patched),
+        label=_label(name, subject),
+        files=files,
+        wanted=wanted_words(pattern),
+        reads=prints_a_file and is_source,
+        numbers=prints_a_file,
+        searches=searches and is_source,
+        edits=edits,
+        excerpts=prints_a_file and bool(path) and any(map(_RANGE_KEY.search, arguments)),
+        asks=not words.isdisjoint(QUESTION_WORDS),
+        prints_log=not is_source or not words.isdisjoint(LOG_WORDS),
     )
 
 
-def _is_opaque(call: Call) -> bool:
-    """A script with a call that we cannot follow may have printed anything."""
-    if not isinstance(script := call.arguments, str):
-        return False
-    return not 0 < len(_SCRIPT_CALL.findall(script)) <= len(_SCRIPT_COMMAND.findall(script))
+def _prints_a_file(words: set[str], arguments: _Arguments) -> bool:
+    if _first(arguments, _FILE_KEYS) or SOURCE_URL.match(_first(arguments, ("url",))):
+        return True
+    is_a_query = _first(arguments, _PATTERN_KEYS) and not _first(arguments, _PATH_KEYS)
+    return not is_a_query and not words.isdisjoint(_READ_WORDS)
 
 
-def _command_line(call: Call) -> str:
-    if isinstance(call.arguments, str):
-        found = _SCRIPT_COMMAND.findall(call.arguments)
-        return "\n".join(re.sub(r"\\(.)", r"\1", text.replace("\\n", "\n")) for _, text in found)
-    if not isinstance(call.arguments, dict):
-        return ""
-    if isinstance(words := call.arguments.get("command"), list):
+def _command_line(arguments: _Arguments) -> str:
+    words = arguments.get("command")
+    if isinstance(words, list):
         return shlex.join(map(str, words))
-    if isinstance(lines := call.arguments.get("commands"), list):
+    lines = arguments.get("commands")
+    if isinstance(lines, list):
         return "\n".join(map(str, lines))
-    return _first(call.arguments, _COMMAND_KEYS)
+    return _first(arguments, _COMMAND_KEYS)
 
 
-def _words_of(pattern: str) -> tuple[str, ...]:
-    return tuple(sorted(dict.fromkeys(_LITERAL.findall(pattern.lower())), key=len, reverse=True)[:_WANTED_WORDS])
-
-
-def _first(arguments: dict[str, object], keys: tuple[str, ...]) -> str:
+def _first(arguments: _Arguments, keys: tuple[str, ...]) -> str:
+    """Returns the first of these arguments that is a string, or ""."""
     for key in keys:
-        if isinstance(value := arguments.get(key), str):
+        value = arguments.get(key)
+        if isinstance(value, str):
             return value
     return ""
 
 
-def _clip(text: str) -> str:
-    return text if len(text) <= _LABEL_CHARS else text[:_LABEL_CHARS] + "…"
+def _label_of_line(line: str) -> str:
+    start = _LEADING_CD.sub("", line)[:400]
+    return f"`{_clipped(_FOLDER.sub('', start))}`"
+
+
+def _label(tool: str, subject: str) -> str:
+    return f"{tool} {_clipped(subject)}".strip()
+
+
+def _clipped(text: str) -> str:
+    """Returns the start of the text, on one line."""
+    text = " ".join(text.split())
+    if len(text) <= _LABEL_CHARS:
+        return text
+    return text[:_LABEL_CHARS] + "…"

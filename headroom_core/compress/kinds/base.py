@@ -1,15 +1,17 @@
 """What a kind of content has to provide, and the one way to mark a gap."""
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 
 from headroom_core.compress.context import Context
 from headroom_core.compress.intent import Intent
 
 type Span = tuple[int, int]
-"""Character offsets of whole lines, without the last line break."""
+"""The character offsets of whole lines, without the last line break."""
 
 GAP_START = "[view omits "
+_MIN_GAP_RATIO = 1.5
+"""How much longer than its note a stretch of lines has to be."""
 
 
 @dataclass(frozen=True)
@@ -18,43 +20,76 @@ class Run:
 
     text: str
     first_line: int
-    """Counted as retrieval counts."""
+    """The number of its first line, as retrieval counts."""
     intent: Intent
     context: Context
+    within: str = ""
+    """For the lines of a JSON string, which count from 1: the lines of the result that hold the string."""
 
     @property
-    def line_range(self) -> str:
-        return line_range(self.first_line, self.first_line + self.text.count("\n"))
+    def whole(self) -> str:
+        """The name of all its lines in a gap note."""
+        return self.place(0, self.text.count("\n"))
+
+    def place(self, first: int, last: int) -> str:
+        """Returns the name of some of its lines, counted from 0, in a gap note."""
+        lines = line_range(self.first_line + first, self.first_line + last)
+        if self.within:
+            return f"{lines} of this string in {self.within}"
+        return lines
+
+    def split(self, spans: Sequence[Span]) -> Iterator[tuple["Run", bool]]:
+        """Yields the run in pieces, each with whether it is one of the spans."""
+        if not spans:
+            yield self, False
+            return
+        pieces = []
+        done = 0
+        for start, end in spans:
+            if start > done:
+                pieces.append((self.text[done : start - 1], False))
+            pieces.append((self.text[start:end], True))
+            done = end + 1
+        if done <= len(self.text):
+            pieces.append((self.text[done:], False))
+        first_line = self.first_line
+        for text, is_span in pieces:
+            yield replace(self, text=text, first_line=first_line), is_span
+            first_line += text.count("\n") + 1
 
 
 @dataclass(frozen=True)
 class Kind:
+    """A kind of content. Each of its functions has to take linear time on any input."""
+
     name: str
     find: Callable[[Run], Iterable[Span]]
-    """The parts of a run that are of this kind, in order."""
+    """Returns the parts of a run that are of this kind, in order."""
     tidy: Callable[[Run], str] | None = None
-    """A form that loses nothing."""
+    """Returns a form that loses nothing."""
     abridge: Callable[[Run], str | None] | None = None
-    """A form that leaves something out and says so, or None if there is nothing to leave out."""
-    pins: Callable[[str], bool] | None = None
-    """Whether a line has to stay in view even if the model has seen it before."""
+    """Returns a form that leaves something out and so needs the marker, or None if there is nothing to leave out."""
+    pins: Callable[[str], bool] = lambda line: False
+    """Returns whether a line has to stay in view even if the model has seen it before."""
     is_json: bool = False
-    """Its forms have to parse, so a back-reference may replace a value but not a line."""
+    """Whether its forms have to parse, so that a back-reference may replace a value but not a line."""
 
 
 def gap(what: str) -> str:
-    """The note that stands in for what a view leaves out."""
+    """Returns the note that stands in for what a view leaves out."""
     return f"{GAP_START}{what}; original intact]"
 
 
 def line_range(first: int, last: int) -> str:
-    return f"line {first}" if first == last else f"lines {first}-{last}"
+    if first == last:
+        return f"line {first}"
+    return f"lines {first}-{last}"
 
 
-def with_gaps(lines: Sequence[str], hidden: Sequence[str | None], first_line: int) -> list[str]:
-    """`lines`, with a note in place of each stretch of hidden ones that is clearly longer than its note.
+def with_gaps(lines: Sequence[str], hidden: Sequence[str | None], run: Run) -> list[str]:
+    """Returns the lines, with a note in place of each stretch of hidden ones that is clearly longer than its note.
 
-    `hidden` has None for a line that stays, and otherwise says what the line is (which may be "").
+    `hidden` has None for a line that stays, and otherwise says what the line is, which may be "".
     """
     view: list[str] = []
     start = 0
@@ -62,10 +97,15 @@ def with_gaps(lines: Sequence[str], hidden: Sequence[str | None], first_line: in
         if why is not None:
             continue
         if start < end:
-            reasons = ", ".join(filter(None, dict.fromkeys(hidden[start:end])))
-            note = gap(line_range(first_line + start, first_line + end - 1) + (reasons and f" ({reasons})"))
-            stretch = lines[start:end]
-            view += [note] if sum(map(len, stretch)) + len(stretch) > 1.5 * len(note) else stretch
+            view += _folded(lines[start:end], hidden[start:end], run.place(start, end - 1))
         view += lines[end : end + 1]
         start = end + 1
     return view
+
+
+def _folded(stretch: Sequence[str], hidden: Sequence[str | None], place: str) -> Sequence[str]:
+    reasons = ", ".join(filter(None, dict.fromkeys(hidden)))
+    note = gap(f"{place} ({reasons})" if reasons else place)
+    if sum(map(len, stretch)) + len(stretch) > _MIN_GAP_RATIO * len(note):
+        return [note]
+    return stretch

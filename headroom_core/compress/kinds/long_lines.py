@@ -6,8 +6,11 @@ from collections.abc import Iterator, Sequence
 from headroom_core.compress.kinds.base import Kind, Run, Span, gap
 
 HUGE = 1_500
-"""Characters. Prose has paragraphs this long, so it is told apart by its words and never cut."""
-_START, _END, _AROUND, _MATCHES = 240, 80, 100, 3
+"""The characters from which a line is huge. Prose has paragraphs this long, so it is told apart and never cut."""
+_START_CHARS = 240
+_END_CHARS = 80
+_AROUND_CHARS = 100
+_MAX_MATCHES = 3
 _NOT_PROSE = re.compile(r'[{}\[\]<>=;\\"|_]')
 
 
@@ -17,31 +20,38 @@ def find(run: Run) -> Iterator[Span]:
 
 
 def abridge(run: Run) -> str:
-    return "\n".join(cut_each(run.text.split("\n"), run))
+    return "\n".join(cut_data(run.text.split("\n"), run))
 
 
-def cut_each(lines: Sequence[str], run: Run) -> list[str]:
-    """`lines` stand for those of `run`, one for one."""
-    return [
-        _cut(line, number, run.intent.wanted, _START, _END) if len(line) >= HUGE and _is_data(line) else line
-        for number, line in enumerate(lines, run.first_line)
-    ]
+def cut_data(lines: Sequence[str], run: Run) -> list[str]:
+    """Returns the lines with each huge one cut, unless it is prose. They stand for those of `run`, one for one."""
+    view = list(lines)
+    for n, line in enumerate(lines):
+        if len(line) >= HUGE and _is_data(line):
+            view[n] = _cut(line, n, run, _START_CHARS, _END_CHARS)
+    return view
 
 
 def cut_to(lines: Sequence[str], run: Run, limits: Sequence[int]) -> list[str]:
-    """Like `cut_each`, but every line beyond its limit is cut, prose or not."""
-    return [
-        _cut(line, number, run.intent.wanted, limit // 2, limit // 5) if len(line) >= limit else line
-        for number, (line, limit) in enumerate(zip(lines, limits, strict=True), run.first_line)
-    ]
+    """Returns the lines with each one beyond its limit cut, prose or not."""
+    view = list(lines)
+    for n, (line, limit) in enumerate(zip(lines, limits, strict=True)):
+        if len(line) >= limit:
+            view[n] = _cut(line, n, run, limit // 2, limit // 5)
+    return view
 
 
-def _cut(line: str, number: int, wanted: Sequence[str], head: int, tail: int) -> str:
-    found = [(at - _AROUND, at + len(word) + _AROUND) for word in wanted if (at := line.lower().find(word)) >= 0]
-    parts, shown = [], 0
-    for start, end in [(0, head), *sorted(found[:_MATCHES]), (len(line) - tail, len(line))]:
-        if start - shown > _AROUND:
-            parts.append(gap(f"{start - shown} characters of line {number}"))
+def _cut(line: str, index: int, run: Run, head: int, tail: int) -> str:
+    if "\r" in line.strip():
+        return line  # It is many lines, which end in CR alone.
+    lower = line.lower()
+    matches = [(lower.find(word), len(word)) for word in run.intent.wanted if word in lower]
+    around = sorted((at - _AROUND_CHARS, at + size + _AROUND_CHARS) for at, size in matches[:_MAX_MATCHES])
+    parts = []
+    shown = 0
+    for start, end in [(0, head), *around, (len(line) - tail, len(line))]:
+        if start - shown > _AROUND_CHARS:
+            parts.append(gap(f"{start - shown} characters of {run.place(index, index)}"))
             shown = start
         parts.append(line[shown:end])
         shown = max(shown, end)

@@ -11,22 +11,28 @@ _GUTTER = re.compile(r"^ *+\d++[\t→]", re.M)
 
 
 def find(run: Run) -> Iterator[Span]:
+    """Padded numbers are content, unless the call asked for them and they count up by one."""
+    if not run.intent.numbers:
+        return
     for block in _BLOCK.finditer(run.text):
-        # A file may itself hold padded numbers, in a table. A gutter counts up by one.
         if int(block[2]) == int(block[1]) + 1:
             yield block.span()
 
 
 def tidy(run: Run) -> str:
-    parts, copied = [], 0
-    for start, end in find(run):
-        parts += [run.text[copied:start], _PADDING.sub("\n", run.text[start:end]).lstrip(" ")]
-        copied = end
-    return "".join([*parts, run.text[copied:]])
+    pieces = []
+    for piece, is_numbered in run.split(list(find(run))):
+        if is_numbered:
+            pieces.append(_PADDING.sub("\n", piece.text).lstrip(" "))
+        else:
+            pieces.append(piece.text)
+    return "\n".join(pieces)
 
 
 def without_numbers(text: str) -> str:
-    return _GUTTER.sub("", text) if _GUTTER.match(text) else text
+    if _GUTTER.match(text):
+        return _GUTTER.sub("", text)
+    return text
 
 
 KIND = Kind("numbered", find, tidy)

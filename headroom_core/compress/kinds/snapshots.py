@@ -19,6 +19,11 @@ _ECHO = re.compile(
 )
 _CURSOR = re.compile(r"^( *+- '?(?:link|button)\b.{0,500}?) \[cursor=pointer\]", re.M)
 _LONG_QUERY = re.compile(r"""((?:url="|/url: )[^\s"?]{1,500}+\?)[^\s"]{120,}+""")
+_OMISSIONS = (
+    (_ECHO, r"\1", "text that repeats its parent's name"),
+    (_CURSOR, r"\1", "the cursors of links and buttons"),
+    (_LONG_QUERY, r"\1…", "long URL queries"),
+)
 
 
 def find(run: Run) -> Iterator[Span]:
@@ -28,16 +33,16 @@ def find(run: Run) -> Iterator[Span]:
                 yield tree.start(), tree.end() - tree[0].endswith("\n")
 
 
-def abridge(run: Run) -> str:
-    text, omitted = run.text, []
-    for pattern, replacement, what in (
-        (_ECHO, r"\1", "text that repeats its parent's name"),
-        (_CURSOR, r"\1", "the cursors of links and buttons"),
-        (_LONG_QUERY, r"\1…", "long URL queries"),
-    ):
+def abridge(run: Run) -> str | None:
+    text = run.text
+    omitted = []
+    for pattern, replacement, what in _OMISSIONS:
         text, count = pattern.subn(replacement, text)
-        omitted += [what] if count else []
-    return gap(f"{', '.join(omitted)} in {run.line_range}") + "\n" + text if omitted else text
+        if count:
+            omitted.append(what)
+    if not omitted:
+        return None
+    return gap(f"{', '.join(omitted)} in {run.whole}") + "\n" + text
 
 
 KIND = Kind("snapshot", find, abridge=abridge)

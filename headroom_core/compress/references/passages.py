@@ -7,112 +7,102 @@ a line. They differ from process to process, but only their equality is ever use
 
 import re
 from array import array
-from collections.abc import Iterator
 from copy import copy
-from functools import cached_property, lru_cache
-from itertools import compress, count, repeat
+from functools import lru_cache
+from itertools import repeat
 
 from headroom_core.compress.json_tree import STRING
 from headroom_core.wire.call import Call
 
-WINDOW = 3
-"""A repeat is noticed by this many equal lines in a row, or by one long line."""
-_LONG_LINE = 200
-
-# The year of a date and the hour of a clock are no line numbers.
-_NUMBERED = re.compile(r"^(?: *+(\d{1,8}+)([\t→]|[:-](?!\d\d[:-]\d\d))|)(.*)", re.M)
-_ANY_NUMBER = re.compile(r"\n *+\d++[\t→:-]")
-_HUNK = re.compile(r"\n(?:@@|\*\*\* (?:Add|Update) File).*((?:\n[-+ ].*)++)")
-_STRING = re.compile(rf"({STRING})|\".*+", re.S)
-"""The second branch ends the search at a string that never closes, which would otherwise be scanned many times."""
-STRING_LINES = 8
-"""From this many lines on, a JSON string is a passage."""
-_STRING_START = 40
-_RECENT_CHARS = 50_000
 NO_NUMBER = -1
+NO_MARK = "."
+WINDOW = 3
+"""The number of equal lines in a row by which a repeat is noticed."""
+MAX_LINES = 30_000
+"""A longer text is not indexed. It is more than any client sends by default."""
+STRING_LINES = 8
+"""The number of lines from which a JSON string is a passage."""
+IN_A_STRING = "a JSON string in "
+
+_NUMBERED = re.compile(r"^(?: *+(\d{1,8}+)([\t→]|[:-](?!\d\d[:-]\d\d))|)(.*)", re.M)
+"""A line's number, separator and text. The year of a date and the hour of a clock are no line numbers."""
+_ANY_NUMBER = re.compile(r"\n *+\d++[\t→:-]")
+_HUNK = re.compile(r"\n(?:@@|\*\*\* (?:Add|Update) File).*((?:\n(?:[-+ ]|\[\w+ [-\w ]+ not repeated).*)++)")
+"""The signed lines of a diff or a patch. In a view they go on after a back-reference."""
+_STRING = re.compile(rf"({STRING})|\".*+")
+"""The second branch skips a string that does not close in its line, which would otherwise be scanned many times."""
+_RECENT_CHARS = 50_000
 
 
 class Passage:
+    """The index of one text."""
+
     def __init__(self, text: str, part: str = "") -> None:
-        self.part = part
-        """What a note says before the call's name, if this is not the call's whole result."""
         numbers, marks, texts = _split(text)
+        self.part = part
+        """What a note says before the call's name, if this is not the call's output."""
         self.numbers = array("i", numbers)
         self.marks = "".join(marks)
-        """Per line: what follows its number, or its sign in a diff, or "." for neither."""
+        """For each line: what follows its number, or its sign in a diff, or `NO_MARK`."""
         self.lines = array("q", map(hash, texts))
         self.windows = array("q", map(hash, zip(*(texts[n:] for n in range(WINDOW)), strict=False)))
+        """For each line, the hash of the `WINDOW` lines from it on, or 0 near the end."""
         self.windows.extend(repeat(0, len(texts) - len(self.windows)))
-        for position in compress(count(), map(_LONG_LINE.__le__, map(len, texts))):
-            self.windows[position] = self.lines[position]
-
-    @cached_property
-    def repeats_numbers(self) -> bool:
-        """As it does when it holds several files."""
-        return len({NO_NUMBER, *self.numbers}) - 1 < len(self.numbers) - self.numbers.count(NO_NUMBER)
-
-    def has_twin(self, line: int, end: int) -> bool:
-        """Whether another of the lines before `end` has the same number and text."""
-        return self.repeats_numbers and self._seconds.get((self.numbers[line], self.lines[line]), end) < end
-
-    @cached_property
-    def _seconds(self) -> dict[tuple[int, int], int]:
-        """Where a number comes with the same text for the second time."""
-        firsts: dict[tuple[int, int], int] = {}
-        seconds: dict[tuple[int, int], int] = {}
-        for line, pair in enumerate(zip(self.numbers, self.lines, strict=True)):
-            if pair[0] != NO_NUMBER and firsts.setdefault(pair, line) != line:
-                seconds.setdefault(pair, line)
-        return seconds
 
 
-def passage_of(text: str) -> Passage:
-    """A result is indexed to find its repeats, and mostly the same text is a target soon after."""
-    # A copy, because a repeat within one passage is told by identity.
-    return copy(_recent(text)) if len(text) <= _RECENT_CHARS else Passage(text)
+def of_text(text: str) -> Passage:
+    """Returns the index of an output. It is built to find the output's repeats, and kept to make it a target."""
+    if len(text) <= _RECENT_CHARS:
+        return copy(_recent(text))  # A copy, because a repeat within one passage is told by identity.
+    if text.count("\n") < MAX_LINES:
+        return Passage(text)
+    return Passage("")
 
 
 _recent = lru_cache(maxsize=32)(Passage)
 
 
-def passages_in(call: Call) -> Iterator[Passage]:
-    """What the agent itself wrote in a call: a file, an edit, a patch, a script."""
-    arguments = call.arguments if isinstance(call.arguments, dict) else {"input": call.arguments}
-    for field, value in arguments.items():
-        if isinstance(value, str) and value.count("\n") >= WINDOW:
-            yield Passage(value, f"your {field} in ")
+def in_call(call: Call) -> list[Passage]:
+    """Returns what the agent itself wrote in a call: a file, an edit, a patch, a script."""
+    arguments = call.arguments
+    if not isinstance(arguments, dict):
+        arguments = {"input": arguments}
+    texts = {field: value for field, value in arguments.items() if isinstance(value, str)}
+    return [
+        Passage(text, f"your {field} in ") for field, text in texts.items() if WINDOW <= text.count("\n") < MAX_LINES
+    ]
 
 
-def strings_in(text: str) -> Iterator[Passage]:
-    """The JSON strings of many lines. A note names one by its start, so of those that start alike only the first."""
-    found: dict[str, Passage] = {}
-    for string in _STRING.findall(text) if "\\n" in text else ():
-        if passage := passage_of_string(string):
-            found.setdefault(passage.part, passage)
-    return iter(found.values())
+def in_strings(text: str) -> tuple[Passage, ...]:
+    """Returns the JSON strings of many lines in an output."""
+    if text.count("\\n") < STRING_LINES:
+        return ()
+    strings = [string for string in _STRING.findall(text) if STRING_LINES <= string.count("\\n") < MAX_LINES]
+    return tuple(of_string(lines_of_string(string)) for string in strings)
 
 
-def passage_of_string(string: str) -> Passage | None:
-    if string.count("\\n") < STRING_LINES:
-        return None
-    return Passage("\n".join(lines_of_string(string)), f"the first string that starts {string[:_STRING_START]}… in ")
+def of_string(lines: list[str]) -> Passage:
+    return Passage("\n".join(lines), IN_A_STRING)
 
 
 def lines_of_string(string: str) -> list[str]:
-    """The lines of a JSON string, spelled as they are in it."""
+    """Returns the lines of a JSON string, spelled as they are in it."""
     # JSON holds no raw NUL, which can therefore stand in for an escaped backslash.
     return [line.replace("\0", "\\\\") for line in string[1:-1].replace("\\\\", "\0").split("\\n")]
 
 
 def _split(text: str) -> tuple[list[int], list[str], list[str]]:
+    """Returns the number, the mark and the text of each line."""
     if _ANY_NUMBER.search(text):
         digits, separators, texts = map(list, zip(*_NUMBERED.findall(text), strict=True))
-        numbers = [int(number) if number else NO_NUMBER for number in digits]
-        marks = [separator or "." for separator in separators]
+        numbers = [int(number or NO_NUMBER) for number in digits]
+        marks = [separator or NO_MARK for separator in separators]
     else:
         texts = text.split("\n")
-        numbers, marks = [NO_NUMBER] * len(texts), ["."] * len(texts)
-    line = offset = 0
+        numbers = [NO_NUMBER] * len(texts)
+        marks = [NO_MARK] * len(texts)
+    line = 0
+    offset = 0
     for hunk in _HUNK.finditer(text):
         line += text.count("\n", offset, hunk.start(1) + 1)
         offset = hunk.start(1) + 1

@@ -1,132 +1,207 @@
-"""Back-references: a run of lines that the model can already see becomes a note that says where.
+"""A run of lines that the model can already see becomes a note that says where.
 
-Models find text far more reliably than they count lines, so the run's first line stays as an anchor, and its last one
-too where the target shows no numbers.
+Models find text far more reliably than they count lines. So the run's first line stays as an anchor, and the note
+gives the place by the line numbers that are printed there. Where there are none, the last line stays too, and the place
+is between the two. An anchor is always a line that shows only once in the call that the note names.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+import re
+from collections.abc import Callable, Iterator
 from functools import cache
 from itertools import compress, count
 from typing import NamedTuple
 
-from headroom_core.compress.context import Context, Seen
-from headroom_core.compress.references.notes import Place, note
-from headroom_core.compress.references.passages import NO_NUMBER, Passage, passage_of
+from headroom_core.compress.kinds.base import line_range
+from headroom_core.compress.references import passages
+from headroom_core.compress.references.passages import IN_A_STRING, NO_NUMBER, Passage
+from headroom_core.compress.references.sources import Landmarks, Source, Sources
 
 _MIN_GAIN = 80
-"""Characters that a note has to save. Every note makes the reader look elsewhere."""
+"""The characters that a note has to save. Every note makes the reader look elsewhere."""
 _MIN_GAIN_WITHIN = 200
-"""Short repeats within one result are idioms of the code, which read badly as notes."""
+"""The same within one result, where short repeats are idioms of the code and read badly as notes."""
 _CANDIDATES = 6
-"""Places tried for one run, newest first. The limit keeps repetitive text linear."""
-_MAX_LINES = 30_000
-"""More than any client sends by default. Matching costs several microseconds a line."""
-
-type Source = tuple[Seen | None, Passage]
-type _Spot = tuple[Seen | None, Passage, int]
+"""The number of places that are tried for one run. The limit keeps repetitive text linear."""
+_TELLING = re.compile(r"[^\W\d]\w\w")
+"""What a line needs to be found by. A brace or a blank line may be unique only by its indentation."""
+_SIGNS = {"+": "added ", "-": "removed ", " ": "context "}
 
 
 class Repeat(NamedTuple):
+    """The lines from `begin` up to `end`, counted from 0, and the note that stands for them."""
+
     begin: int
     end: int
     note: str
-    target: Seen | None
 
 
-def refer(text: str, context: Context, is_pinned: Callable[[int, str], bool]) -> tuple[str, list[str]]:
-    """`text` with its repeats replaced, and the keys of the results pointed at. Lines count from 0."""
+class _Place(NamedTuple):
+    source: Source
+    passage: Passage
+    line: int
+
+
+def refer(text: str, sources: Sources, is_pinned: Callable[[int, str], bool]) -> str:
+    """Returns an output with notes in place of its repeats. `is_pinned` takes a line's index and text."""
     lines = text.split("\n")
-    if len(lines) > _MAX_LINES:
-        return text, []
-    sources = ((seen, passage) for seen in context.targets for passage in seen.passages)
-    found = list(repeats(passage_of(text), lines, sources, context, cache(lambda n: is_pinned(n, lines[n]))))
-    return "\n".join(replaced(lines, found)), [repeat.target.key for repeat in found if repeat.target]
+    if len(lines) > passages.MAX_LINES:
+        return text
+    finder = Finder(passages.of_text(text), lines, sources, cache(lambda n: is_pinned(n, lines[n])))
+    view = "\n".join(replaced(lines, list(finder.repeats())))
+    sources.own.shown.append(passages.of_text(view))
+    return view
 
 
-def replaced(lines: list[str], found: Iterable[Repeat]) -> Iterator[str]:
+def replaced(lines: list[str], repeats: list[Repeat]) -> list[str]:
+    view = []
     copied = 0
-    for repeat in found:
-        yield from lines[copied : repeat.begin]
-        yield repeat.note
+    for repeat in repeats:
+        view += [*lines[copied : repeat.begin], repeat.note]
         copied = repeat.end
-    yield from lines[copied:]
+    return view + lines[copied:]
 
 
-def repeats(
-    new: Passage, lines: list[str], sources: Iterable[Source], context: Context, pinned: Callable[[int], bool]
-) -> Iterator[Repeat]:
-    earlier, windows = _earlier_places(new, sources), new.windows
-    first_here = dict(zip(reversed(windows), range(len(windows) - 1, -1, -1), strict=True))
-    positions: list[int] = []  # Per line so far, where the view shows it, from 1; 0 if a note stands for it.
-    shown = tried = 0
-    for start, window in enumerate(windows):
-        if start < tried or (first_here[window] == start and window not in earlier) or not window or pinned(start):
-            continue
-        waiting = start - len(positions)
-        positions += range(shown + 1, shown + waiting + 1)
-        shown += waiting
-        spots = earlier.get(window, []) + [(None, new, first_here[window])] * (first_here[window] < start)
-        lengths = [_match(new, start, old, at, pinned, positions) for _, old, at in spots]
-        length = max(lengths)
-        place = Place(*spots[lengths.index(length)])
-        begin, end = _between_anchors(lines, start, start + length, place)
-        tried = start + length // 2
-        gain = sum(map(len, lines[begin:end])) - (_MIN_GAIN_WITHIN if place.passage is new else _MIN_GAIN)
-        if gain <= 0:
-            continue
-        target = Place(place.seen, place.passage, place.line + begin - start)
-        position = positions[target.line] if place.passage is new else target.line + 1
-        if gain >= len(text := note(Place(None, new, begin), end - begin, target, position, context)):
-            yield Repeat(begin, end, text, place.seen)
-            positions += [*range(shown + 1, shown + begin - start + 1), *bytes(end - begin)]
-            shown, tried = shown + begin - start + 1, end
+class Finder:
+    """Finds the repeats in one passage, from top to bottom."""
 
+    def __init__(self, new: Passage, lines: list[str], sources: Sources, is_pinned: Callable[[int], bool]) -> None:
+        self._new = new
+        self._lines = lines
+        self._sources = sources
+        self._is_pinned = is_pinned
+        self._hidden = bytearray(len(lines))
+        """For each line, whether a note stands for it."""
+        self._landmarks: dict[tuple[Source, str], Landmarks] = {}
+        self._counted = 0
+        """The number of this passage's lines that its own landmarks have taken in."""
 
-def _earlier_places(new: Passage, sources: Iterable[Source]) -> dict[int, list[_Spot]]:
-    wanted = set(new.windows) - {0}
-    places: dict[int, list[_Spot]] = {}
-    for seen, passage in sources:
-        if wanted.isdisjoint(passage.windows):
-            continue
-        for line in compress(count(), map(wanted.__contains__, passage.windows)):
-            known = places.setdefault(passage.windows[line], [])
-            known.append((seen, passage, line))  # Few of these are ever tried, and a tuple is far cheaper than a Place.
-            if len(known) == _CANDIDATES:
-                wanted.discard(passage.windows[line])
-    return places
+    def repeats(self) -> Iterator[Repeat]:
+        windows = self._new.windows
+        earlier = self._earlier_places()
+        first_here = dict(zip(reversed(windows), range(len(windows) - 1, -1, -1), strict=True))
+        tried = 0
+        for start, window in enumerate(windows):
+            if start < tried or not window or (first_here[window] == start and window not in earlier):
+                continue
+            places = earlier.get(window, [])
+            if first_here[window] < start:
+                places = [*places, _Place(self._sources.own, self._new, first_here[window])]
+            lengths = [self._length(start, place) for place in places]
+            length = max(lengths)
+            place = places[lengths.index(length)]
+            repeat = self._repeat(start, start + length, place)
+            if repeat is None:
+                tried = start + length // 2
+                continue
+            self._sources.draw_on(place.source)
+            self._hidden[repeat.begin : repeat.end] = b"\1" * (repeat.end - repeat.begin)
+            tried = repeat.end
+            yield repeat
 
+    def _earlier_places(self) -> dict[int, list[_Place]]:
+        """Returns where each window of the passage shows in the best sources."""
+        wanted = set(self._new.windows) - {0}
+        places: dict[int, list[_Place]] = {}
+        for source in [*self._sources.best_for(self._new), self._sources.own]:
+            for passage in source.passages(self._new.part == IN_A_STRING):
+                if source is self._sources.own and passage.part != self._new.part:
+                    continue  # The arguments of the call that is being answered.
+                for line in compress(count(), map(wanted.__contains__, passage.windows)):
+                    known = places.setdefault(passage.windows[line], [])
+                    if len(known) < _CANDIDATES:
+                        known.append(_Place(source, passage, line))
+        return places
 
-def _match(new: Passage, start: int, old: Passage, at: int, pinned: Callable[[int], bool], positions: list[int]) -> int:
-    """How many lines from `start` one note could describe.
+    def _length(self, start: int, place: _Place) -> int:
+        """Returns how many lines from `start` one note could describe.
 
-    Either their gutters are the target's own, or they follow a rule that the note states: numbers that count up, or
-    one sign. A search hit is never covered by a rule, because its text is the answer to the search.
-    """
-    visible = start if old is new else len(old.lines)
-    if old.has_twin(at, visible):
-        return 0  # The anchor would not tell which of its files is meant.
-    limit = min(len(new.lines) - start, visible - at)
-    mark, number, old_number = new.marks[start], new.numbers[start], old.numbers[at]
-    step, old_step = number != NO_NUMBER, old_number != NO_NUMBER
-    verbatim, by_rule = not step, mark != ":"
-    for n in range(limit):
-        here, there = start + n, at + n
-        if new.lines[here] != old.lines[there] or (old is new and not positions[there]) or pinned(here):
-            return n
-        if new.numbers[here] != number + n * step or old.numbers[there] != old_number + n * old_step:
-            return n
-        verbatim = verbatim and new.marks[here] == old.marks[there]
-        by_rule = by_rule and new.marks[here] == mark
-        if not (verbatim or by_rule):
-            return n
-    return limit
+        Either their gutters are the target's own, or they follow a rule that the note states: numbers that count up, or
+        one sign. A search hit is never covered by a rule, because its text is the answer to the search.
+        """
+        new = self._new
+        old = place.passage
+        visible = start if old is new else len(old.lines)
+        limit = min(len(new.lines) - start, visible - place.line)
+        number = new.numbers[start]
+        old_number = old.numbers[place.line]
+        step = int(number != NO_NUMBER)
+        old_step = int(old_number != NO_NUMBER)
+        is_verbatim = number == NO_NUMBER
+        follows_a_rule = new.marks[start] != ":"
+        for n in range(limit):
+            here = start + n
+            there = place.line + n
+            if new.lines[here] != old.lines[there] or (old is new and self._hidden[there]) or self._is_pinned(here):
+                return n
+            if new.numbers[here] != number + n * step or old.numbers[there] != old_number + n * old_step:
+                return n
+            is_verbatim = is_verbatim and new.marks[here] == old.marks[there]
+            follows_a_rule = follows_a_rule and new.marks[here] == new.marks[start]
+            if not is_verbatim and not follows_a_rule:
+                return n
+        return limit
 
+    def _repeat(self, start: int, end: int, place: _Place) -> Repeat | None:
+        """Returns the part of a matching run that lies beyond its anchors, if a note for it saves enough."""
+        least = _MIN_GAIN_WITHIN if place.passage is self._new else _MIN_GAIN
+        if self._size(start + 1, end) <= least:
+            return None
+        landmarks = self._landmarks_of(place, start)
+        shift = place.line - start
+        is_numbered = place.passage.numbers[place.line] != NO_NUMBER
 
-def _between_anchors(lines: list[str], start: int, end: int, place: Place) -> tuple[int, int]:
-    if end - start <= 1:
-        # One long line. The call and the line's number or position have to do.
-        return start, start if place.number != NO_NUMBER and place.passage.repeats_numbers else end
-    if place.number == NO_NUMBER:
-        telling = [n for n in range(start, end) if len(lines[n].strip()) > 1] or [start]
-        start, end = telling[0], telling[-1]
-    return start + 1, end
+        def is_anchor(line: int) -> bool:
+            return landmarks.is_unique(place.passage, line + shift) and bool(_TELLING.search(self._lines[line]))
+
+        begin = next(filter(is_anchor, range(start, end)), end) + 1
+        if not is_numbered:
+            end = next(filter(is_anchor, reversed(range(begin, end))), begin)
+        if begin >= end:
+            return None
+        note = self._note(begin, end, place._replace(line=begin + shift))
+        if self._size(begin, end) - len(note) < least:
+            return None
+        return Repeat(begin, end, note)
+
+    def _landmarks_of(self, place: _Place, start: int) -> Landmarks:
+        """Returns the landmarks of a place's source. This result's own include the lines shown before `start`."""
+        key = (place.source, place.passage.part)
+        if key not in self._landmarks:
+            self._landmarks[key] = place.source.landmarks(place.passage.part)
+        landmarks = self._landmarks[key]
+        while place.source is self._sources.own and self._counted < start:
+            end = self._hidden.find(1, self._counted, start)
+            if end < 0:
+                end = start
+            landmarks.add(self._new, self._counted, end)
+            self._counted = end
+            while self._counted < start and self._hidden[self._counted]:
+                self._counted += 1
+        return landmarks
+
+    def _size(self, start: int, end: int) -> int:
+        return sum(map(len, self._lines[start:end]))
+
+    def _note(self, begin: int, end: int, target: _Place) -> str:
+        """Returns the wording, which has to be enough to rebuild the lines exactly, gutters included."""
+        number = self._new.numbers[begin]
+        old_number = target.passage.numbers[target.line]
+        if old_number == NO_NUMBER:
+            where = "between these two lines in"
+        elif old_number == number:
+            where = "in"
+        else:
+            where = f"{line_range(old_number, old_number + end - begin - 1)} of"
+        name = target.passage.part + target.source.name
+        return f"[{self._subject(begin, end)} not repeated: same as {where} {name} above]"
+
+    def _subject(self, begin: int, end: int) -> str:
+        number = self._new.numbers[begin]
+        if number != NO_NUMBER:
+            return line_range(number, number + end - begin - 1)
+        sign = "diff "  # Each has the sign that it has there.
+        if len(set(self._new.marks[begin:end])) == 1:
+            sign = _SIGNS.get(self._new.marks[begin], "")
+        if end - begin == 1:
+            return f"1 {sign}line"
+        return f"{end - begin} {sign}lines"

@@ -5,81 +5,77 @@ start to single it out. In a string of many lines, a run of them that an earlier
 """
 
 import re
+from functools import partial
 
 from headroom_core.compress import json_tree
-from headroom_core.compress.context import Context, Seen
-from headroom_core.compress.references import repeats as references
-from headroom_core.compress.references.notes import name
-from headroom_core.compress.references.passages import STRING_LINES, Passage, lines_of_string, passage_of_string
+from headroom_core.compress.kinds.base import GAP_START
+from headroom_core.compress.references import passages, repeats
+from headroom_core.compress.references.sources import Source, Sources
 
 _MIN_CHARS = 300
 _QUOTED_CHARS = (40, 80, 160)
-_LOOKUPS = 24
-"""Values looked up in the history per result. Each costs a scan of it."""
+"""The lengths of a value's start that are tried, until one singles it out."""
+_MAX_LOOKUPS = 40
+"""The number of values in one result that are looked for in the history. Each costs a scan of it."""
 
 _STRING = re.compile(json_tree.STRING + ":?")
 _VALUE = re.compile(rf'\{{(?:{json_tree.STRING}|[^{{}}"]++)*+\}}|{_STRING.pattern}')
+"""An object with no other inside it, a string, or a key."""
 
 
-class Values:
-    """Replaces repeated values in the JSON runs of one result."""
+def refer(text: str, sources: Sources) -> str:
+    """Returns JSON with notes in place of its repeated values."""
+    return _VALUE.sub(partial(_view_of, sources), text)
 
-    def __init__(self, context: Context) -> None:
-        self.targets: list[str] = []
-        self._context = context
-        self._lookups = _LOOKUPS
-        self._shown: dict[str, str] = {}
-        """Values of this result as they went out, by their start."""
-        self._strings: dict[str, Passage] = {}
 
-    def refer(self, text: str) -> str:
-        return _VALUE.sub(self._replace, text)
-
-    def _replace(self, found: re.Match[str]) -> str:
-        value = found[0]
-        if len(value) < _MIN_CHARS or value.endswith(":"):
-            return value
-        self._lookups -= 1
-        # A document that is one string would no longer read as the same kind of answer.
-        is_document = found.start() == 0 or found.string[found.start() - 1] == "\n"
-        if not is_document and (note := self._here(value) or self._earlier(value)):
+def _view_of(sources: Sources, found: re.Match[str]) -> str:
+    value = found[0]
+    if len(value) < _MIN_CHARS or value.endswith(":"):
+        return value
+    sources.lookups += 1
+    # A document that is one string would no longer read as the same kind of answer.
+    is_document = found.start() == 0 or found.string[found.start() - 1] == "\n"
+    if not is_document and GAP_START not in value:
+        note = _note_for(value, sources)
+        if note:
             return json_tree.string(note)
-        view = _STRING.sub(self._replace, value) if value.startswith("{") else self._without_repeats(value)
-        for size in _QUOTED_CHARS:
-            self._shown.setdefault(view[:size], view)
-        return view
+    view = _inside(value, sources)
+    for size in _QUOTED_CHARS:
+        sources.values.setdefault(view[:size], view)
+    return view
 
-    def _here(self, value: str) -> str | None:
-        start = next((value[:size] for size in _QUOTED_CHARS if self._shown.get(value[:size]) == value), None)
-        return start and self._note(start, None)
 
-    def _earlier(self, value: str) -> str | None:
-        for seen in self._context.targets if self._lookups >= 0 else ():
-            if start := _singles_out(value, seen):
-                self.targets.append(seen.key)
-                return self._note(start, seen)
+def _note_for(value: str, sources: Sources) -> str | None:
+    starts = [value[:size] for size in _QUOTED_CHARS]
+    for start in starts:
+        if sources.values.get(start) == value and not any(start in seen.output for seen in sources.own.results):
+            return _note(start, sources.own)
+    if sources.lookups > _MAX_LOOKUPS:
         return None
-
-    def _without_repeats(self, string: str) -> str:
-        if self._lookups < 0 or string.count("\\n") < STRING_LINES:
-            return string
-        lines = lines_of_string(string)
-        passage = Passage("\n".join(lines), "this string in ")
-        sources: list[references.Source] = [(None, earlier) for earlier in self._strings.values()]
-        sources += [(seen, earlier) for seen in self._context.targets for earlier in seen.strings]
-        found = list(references.repeats(passage, lines, sources, self._context, lambda _: False))
-        self.targets += [repeat.target.key for repeat in found if repeat.target]
-        escaped = [repeat._replace(note=json_tree.string(repeat.note)[1:-1]) for repeat in found]
-        view = '"' + "\\n".join(references.replaced(lines, escaped)) + '"'
-        if shown := passage_of_string(view):
-            self._strings.setdefault(shown.part, shown)
-        return view
-
-    def _note(self, start: str, seen: Seen | None) -> str:
-        return f"[not repeated: same as the first value in {name(seen, self._context)} above that starts {start}…]"
+    for source in sources.available():
+        if not any(value in seen.output for seen in source.results):
+            continue
+        shown = "\n".join(seen.output for seen in source.results)
+        for start in starts:
+            if shown.find(start) == shown.find(value):
+                sources.draw_on(source)
+                return _note(start, source)
+    return None
 
 
-def _singles_out(value: str, seen: Seen) -> str | None:
-    at = seen.text.find(value)
-    starts = (value[:size] for size in _QUOTED_CHARS) if at >= 0 else ()
-    return next((start for start in starts if seen.text.find(start) == at), None)
+def _note(start: str, source: Source) -> str:
+    return f"[not repeated: same as the first value in {source.name} above that starts {start}…]"
+
+
+def _inside(value: str, sources: Sources) -> str:
+    """Returns an object with notes for its repeated strings, or a string with notes for its repeated lines."""
+    if value.startswith("{"):
+        return _STRING.sub(partial(_view_of, sources), value)
+    if sources.lookups > _MAX_LOOKUPS or not passages.STRING_LINES <= value.count("\\n") < passages.MAX_LINES:
+        return value
+    lines = passages.lines_of_string(value)
+    finder = repeats.Finder(passages.of_string(lines), lines, sources, lambda n: GAP_START in lines[n])
+    escaped = [repeat._replace(note=json_tree.string(repeat.note)[1:-1]) for repeat in finder.repeats()]
+    view = repeats.replaced(lines, escaped)
+    sources.own.shown.append(passages.of_string(view))
+    return '"' + "\\n".join(view) + '"'

@@ -1,6 +1,9 @@
 """Shorthand for calling the compressor, and checks that hold for any view."""
 
+import json
+import random
 import re
+import string
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -12,11 +15,17 @@ from headroom_core.compress.kinds.base import Run
 from headroom_core.compress.marker import marker
 from headroom_core.wire.call import Call
 
+ROOTS = ["/home/dev/projects/shop/", "C:\\Users\\dev\\projects\\shop\\", "./packages/größe/", "a-1-b/"]
 GAP = re.compile(r"\[view omits lines? (\d+)(?:-(\d+))?(?: \(.*\))?; original intact\]")
 
 
 def bash(command: str) -> Call:
     return Call("call", "Bash", {"command": command})
+
+
+def script(command: str) -> Call:
+    """The command as Codex's code mode runs it."""
+    return Call("call", "exec", f"text(await tools.exec_command({{cmd: {json.dumps(command)}}}))")
 
 
 def read(path: str, **arguments: Any) -> Call:
@@ -64,6 +73,41 @@ def refilled(shown: str, original: str) -> Iterator[str]:
         yield from lines[int(gap[1]) - 1 : int(gap[2] or gap[1])] if gap else [line]
 
 
+def chatter(count, seed=0):
+    """Records that have no template in common."""
+    rng = random.Random(seed)
+    return [f"[INFO] {''.join(rng.choices(string.ascii_lowercase, k=60))}" for _ in range(count)]
+
+
+def unfolded_json(value):
+    if isinstance(value, list):
+        return [unfolded_json(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    if "$rows" in value:
+        each, columns = value.get("$each", {}), value["$columns"]
+        rows = value["$rows"]
+        return unfolded_json(
+            [each | dict(zip(columns, row, strict=True)) if isinstance(row, list) else row for row in rows]
+        )
+    return {key: unfolded_json(member) for key, member in value.items()}
+
+
+def random_paths(rng):
+    folders = ["", "src/", "src/checkout/", "src/checkout/payments/providers/", "tests/"]
+    paths = [f"{root}{rng.choice(folders)}file_{n}.py" for root in rng.sample(ROOTS, 2) for n in range(20)]
+    return sorted(paths) if rng.random() < 0.7 else paths
+
+
+def unfolded_paths(shown):
+    prefix = ""
+    for line in shown.split("\n"):
+        if note := re.fullmatch(r'\[indented lines start with "(.*)"\]', line):
+            prefix = note[1]
+        else:
+            yield prefix + line[1:] if line.startswith(" ") else line
+
+
 class Conversation:
     """One result a turn, each shortened with those before it in sight."""
 
@@ -73,5 +117,6 @@ class Conversation:
     def send(self, call: Call, text: str, is_error: bool = False, **context: Any) -> Outcome:
         turn = len(self.history)
         outcome = shorten(text, call, is_error=is_error, turn=turn, history=tuple(self.history), **context)
-        self.history.append(Seen(f"key{turn}", call, outcome.view or text, turn, is_error, outcome.abridged))
+        changed = outcome.view is not None
+        self.history.append(Seen(f"key{turn}", call, outcome.view or text, turn, is_error, outcome.abridged, changed))
         return outcome

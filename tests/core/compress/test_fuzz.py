@@ -23,6 +23,9 @@ PIECES = [
     "\n".join(f"job\tstep\t2025-01-01T10:00:00.1234567Z line {n}" for n in range(40)),
     "diff --git a/a.lock b/a.lock\n--- a/a.lock\n+++ b/a.lock\n@@ -1 +1 @@\n" + "+added\n" * 30,
     "<!doctype html><html><body>" + "<p>Some words of a paragraph, and then some more.</p>" * 90,
+    "Every 2.0s: jobs\n\nlint waiting\ntest waiting\nbuild done\n" * 30,
+    "\n".join([json.dumps({"chunk_id": "a", "exit_code": 0, "output": records(60)})] * 2),
+    json.dumps({"log": records(60), "body": "\nhttps://example.org?" + "a%20" * 200}),
     "def f():\n" + "\n".join(source(90)),
 ]
 ODDITIES = ["\n", "\r", " ", "\0", '"', "\\", "[", '{"a":', "\x1b[", "語", "\u2028", "--\n", "٣\t", "<system-reminder>"]

@@ -5,8 +5,8 @@ import pytest
 
 from headroom_core.compress import router, tokens
 from headroom_core.compress.context import Context
-from headroom_core.compress.gates import MIN_BYTES, Compressor
-from headroom_core.compress.kinds.logs import view as logs
+from headroom_core.compress.gates import MAX_CHARS, MIN_BYTES, Compressor
+from headroom_core.compress.kinds import logs
 from headroom_core.compress.marker import marker
 from headroom_core.wire.call import Call
 from tests.core.compress.support import bash, numbered, records, shorten, source, view
@@ -17,6 +17,10 @@ LOG = records(300, errors=(97,))
 def test_size_is_counted_in_bytes():
     assert shorten("x" * (MIN_BYTES - 1), bash("make")).reason == "too small"
     assert shorten("語" * (MIN_BYTES // 2), bash("make")).reason != "too small"
+
+
+def test_a_result_past_the_limit_goes_out_whole():
+    assert shorten("ok 1 - passes\n" * (MAX_CHARS // 10), bash("make")).reason == "too large"
 
 
 def test_a_lossy_view_ends_in_the_marker_and_is_counted_with_it():

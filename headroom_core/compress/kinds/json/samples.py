@@ -1,153 +1,149 @@
-"""Sampling of large JSON arrays, the only thing that is ever left out of JSON besides encoded blobs.
+"""Sampling of large JSON arrays.
 
 What stays: the first and last rows, failures, outliers, rows with a rare value or key, and rows that the call or the
 user names. Each gap is a string among the rows that says which ones are missing, of how many.
 """
 
 import re
-import statistics
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
-from functools import partial
-from itertools import chain
+from collections.abc import Iterator
 
-from headroom_core.compress import json_tree
+from headroom_core.compress import json_tree, numbers
 from headroom_core.compress.json_tree import Node
 from headroom_core.compress.kinds.base import Run, gap
+from headroom_core.compress.signals import TROUBLE, is_failed_field, signal_of
 
-MIN_CHARS = 2_000
 _LARGE = {"default": (50, 16_000), "aggressive": (20, 4_000)}
-"""Rows, and characters of values, from which an array is sampled."""
-_FIRST, _LAST = 5, 3
+"""By profile: the rows, and the characters of values, from which an array is sampled."""
+_FIRST_ROWS = 5
+_LAST_ROWS = 3
 _BUDGET_CHARS = 10_000
+"""What each reason to keep a row may add to the sample."""
 _RARE_SHARE = 0.05
-_OUTLIER_SPREADS = 3
-"""Interquartile ranges beyond the quartiles."""
-
-_FAILURE = re.compile(
-    r"\b(?:error|fail|fatal|exception|panic|critical|denied|timeout|timed out|warn|crash|unhealthy)", re.I
-)
-_FAILURE_KEY = re.compile(r'"(?:err|errors?|exception|failures?|stack(?:_?trace)?)"', re.I)
-_FAILED_FIELD = re.compile(
-    r'(?:"(?:is_?)?(?:ok|success|succeeded|passed|healthy|valid|ready)"false'
-    r'|(?:status|code)""?[45]\d\d"?|(?:"rc|exit_?(?:code|status)|return_?code)"-?[1-9]\d*)\Z',
-    re.I,
-)
-"""A key path with its value right after it."""
-_EMPTY = frozenset(["null", "false", "0", '""', "[]", "{}"])
+_FEW_VALUES = 12
+"""Where a column has no more values than this, each is shown once."""
+_ASKED_CHARS = 4_000
+_JUDGED_CHARS = 200
 _WORD = re.compile(r"\w[\w.@-]+\w")
 _NUMBER = re.compile(r"-?\d{1,18}(?:\.\d+)?")
-_BLOB = re.compile(r'"(?:data:[\w/+.-]+;base64,)?[A-Za-z0-9+/=_-]{1500,}"')
 
-type _Cells = dict[str, str]
-"""A row's leaves by key path."""
-type _Rule = Callable[[str, dict[int, str], int], list[int]]
-"""From a key path, its values by row, and the number of rows: the rows to keep."""
+type _Row = dict[tuple[str, ...], str]
+"""A row's leaves by their paths of keys."""
+type _Column = dict[int, str]
+"""The leaves under one path, by row."""
+
+
+def may_be_large(text: str, run: Run) -> bool:
+    return len(text) >= _LARGE[run.context.profile][1]
 
 
 def sample(documents: list[Node], run: Run) -> list[Node]:
-    asked = f"{run.context.request[:4000]} {str(run.context.call.arguments)[:4000] if run.context.call else ''}"
+    """Returns the documents with every large array sampled. JSON Lines count as one array."""
+    asked = run.context.request[:_ASKED_CHARS]
+    if run.context.call:
+        asked += " " + str(run.context.call.arguments)[:_ASKED_CHARS]
     words = frozenset(_WORD.findall(asked.lower()))
-    where = run.line_range
     least_rows, least_chars = _LARGE[run.context.profile]
+    place = run.whole
 
     def visit(node: Node) -> Node:
         if isinstance(node, dict):
             return {key: visit(value) for key, value in node.items()}
         if isinstance(node, list):
             return visit_all(node)
-        if _BLOB.fullmatch(node):
-            return f'{node[:60]}{gap(f"{len(node) - 61} encoded characters in {where}")}"'
         return node
 
     def visit_all(items: list[Node]) -> list[Node]:
         if len(items) >= least_rows:
-            rows = [dict(_leaves(item, "")) for item in items]
+            rows = [dict(_leaves(item, ())) for item in items]
             sizes = [sum(map(len, row.values())) + len(row) for row in rows]
             if sum(sizes) >= least_chars:
-                items = _with_gaps(items, *_choose(rows, sizes, words), where)
+                chosen, failed = _choose(rows, sizes, words)
+                items = _with_gaps(items, chosen, failed, place)
         return [visit(item) for item in items]
 
     return visit_all(documents)
 
 
-def _leaves(node: Node, path: str) -> Iterator[tuple[str, str]]:
+def _leaves(node: Node, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], str]]:
     if isinstance(node, dict) and node:
         for key, value in node.items():
-            yield from _leaves(value, path + key)
+            yield from _leaves(value, (*path, key))
     else:
         yield path, json_tree.dump(node)
 
 
-def _choose(rows: list[_Cells], sizes: list[int], words: frozenset[str]) -> tuple[set[int], set[int]]:
-    """The rows to show, and all those that have failed."""
-    columns: dict[str, dict[int, str]] = defaultdict(dict)
+def _choose(rows: list[_Row], sizes: list[int], words: frozenset[str]) -> tuple[set[int], set[int]]:
+    """Returns the rows to show, and all those that have failed."""
+    columns: dict[tuple[str, ...], _Column] = defaultdict(dict)
     for index, row in enumerate(rows):
         for path, value in row.items():
             columns[path][index] = value
-    rules: list[_Rule] = [_failures, partial(_named, words=words), _rare, _outliers]
-    by_rule = [[sorted(rule(path, cells, len(rows))) for path, cells in columns.items()] for rule in rules]
-    chosen = {*range(_FIRST), *range(len(rows) - _LAST, len(rows))}
-    for found in by_rule:
-        # Each rule has a budget of its own, so that a flood of failures cannot push out the row that was asked for.
+    total = len(rows)
+    failed = [_failed(path, column) for path, column in columns.items()]
+    named = [_named(column, total, words) for column in columns.values()]
+    rare = [_rare(column, total) for column in columns.values()]
+    outlying = [_outlying(column, total) for column in columns.values()]
+    chosen = {*range(_FIRST_ROWS), *range(total - _LAST_ROWS, total)}
+    # Each reason has a budget of its own, so that a flood of failures cannot push out the row that was asked for.
+    for by_column in (failed, named, rare, outlying):
         spent = 0
-        for index in (index for indexes in sorted(found, key=len) for index in indexes if index not in chosen):
-            if spent > _BUDGET_CHARS:
-                break
-            chosen.add(index)
-            spent += sizes[index]
-    return chosen, set(chain.from_iterable(by_rule[0]))
+        for indexes in sorted(by_column, key=len):
+            for index in sorted(set(indexes) - chosen):
+                if spent <= _BUDGET_CHARS:
+                    chosen.add(index)
+                    spent += sizes[index]
+    return chosen, set().union(*failed)
 
 
-def _failures(path: str, cells: dict[int, str], total: int) -> list[int]:
-    if _FAILURE_KEY.search(path):
-        return [index for index, value in cells.items() if value not in _EMPTY]
-    failing = {
-        value
-        for value in set(cells.values())
-        if _FAILURE.search(value, 0, 200) or _FAILED_FIELD.search(path + value[:9])
-    }
-    return [index for index, value in cells.items() if value in failing]
+def _failed(path: tuple[str, ...], column: _Column) -> list[int]:
+    failing = {value for value in set(column.values()) if _is_failure(path, value[:_JUDGED_CHARS])}
+    return [index for index, value in column.items() if value in failing]
 
 
-def _named(path: str, cells: dict[int, str], total: int, words: frozenset[str]) -> list[int]:
+def _is_failure(path: tuple[str, ...], value: str) -> bool:
+    if any(is_failed_field(key, value) for key in path):
+        return True
+    return value.startswith(('"', "[")) and signal_of(value.strip('"').replace("_", " ")) in TROUBLE
+
+
+def _named(column: _Column, total: int, words: frozenset[str]) -> list[int]:
     by_word = defaultdict(list)
-    for index, value in cells.items():
-        for word in words.intersection(_WORD.findall(value[:200].lower())):
+    for index, value in column.items():
+        for word in words.intersection(_WORD.findall(value[:_JUDGED_CHARS].lower())):
             by_word[word].append(index)
     # A word that many rows hold singles out none of them.
     return [index for indexes in by_word.values() if len(indexes) <= total * _RARE_SHARE + 1 for index in indexes]
 
 
-def _rare(path: str, cells: dict[int, str], total: int) -> list[int]:
-    if len(cells) <= total * _RARE_SHARE:
-        return list(cells)
-    counts = Counter(cells.values())
+def _rare(column: _Column, total: int) -> list[int]:
+    if len(column) <= total * _RARE_SHARE:
+        return list(column)
+    counts = Counter(column.values())
     if len(counts) > total // 5:
         return []  # Names or ids: every value is rare.
-    first = {value: index for index, value in reversed(cells.items())}
-    rare = [index for index, value in cells.items() if counts[value] <= total * _RARE_SHARE / len(counts)]
-    return [*rare, *first.values()] if len(counts) <= 12 else rare
+    rare = [index for index, value in column.items() if counts[value] <= total * _RARE_SHARE / len(counts)]
+    if len(counts) <= _FEW_VALUES:
+        rare += {value: index for index, value in reversed(column.items())}.values()
+    return rare
 
 
-def _outliers(path: str, cells: dict[int, str], total: int) -> list[int]:
-    numbers = {index: float(value) for index, value in cells.items() if _NUMBER.fullmatch(value)}
-    if len(numbers) < max(total / 2, 2):
+def _outlying(column: _Column, total: int) -> list[int]:
+    values = {index: float(value) for index, value in column.items() if _NUMBER.fullmatch(value)}
+    if len(values) < total / 2:
         return []
-    low, _, high = statistics.quantiles(numbers.values())
-    reach = _OUTLIER_SPREADS * (high - low)
-    odd = [index for index, number in numbers.items() if not low - reach <= number <= high + reach]
-    extremes = [min(numbers, key=numbers.__getitem__), max(numbers, key=numbers.__getitem__)]
-    return extremes + (odd if len(odd) <= total * _RARE_SHARE else [])
+    return numbers.standing_out(values)
 
 
-def _with_gaps(items: list[Node], chosen: set[int], failed: set[int], where: str) -> list[Node]:
+def _with_gaps(items: list[Node], chosen: set[int], failed: set[int], place: str) -> list[Node]:
     view: list[Node] = []
     shown = 0
     for index in sorted(chosen):
         if index - shown > 1:
-            warning = "" if failed.isdisjoint(range(shown, index)) else " (including failures)"
-            view.append(json_tree.string(gap(f"items {shown + 1}-{index} of {len(items)}{warning}, in {where}")))
+            missing = f"items {shown + 1}-{index} of {len(items)}"
+            if not failed.isdisjoint(range(shown, index)):
+                missing += " (including failures)"
+            view.append(json_tree.string(gap(f"{missing}, in {place}")))
             shown = index
         view += items[shown : index + 1]
         shown = index + 1

@@ -4,113 +4,169 @@ No failure and no total is among them, unless the very same lines have just been
 """
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import compress, count
 
+from headroom_core.compress import numbers
 from headroom_core.compress.intent import Intent
-from headroom_core.compress.kinds.logs.signals import URGENT, Signal, is_record
+from headroom_core.compress.kinds.logs.structure import parents
+from headroom_core.compress.signals import CLOCK, FAILURES, NOISE, URGENT, Signal, is_record
 
-_NOISE = {Signal.PASSED: "passing tests", Signal.NO_TESTS: "packages with no tests run", Signal.PROGRESS: "progress"}
+_REASONS = {
+    Signal.PASSED: "passing tests",
+    Signal.TICKED: "ticked lines",
+    Signal.NO_TESTS: "packages with no tests run",
+    Signal.PROGRESS: "progress",
+}
+"""What a gap note calls each sort of noise. The words have to be true of every line of that sort."""
 _MIN_NOISE = 10
-"""Lines of one sort. A few passing tests are what the agent ran them to see."""
+"""The number of lines from which a sort is noise. A few passing tests are what the agent ran them to see."""
 _MIN_SIMILAR = 20
-_FIRST, _LAST = 3, 2
-"""Examples that stay of each template."""
+_FIRST_EXAMPLES = 3
+_LAST_EXAMPLES = 2
 _LEAD_UP = 2
-"""Similar lines that stay in front of a failure."""
-_MAY_REPEAT = tuple(signal for signal in Signal if signal not in URGENT and signal not in _NOISE)
+"""The number of similar lines that stay in front of a failure."""
+_FEW_VALUES = 5
+"""Where a field has no more values than this, each is shown once."""
 _USUAL_SHARE = 0.8
-_TIME = re.compile(r"\d\d:\d\d|\d{4}[-/]\d\d")
+_LONG_CHARS = 200
+_TEMPLATE_WORDS = 10
+"""The rest of a long record is mostly arguments, so there each word is a field."""
 _MAX_PERIOD = 8
-_NUMBER = re.compile(r"[0-9][0-9a-f-]*+")
+
+_CLOCK = re.compile(CLOCK)
+_FIELD = re.compile(r"\d++\.\d++|\d[\da-f-]*+")
+"""A number or an id: what differs between the lines of one print statement."""
+_MEASURE = re.compile(r"\D*+(\d{1,18}+(?:\.\d++)?)\D*+")
+_CELLS = re.compile(rf"{CLOCK} *+[|\t│]|\|.*\||\t.*\t")
 _LEVEL = re.compile(r"\b(?:trace|debug|info|notice|warn(?:ing)?|error)\b", re.I)
 _WORD = re.compile(r"(?<!\S)[\[\"(]?[^\W\d]")
-_MEASURE = re.compile(r"(?:\w++[=:])?(\d{1,9}+\.\d++|\d{1,9}+(?=m?s))[a-z%]{0,2},?")
-_FOLLOWS_A_TEST = re.compile(r"\s*+(?:---|\.\.\.|duration_ms: [\d.]++|type: '\w++'|# Subtest: .*+)\s*+")
-"""What TAP says about every test."""
-_STARTS_A_TEST = re.compile(r"\s*+(?:=== |\[ RUN)")
+_TAP_DETAIL = re.compile(r"\s*+(?:---|\.\.\.|duration_ms: [\d.]++|type: '\w++')\s*+")
+_TAP_TITLE = re.compile(r"\s*+# Subtest: ")
 
 
 def hidden_lines(
-    lines: Sequence[str], forms: Sequence[str], signals: Sequence[Signal], intent: Intent
+    lines: Sequence[str], signals: Sequence[Signal], intent: Intent, *, is_answer: bool
 ) -> list[str | None]:
-    """Per line, why it can go, or None. What the call searched for stays."""
+    """Returns for each line why it can go, or None. In an answer, lines that are alike are data."""
     hidden: list[str | None] = [None] * len(lines)
     for n in _noise(signals):
-        hidden[n] = _NOISE[signals[n]]
-    for n in _similar(lines, forms, signals):
-        hidden[n] = "similar lines"
-    for n in _looping(lines):
-        hidden[n] = hidden[n] or "repeats of the lines above"
-    for n in compress(count(), map(intent.wants, lines)) if intent.wanted else ():
-        hidden[n] = None
-    for n in range(1, len(lines)):
-        if hidden[n - 1] and not hidden[n]:
-            if not lines[n].strip() or (hidden[n - 1] == _NOISE[Signal.PASSED] and _FOLLOWS_A_TEST.fullmatch(lines[n])):
-                hidden[n] = hidden[n - 1]
-            elif _STARTS_A_TEST.match(lines[n - 1]) or (signals[n - 1] is Signal.PROGRESS and signals[n] not in _NOISE):
-                hidden[n - 1] = None  # It says which test or file the next line is about.
+        hidden[n] = _REASONS[signals[n]]
+    if not is_answer:
+        for n in _similar(lines, signals):
+            hidden[n] = "similar lines"
+        for n in _looping(lines):
+            hidden[n] = hidden[n] or "repeats of the lines above"
+    if not any(hidden):
+        return hidden
+    for n, line in enumerate(lines):
+        if intent.wants(line):
+            hidden[n] = None
+        elif n > 0 and not hidden[n] and _goes_with_the_line_above(lines, signals, hidden, n):
+            hidden[n] = hidden[n - 1]
+    _show_headings(lines, signals, hidden)
     return hidden
+
+
+def _goes_with_the_line_above(
+    lines: Sequence[str], signals: Sequence[Signal], hidden: Sequence[str | None], n: int
+) -> bool:
+    """Returns whether a line is blank, or what TAP says about a test that passed."""
+    if not lines[n].strip():
+        return True
+    if hidden[n - 1] != _REASONS[Signal.PASSED]:
+        return False
+    if _TAP_TITLE.match(lines[n]):
+        return Signal.PASSED in signals[n + 1 : n + 2]
+    return _TAP_DETAIL.fullmatch(lines[n]) is not None
+
+
+def _show_headings(lines: Sequence[str], signals: Sequence[Signal], hidden: list[str | None]) -> None:
+    """Shows the line that a kept one is indented under, and the progress line that says what it is about."""
+    for n, parent in reversed(list(enumerate(parents(lines)))):
+        if hidden[n] or signals[n] in NOISE or not lines[n].strip():
+            continue
+        if parent is not None:
+            hidden[parent] = None
+        if n > 0 and signals[n - 1] is Signal.PROGRESS:
+            hidden[n - 1] = None
 
 
 def _noise(signals: Sequence[Signal]) -> Iterator[int]:
     """The first and last line of each sort stay, so that a run is never told by our note alone."""
-    passed, empty, progress = ([n for n, signal in enumerate(signals) if signal is sort] for sort in _NOISE)
-    tests = sorted(passed + empty) if len(passed) >= _MIN_NOISE else empty
+    passed = [n for n, signal in enumerate(signals) if signal in (Signal.PASSED, Signal.TICKED)]
+    tests = [n for n, signal in enumerate(signals) if signal is Signal.NO_TESTS]
+    if len(passed) >= _MIN_NOISE:
+        tests = sorted(tests + passed)
+    progress = [n for n, signal in enumerate(signals) if signal is Signal.PROGRESS]
     for members in (tests, progress):
         if len(members) >= _MIN_NOISE:
             yield from members[1:-1]
 
 
-def _template(line: str) -> str:
-    """What lines from one print statement have in common. The middle of a long line is mostly its arguments."""
-    return _NUMBER.sub("0", line if len(line) < 200 else line[:100] + line[-24:])
+def _similar(lines: Sequence[str], signals: Sequence[Signal]) -> Iterator[int]:
+    """Yields a logger's records that share a template. In any other output, lines that differ in numbers are data."""
+    groups: dict[tuple[Signal, str, int], dict[int, list[str]]] = defaultdict(dict)
+    for n, line in enumerate(lines):
+        if signals[n] not in URGENT and signals[n] not in NOISE and is_record(line):
+            template, values = _parsed(line)
+            groups[signals[n], template, len(values)][n] = values
+    failures = [n for n, signal in enumerate(signals) if signal in FAILURES]
+    lead_ups = {n - back for n in failures for back in range(1, _LEAD_UP + 1)}
+    for fields in groups.values():
+        members = list(fields)
+        if len(members) < _MIN_SIMILAR or _is_row(lines[members[0]]):
+            continue
+        hidden = set(members[_FIRST_EXAMPLES:-_LAST_EXAMPLES]) - lead_ups
+        for column in zip(*fields.values(), strict=True):
+            hidden.difference_update(_odd_ones(dict(zip(members, column, strict=True))))
+        yield from hidden
 
 
-def _similar(lines: Sequence[str], forms: Sequence[str], signals: Sequence[Signal]) -> Iterator[int]:
-    """Only among a logger's records: in any other output, lines that differ in their numbers are data."""
-    templates = {form: _template(form) for form in set(forms) if is_record(form) and not _is_row(form)}
-    groups: dict[tuple[str, Signal], list[int]] = defaultdict(list)
-    for n, (form, signal) in enumerate(zip(forms, signals, strict=True)):
-        if signal in _MAY_REPEAT and form in templates:
-            groups[templates[form], signal].append(n)
-    lead_ups = {n - k for n, signal in enumerate(signals) if signal is Signal.FAILURE for k in range(1, _LEAD_UP + 1)}
-    for members in groups.values():
-        if len(members) >= _MIN_SIMILAR:
-            yield from set(members[_FIRST:-_LAST]) - lead_ups - set(_odd_ones(lines, members))
+def _parsed(record: str) -> tuple[str, list[str]]:
+    """Returns what the records of one print statement have in common, and this one's fields."""
+    message = _CLOCK.sub("", record, count=1)
+    if len(message) < _LONG_CHARS:
+        return _FIELD.sub("0", message), _FIELD.findall(message)
+    words = message.split()
+    return _FIELD.sub("0", " ".join([*words[:_TEMPLATE_WORDS], words[-1]])), words
 
 
 def _is_row(line: str) -> bool:
-    """A listing or a query's result may open with a time too, but has no level, and cells in the place of a message."""
-    return not _LEVEL.search(line) and (line.count("|") + line.count("\t") > 1 or len(_WORD.findall(line)) < 2)
+    """Returns whether a line that opens with a time has cells, or a bare value, in the place of a message."""
+    if _CELLS.search(line):
+        return True
+    return not _LEVEL.search(line) and len(_WORD.findall(line)) < 2
 
 
-def _odd_ones(lines: Sequence[str], members: list[int]) -> Iterator[int]:
-    """Where nearly all records agree on a word, another one is news: `exit=1` among `exit=0`.
-
-    So are the extremes of what they measure: the slowest request, the lowest loss.
-    """
-    for column in zip(*[lines[n].split() for n in members], strict=False):
-        usual = max(column[0], column[len(column) // 2], column[-1], key=column.count)
-        if _USUAL_SHARE * len(column) <= column.count(usual) < len(column) and not _TIME.search(usual):
-            yield from compress(members, map(usual.__ne__, column))
-        elif _MEASURE.fullmatch(usual):
-            measures = zip(map(_MEASURE.fullmatch, column), members, strict=True)
-            values = [(float(measure[1]), n) for measure, n in measures if measure]
-            yield from (min(values)[1], max(values)[1])
+def _odd_ones(field: dict[int, str]) -> list[int]:
+    """Returns the records in which one field is news: `exit=1` among `exit=0`, the slowest request, a spike."""
+    counts = Counter(field.values())
+    usual = max(counts, key=counts.__getitem__)
+    if counts[usual] >= _USUAL_SHARE * len(field):
+        return [n for n, value in field.items() if value != usual]
+    odd: list[int] = []
+    if len(counts) <= _FEW_VALUES:
+        odd += {value: n for n, value in reversed(field.items())}.values()
+    measures = {n: _MEASURE.fullmatch(value) for n, value in field.items()}
+    if all(measures.values()):
+        odd += numbers.standing_out({n: float(measure[1]) for n, measure in measures.items() if measure})
+    return odd
 
 
 def _looping(lines: Sequence[str]) -> Iterator[int]:
-    """From the third round on, the lines of a recursion's stack or of a retry loop."""
+    """Yields the lines of a recursion's stack or of a retry loop, from the third round on."""
     last: dict[str, int] = {}
-    period = length = 0
+    period = 0
+    length = 0
     for n, line in enumerate(lines):
         if period and line == lines[n - period]:
             length += 1
             if length > period:
                 yield n
         else:
-            distance = n - last.get(line, n)
-            period, length = distance if distance <= _MAX_PERIOD else 0, 1
+            period = n - last.get(line, n)
+            length = 1
+            if period > _MAX_PERIOD:
+                period = 0
         last[line] = n

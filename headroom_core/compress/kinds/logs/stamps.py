@@ -4,7 +4,7 @@ They say when a line was collected, at about 18 tokens a line. A program's own t
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from headroom_core.compress.kinds.base import gap
@@ -16,29 +16,37 @@ _MIN_SHARE = 0.8
 
 @dataclass(frozen=True)
 class Unstamped:
+    """A log without its stamps."""
+
     lines: list[str]
     jobs: list[str]
-    """Per line, what stood before its timestamp. Empty if the log has no job names."""
+    """For each line, what stood before its timestamp. The list is empty if the log has no job names."""
     note: str = ""
+    """The gap note for the stamps, if there were any."""
 
-    def with_jobs(self, lines: Iterable[str], hidden: Iterable[str | None]) -> Iterator[str]:
-        """Puts a job's name back on the first of its lines that is shown."""
+    def with_jobs(self, lines: Sequence[str], hidden: Sequence[str | None]) -> Sequence[str]:
+        """Returns the lines with a job's name back on the first of its lines that is shown."""
         if not self.jobs:
-            yield from lines
-            return
+            return lines
+        view = []
         named = ""
         for line, job, why in zip(lines, self.jobs, hidden, strict=True):
-            yield line if job == named else job + line
-            named = job if why is None else named
+            view.append(line if job == named else job + line)
+            if why is None:
+                named = job
+        return view
 
 
 def unstamp(lines: list[str]) -> Unstamped:
-    matches = list(map(STAMP.match, lines))
-    stamps = [stamp for stamp in matches if stamp]
+    stamps = {n: stamp for n, stamp in enumerate(map(STAMP.match, lines)) if stamp}
     if len(stamps) < max(_MIN_LINES, _MIN_SHARE * len(lines)):
         return Unstamped(lines, [])
-    bare = [line[stamp.end() :] if stamp else line for line, stamp in zip(lines, matches, strict=True)]
-    what = f"each line's timestamp ({stamps[0][2]}Z to {stamps[-1][2]}Z)"
-    if not stamps[0][1]:
+    bare = list(lines)
+    jobs = [""] * len(lines)
+    for n, stamp in stamps.items():
+        bare[n] = lines[n][stamp.end() :]
+        jobs[n] = stamp[1]
+    what = f"each line's timestamp ({stamps[min(stamps)][2]}Z to {stamps[max(stamps)][2]}Z)"
+    if not any(jobs):
         return Unstamped(bare, [], gap(what))
-    return Unstamped(bare, [stamp[1] if stamp else "" for stamp in matches], gap(f"{what} and repeated job names"))
+    return Unstamped(bare, jobs, gap(f"{what} and repeated job names"))

@@ -1,9 +1,8 @@
 import pytest
 
 from headroom_core.compress.intent import intent_of
-from headroom_core.compress.shapes import shape
 from headroom_core.wire.call import Call
-from tests.core.compress.support import Conversation, bash, numbered, read, records, view
+from tests.core.compress.support import bash, read, records, script, view
 
 LOOKS_LIKE_A_LOG = records(300)
 
@@ -56,6 +55,13 @@ LOOKS_LIKE_A_LOG = records(300)
         bash("tr -d '\\r' < sample.py"),
         bash('while read line; do echo "$line"; done < "$file"'),
         bash("make > out.txt 2>&1; cat sample.py"),
+        bash("cat data.jsonl"),
+        bash("jq -r . sample.json"),
+        bash("foreach ($f in 'a.ps1') { (Get-Content $f -Raw) }"),
+        bash("echo " + "word " * 20_000),
+        Call("1", "ReadFile", {"path": "sample.py"}),
+        Call("1", "mcp__github__get_file_contents", {"path": "sample.py"}),
+        Call("1", "fetch_it", {"file_path": "sample.py"}),
     ],
 )
 def test_a_file_is_exact_however_it_was_read(call):
@@ -66,13 +72,15 @@ def test_a_file_is_exact_however_it_was_read(call):
     "call",
     [
         read("build.log"),
-        bash("tail -300 /var/log/syslog"),
+        bash("cat /var/log/syslog 2>/dev/null"),
+        bash("make 2>&1 | grep -v noise | tail -300 && echo done"),
+        Call("1", "mcp__credit__dispatch", {}),
         bash("make | tail -300"),
         bash("gh pr checks 12 --watch"),
         bash("cat > a <<E\nhead a\nE\nsh a"),
         bash("sed -Ei.bak s/a/b/ a.py && perl -pi -e s/a/b/ b.py && make"),
         bash("python - <<E\np.write_text(p.read_text().strip())\nE\nmake"),
-        bash("make > out.txt 2>&1; tail -300 out.txt"),
+        bash("make > out.txt 2>&1; cat out.txt"),
         Call("1", "exec", 'text(await tools.write_stdin({session_id: 5, chars: ""}))'),
     ],
 )
@@ -99,23 +107,24 @@ def test_a_patch_that_is_read_as_a_file_is_exact(command):
     assert "--- a/uv.lock\n" in view(text, bash(command), may_refer=False)
 
 
-@pytest.mark.parametrize(("command", "gutter"), [("git diff", "+"), ("grep -n red cli.snap", "7:")])
-def test_an_escape_in_a_file_s_own_line_stays(command, gutter):
-    text = "\n".join(f"{gutter}case {n} is \x1b[31mred\x1b[0m" for n in range(60))
-    assert view(text, bash(command)) == text
-
-
 def test_a_label_has_no_folders():
     assert intent_of(bash("cd /srv/app && sed -n 1,9p /srv/app/main.py")).label == "`sed -n 1,9p main.py`"
 
 
-@pytest.mark.parametrize(("command", "is_shortened"), [("make", True), ("cat sample.py", False)])
-def test_a_saved_result_is_treated_as_the_call_that_made_it(command, is_shortened):
-    path, conversation = "/home/dev/tool-results/b7.txt", Conversation()
-    conversation.send(bash(command), f"<persisted-output>\nOutput too large (40KB). Full output saved to: {path}\n")
-    assert conversation.send(read(path), numbered(LOOKS_LIKE_A_LOG.split("\n"))).lossy == is_shortened
+@pytest.mark.parametrize("name", ["get_thread", "listReviews", "mcp__crm__get_profile", "get_overview"])
+def test_a_tool_s_name_is_matched_by_whole_words(name):
+    assert not intent_of(Call("1", name, {"id": 7})).reads
 
 
-def test_a_shape_depends_on_structure_and_not_on_content():
-    one, other = shape('[{"id":1}]', bash("gh api a")), shape('[{"id":2,"secret":3}]', bash("gh api b"))
-    assert one == other != shape("plain text", bash("gh api a"))
+@pytest.mark.parametrize(
+    ("call", "label"),
+    [
+        (read("/srv/a.py", offset=40), "Read a.py at offset 40"),
+        (Call("1", "Grep", {"pattern": "a\nb"}), "Grep a b"),
+        (Call("1", "wait", {"cell_id": "7"}), "wait 7"),
+        (script("make test"), "`make test`"),
+        (Call("1", "exec", "text(ALL_TOOLS)"), "`text(ALL_TOOLS)`"),
+    ],
+)
+def test_labels(call, label):
+    assert intent_of(call).label == label

@@ -1,10 +1,5 @@
-"""Fetched pages, accessibility snapshots and huge lines."""
-
-import re
-
 import pytest
 
-from headroom_core.wire.call import Call
 from tests.core.compress.support import bash, read, view
 
 PARAGRAPHS = [f"Paragraph {n} explains how refunds of größe {n} are paid back to the customer." for n in range(9)]
@@ -29,27 +24,17 @@ def test_markup_that_the_agent_works_on_stays(call):
 
 
 @pytest.mark.parametrize(
-    "entry",
+    ("markup", "shown"),
     [
-        '- link "Item {0}" [ref=e{0}] [cursor=pointer]:\n  - /url: /item/{0}?' + "utm=x&" * 30,
-        'uid=1_{0} link "Item {0} of the spring catalogue"\n  uid=2_{0} StaticText "Item {0} of the spring catalogue"',
+        ('<aside class="warning">It deletes every backup.</aside>', "\nIt deletes every backup.\n"),
+        ('<footer><div class="banner ad">Version 2 is retired.</div></footer>', "\nVersion 2 is retired.\n"),
+        ("<pre><span>if</span> a:\n    b &lt; c</pre>", "\n```\nif a:\n    b < c\n```\n"),
+        ("<table><tr><th>Plan<th>Price<tr><td>Pro</td><td><del>9</del> 7</td></table>", "\n| Pro | ~~9~~ 7"),
+        ("<h2>Limits</h2><ul><li>2<sup>10</sup> keys<li>one key</ul>", "\n## Limits\n- 2^10 keys\n- one key\n"),
+        ("<div hidden>Something went wrong.</div>", "\n(hidden) Something went wrong.\n"),
+        ("<nav><a href=/>Home</a></nav><p>After it.</p><nav>It never closes.", "\nAfter it.\nIt never closes."),
     ],
 )
-def test_a_snapshot_keeps_every_reference_and_name(entry):
-    text = "\n".join(entry.format(n) for n in range(400))
-    shown = view(text, Call("1", "browser_snapshot", {}))
-    references = re.compile(r'ref=\w+|uid=\w+|link "[^"]*"')
-    assert references.findall(shown) == references.findall(text) and len(shown) < 0.8 * len(text)
-
-
-def test_a_huge_line_says_how_much_is_missing():
-    line = "QUJD" * 2_000
-    start, missing, end = re.fullmatch(
-        r"(\w+)\[view omits (\d+) characters of line 1; .*\](\w+)", view(line, bash("./a"))
-    ).groups()
-    assert line.startswith(start) and line.endswith(end) and len(start + end) + int(missing) == len(line)
-
-
-@pytest.mark.parametrize("paragraph", [" ".join(PARAGRAPHS) * 5, "返金はお客様に支払われます。" * 300])
-def test_a_long_paragraph_is_not_cut(paragraph):
-    assert view(paragraph, bash("gh issue view 1")) == paragraph
+def test_all_text_stays_but_the_navigation(markup, shown):
+    page = view(PAGE.replace("<article>", "<article>" + markup), bash("curl https://example.org"))
+    assert shown in page and "Home" not in page

@@ -1,48 +1,24 @@
-"""Search output and path lists, which share the folding of paths."""
-
 import random
 import re
 
 import pytest
 
-from headroom_core.compress.kinds import listings, search
-from tests.core.compress.support import bash, run_of, view
+from headroom_core.compress.kinds import search
+from headroom_core.wire.call import Call
+from tests.core.compress.support import bash, random_paths, run_of, unfolded_paths, view
 
 RG = bash("rg -n -C1 total")
-ROOTS = ["/home/dev/projects/shop/", "C:\\Users\\dev\\projects\\shop\\", "./packages/größe/", "a-1-b/"]
-
-
-def unfolded(shown):
-    prefix = ""
-    for line in shown.split("\n"):
-        if note := re.fullmatch(r'\[indented lines start with "(.*)"\]', line):
-            prefix = note[1]
-        else:
-            yield prefix + line[1:] if line.startswith(" ") else line
 
 
 def ungrouped(shown):
     heading = ""
-    for line in unfolded(shown):
+    for line in unfolded_paths(shown):
         if row := re.match(r"\d+([:-])|:", line):
             yield heading + (row[1] or "") + line
         elif line.endswith(".py"):
             heading = line
         else:
             yield line
-
-
-def random_paths(rng):
-    folders = ["", "src/", "src/checkout/", "src/checkout/payments/providers/", "tests/"]
-    paths = [f"{root}{rng.choice(folders)}file_{n}.py" for root in rng.sample(ROOTS, 2) for n in range(20)]
-    return sorted(paths) if rng.random() < 0.7 else paths
-
-
-@pytest.mark.parametrize("seed", range(30))
-def test_a_list_of_paths_can_be_rebuilt(seed):
-    paths = random_paths(random.Random(seed))
-    shown = listings.tidy(run_of("\n".join(paths), bash("find .")))
-    assert list(unfolded(shown)) == paths and len(shown) < len("\n".join(paths))
 
 
 @pytest.mark.parametrize("seed", range(30))
@@ -82,3 +58,16 @@ def test_a_minified_hit_keeps_both_ends_and_the_match():
 def test_a_hit_that_only_looks_like_a_path_keeps_its_text():
     text = "\n".join(f"/api/version/one/customers/orders/page{n}: total" for n in range(40))
     assert view(text, bash("grep total openapi.yaml")) == text
+
+
+@pytest.mark.parametrize("call", [bash("grep -n -C1 TIMEOUT"), Call("1", "Grep", {"pattern": "TIMEOUT"})])
+def test_hits_stay_apart_where_one_path_ends_in_the_other(call):
+    files = ["config/settings.py", "/srv/prod/config/settings.py"]
+    lines = [f"{file}{sign}{n}{sign}TIMEOUT_{n} = 1" for file in files for n, sign in enumerate("-:-" * 6, 1)]
+    assert list(ungrouped(view("\n".join(lines), call))) == lines
+
+
+@pytest.mark.parametrize(("root", "file"), [("/srv/shop/", "src/cart.py"), ("D:\\shop\\", "src\\cart.py")])
+def test_claude_code_s_two_spellings_of_a_path_share_a_heading(root, file):
+    text = f"{root}{file}-1-a\n{file}:2:total\n{root}{file}-3-b"
+    assert search.tidy(run_of(text, Call("1", "Grep", {"pattern": "total"}))) == f"{root}{file}\n1-a\n2:total\n3-b"

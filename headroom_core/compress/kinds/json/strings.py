@@ -1,0 +1,45 @@
+"""Long strings in JSON: an encoded blob, a log, or text with encoded data in its links. Each stays a string."""
+
+import re
+from dataclasses import replace
+
+import orjson
+
+from headroom_core.compress import json_tree, terminal
+from headroom_core.compress.kinds import logs
+from headroom_core.compress.kinds.base import Run, gap
+
+_MIN_CHARS = 400
+_MIN_LOG_LINES = 20
+_SHOWN_CHARS = 60
+_STRING = re.compile(rf'({json_tree.STRING})|".*+')
+"""The second branch skips a string that does not close in its line, which would otherwise be scanned many times."""
+_BLOB = re.compile(r'"(?:data:[\w/+.-]+;base64,)?[A-Za-z0-9+/=_-]{1500,}"')
+_ENCODED_QUERY = re.compile(r"(?<=[?&=])(?:[\w.~*!'=&-]|%\w\w|\\u0026){120,}+", re.A)
+"""A token, or a whole text in percent-encoding."""
+
+
+def abridged(run: Run) -> str:
+    """Returns the run's JSON with gaps in its long strings."""
+    if len(run.text) < _MIN_CHARS:
+        return run.text
+    place = run.whole
+    return _STRING.sub(lambda found: _abridged(found[0], run, place), run.text)
+
+
+def _abridged(string: str, run: Run, place: str) -> str:
+    if len(string) < _MIN_CHARS:
+        return string
+    if _BLOB.fullmatch(string):
+        note = gap(f"{len(string) - _SHOWN_CHARS - 1} encoded characters in {place}")
+        return f'{string[:_SHOWN_CHARS]}{note}"'
+    if "\\n" not in string:
+        return string  # An address that is a value by itself is there to be used.
+    if "?" in string:
+        string = _ENCODED_QUERY.sub(gap(f"a URL query in {place}"), string)
+    if string.count("\\n") < _MIN_LOG_LINES or not json_tree.is_valid(string):
+        return string
+    lines = replace(run, text=terminal.plain(orjson.loads(string)), first_line=1, within=place)
+    if not list(logs.KIND.find(lines)):
+        return string
+    return min(string, json_tree.string(logs.abridge(lines)), key=len)

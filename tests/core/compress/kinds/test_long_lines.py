@@ -1,0 +1,23 @@
+import re
+
+import pytest
+
+from tests.core.compress.support import (
+    bash,
+    view,
+)
+
+
+def test_a_huge_line_says_how_much_is_missing():
+    line = "QUJD" * 2_000
+    start, missing, end = re.fullmatch(
+        r"(\w+)\[view omits (\d+) characters of line 1; .*\](\w+)", view(line, bash("./a"))
+    ).groups()
+    assert line.startswith(start) and line.endswith(end) and len(start + end) + int(missing) == len(line)
+
+
+@pytest.mark.parametrize(
+    "paragraph", ["Refunds are paid back to the customer. " * 90, "返金はお客様に支払われます。" * 300]
+)
+def test_a_long_paragraph_is_not_cut(paragraph):
+    assert view(paragraph, bash("gh issue view 1")) == paragraph
