@@ -65,8 +65,8 @@ class Store(ABC):
         """Give those keys that exist a new life, without writing their values."""
 
     @abstractmethod
-    def scan(self, prefix: str) -> Iterator[tuple[str, bytes]]:
-        """In the order of the keys."""
+    def scan(self, prefix: str, start: str = "") -> Iterator[tuple[str, bytes]]:
+        """The keys under a prefix that are `start` or later, in order, with their values. It reads a page at a time."""
 
     @abstractmethod
     def sizes(self, prefix: str) -> list[tuple[str, int]]:

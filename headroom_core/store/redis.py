@@ -59,8 +59,8 @@ class RedisStore(Store):
                     pipeline.expire(NAMESPACE + key, seconds)
             pipeline.execute()
 
-    def scan(self, prefix: str) -> Iterator[tuple[str, bytes]]:
-        for batch in batched(self._keys(prefix), BATCH):
+    def scan(self, prefix: str, start: str = "") -> Iterator[tuple[str, bytes]]:
+        for batch in batched((key for key in self._keys(prefix) if key >= start), BATCH):
             yield from self.get(batch).items()
 
     def sizes(self, prefix: str) -> list[tuple[str, int]]:

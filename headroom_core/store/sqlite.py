@@ -59,13 +59,16 @@ class SqliteStore(Store):
         with self._database() as db, db:
             db.executemany("UPDATE items SET expires = ? WHERE key = ? AND +expires > ?", rows)
 
-    def scan(self, prefix: str) -> Iterator[tuple[str, bytes]]:
-        with self._database() as db:
-            return iter(
-                db.execute(
-                    f"SELECT key, value {UNDER_PREFIX} ORDER BY key", {"prefix": prefix, "now": time.time()}
-                ).fetchall()
-            )
+    def scan(self, prefix: str, start: str = "") -> Iterator[tuple[str, bytes]]:
+        query = f"SELECT key, value FROM items WHERE key >= ? AND key < ? AND +expires > ? ORDER BY key LIMIT {BATCH}"
+        start = max(prefix, start)
+        while True:
+            with self._database() as db:
+                page = db.execute(query, (start, prefix + "\U0010ffff", time.time())).fetchall()
+            yield from page
+            if len(page) < BATCH:
+                return
+            start = page[-1][0] + "\0"
 
     def sizes(self, prefix: str) -> list[tuple[str, int]]:
         query = f"SELECT key, 2 * length(key) + length(value) {UNDER_PREFIX} ORDER BY expires"

@@ -54,6 +54,13 @@ def test_a_prefix_is_text_and_not_a_pattern(store):
     assert len(store.sizes(Shelf.KEPT)) == 2
 
 
+def test_a_scan_can_start_at_any_key(store):
+    store.write(put={f"{A}{n}": b"v" for n in (1, 3, 5)} | {B: b"v"})
+    assert [key for key, _ in store.scan(A, f"{A}3")] == [f"{A}3", f"{A}5"]
+    assert [key for key, _ in store.scan(A, f"{A}4")] == [f"{A}5"]
+    assert [key for key, _ in store.scan(B, A)] == [B]
+
+
 def test_many_keys_at_once(store):
     items = {f"{A}{n:05}": b"%d" % n for n in range(2500)}
     assert store.write(add=items) == store.get(items) == dict(store.scan(A)) == items
