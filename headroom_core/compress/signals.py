@@ -61,6 +61,15 @@ def _rows(signal: Signal, *rows: tuple[str, str, str]) -> list[Row]:
 
 _WORD_START = r"(?<![\w/.-])"
 _WORD_END = r"(?![\w/-]|\.\w)"
+_TROUBLE_WORDS = (
+    *("error", "errors", "fail", "fails", "failed", "failure", "failing", "fatal", "exception", "panic", "critical"),
+    *("cannot", "can't", "could not", "couldn't", "unable to", "denied", "refused", "forbidden", "unauthorized"),
+    *("timed out", "timeout", "not found", "no such", "no match", "invalid", "unexpected", "missing", "mismatch"),
+    *("abort", "aborted", "aborting", "killed", "crash", "crashed", "conflict", "exceeded", "unhealthy"),
+)
+_TRANSLATED_ERRORS = ("erreur", "Fehler", "errore", "erro", "ошибка", "错误", "錯誤", "エラー", "오류")
+_METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE")
+_BAD_STATUS = rf"\W{{1,4}}[45]\d\d{_WORD_END}"
 _NO_VERDICT = r"(?!.*(?:\.\.\. ?|: | - | [-=]> )(?!(?i:done|ok)\b)(?:\d++ )?[^\W\d]{2,}+(?:[\s!.]*+$| ))"
 
 # The first row that matches wins. A passing test may have "error" in its name, so passes come before failures.
@@ -117,7 +126,7 @@ ROWS = (
         ("gcc", r"\d warnings?\b", "3 warnings generated."),
         ("ESLint", r"\d problems?\b", "7 problems"),
         ("npm audit", r"\d vulnerabilit", "found 0 vulnerabilities"),
-        ("nextest", r"\d tests? (?:run|failed)\b", "Summary: 12 tests run"),
+        ("nextest", r" test(?<=\d test)s? (?:run|failed)\b", "Summary: 12 tests run"),
         ("jest, Maven", r"Test(?:s| Suites|s run): +\d", "Tests run: 9, Failures: 0"),
         ("cargo test", r"test result:", "test result: ok."),
         ("unittest", r"Ran \d+ test", "Ran 9 tests in 0.1s"),
@@ -150,13 +159,14 @@ ROWS = (
     *_rows(
         Signal.FAILURE,
         ("any logger", r"\bERR(?:ORS?\b|[!_])", "10:00:00 ERROR no disk"),
-        ("any logger", r"\b(?:FAILURES?|FATAL|CRITICAL|SEVERE|PANIC)\b", "FATAL no disk"),
+        *(("any logger", rf"\b{level}\b", f"{level} no disk") for level in ("FATAL", "CRITICAL", "SEVERE", "PANIC")),
+        ("pytest, Gradle", r"\bFAILURES?\b", "======== FAILURES ========"),
         ("logfmt", r'l(?:evel|vl)"?[=:] ?"?(?:error|fatal)', "level=error msg=stopped"),
         ("rustc, tsc", r"\b(?<![/.-])[Ee]rror(?: ?\[[\w-]+\]| [A-Z]+\d+)? ?:", "error[E0308]: mismatched types"),
         ("git", r"\b(?<![/.-])[Ff]atal ?:", "fatal: cache is corrupt"),
-        ("any", r"\b(?<![/.-])(?:[Ff]ailed|Failure|panic) ?:", "panic: index out of range"),
-        ("gcc, translated", r"\b(?:erreur|Fehler|errore?|erro|[Оо]шибка) ?:", "a.c:3:1: Fehler: »x« nicht deklariert"),
-        ("javac, translated", r"(?:错误|錯誤|エラー|오류) ?[:：]", "Main.java:3: 错误: 找不到符号"),
+        ("any", r"\b(?<![/.-])[Ff]ailed ?:", "Upload failed: no disk"),
+        ("Go", r"\b(?<![/.-])panic ?:", "panic: index out of range"),
+        *(("gcc, javac", rf"(?i)(?<![a-z]){word} ?[:：]", f"a.c:3: {word}: x") for word in _TRANSLATED_ERRORS),
         ("Python, Node.js", r"Error(?::|\s*$)", "TypeError: total is not a function"),
         ("Java", r"Exception(?::|\s*$)", "java.lang.NullPointerException"),
         ("GoogleTest", r"Failure(?::|\s*$)", "cart_test.cc:12: Failure"),
@@ -200,20 +210,11 @@ ROWS = (
     ),
     *_rows(
         Signal.MENTION,
-        (
-            "any",
-            rf"{_WORD_START}(?i:errors?|fail(?:s|ed|ure|ing)?|fatal|exception|panic|critical|cannot|can't|could ?n[o']t"
-            r"|unable to|denied|refused|timed out|timeout|not found|no such|no match|invalid|unexpected|missing"
-            rf"|abort(?:ed|ing)?|killed|crash\w*|conflict|forbidden|unauthorized|mismatch|exceeded|unhealthy)"
-            rf"{_WORD_END}",
-            "Downloading a.zip: connection refused",
-        ),
-        (
-            "any server",
-            rf"{_WORD_START}(?i:http(?:/[\d.]+)?|status(?:_?code)?|(?:get|post|put|patch|delete) \S++)\W{{1,4}}"
-            rf"[45]\d\d{_WORD_END}",
-            '"GET /cart HTTP/1.1" 503 12',
-        ),
+        *(("any", rf"(?i){_WORD_START}{word}{_WORD_END}", f"Fetching a.zip ({word})") for word in _TROUBLE_WORDS),
+        ("kubectl", r"CrashLoop", "api-0  0/1  CrashLoopBackOff"),
+        ("any server", rf"(?i){_WORD_START}http(?:/[\d.]+)?{_BAD_STATUS}", '"GET /cart HTTP/1.1" 503 12'),
+        ("any server", rf"(?i){_WORD_START}status(?:_?code)?{_BAD_STATUS}", "status=404"),
+        *(("any server", rf"{method} \S++{_BAD_STATUS}", f"{method} /cart -> 500") for method in _METHODS),
     ),
     *_rows(
         Signal.PROGRESS,
@@ -242,10 +243,15 @@ ROWS = (
         ("docker build", r"^#\d+ (?:sha256:|extracting|transferring|resolve|CACHED|DONE)", "#5 DONE 0.1s"),
         ("git", r"^(?:remote: )?\w++ (?:objects|deltas|files): +\d", "Receiving objects:  42% (42/100)"),
         ("Gradle", r"^> Task \S+ (?:UP-TO-DATE|NO-SOURCE|FROM-CACHE)", "> Task :jar UP-TO-DATE"),
-        ("CMake, ninja", r"\d%?\] (?:Building|Compiling|Linking|Built|Generating)\b", "[ 42%] Building C object a.o"),
+        (
+            "CMake, ninja",
+            r"\] (?<=[\d%]\] )(?:Building|Compiling|Linking|Built|Generating)\b",
+            "[ 42%] Building C object a.o",
+        ),
         ("setuptools", r"^(?:copying|creating|inflating:|adding|writing(?: to)?) \S++(?: -> \S+)?\s*$", "creating lib"),
         ("Prettier", r"\dms \(unchanged\)\s*$", "src/cart.ts 14ms (unchanged)"),
-        ("pip", r"[━█]{5}.*\d(?:%| ?[kKMG]i?B)", "   ━━━━━━━━━━ 1.2/1.2 MB 9.1 MB/s"),
+        ("pip", r"━━━━━.*\d(?:%| ?[kKMG]i?B)", "   ━━━━━━━━━━ 1.2/1.2 MB 9.1 MB/s"),
+        ("tqdm", r"█████.*\d(?:%| ?[kKMG]i?B)", "model.bin: |██████████| 1.2 GB"),
         ("wget, cargo", r" \[(?=[=#> ]{5})[=#]*+>?[ .-]*+\] +\d[\d.]*(?:%|/\d| ?[kKMG]i?B)", "Building [==>   ] 3/19"),
     ),
 )
@@ -293,8 +299,9 @@ def row_of(line: str) -> Row | None:
     """Returns the first row that the line matches."""
     tags = _TAGS.match(line)
     start = tags.end() if tags else 0
+    lower = line.lower()
     for literal, opens, pattern, row in _MATCHERS:
-        if literal not in line:
+        if literal not in lower:
             continue
         found = pattern.match(line, start) if opens else pattern.search(line)
         if found and not (row.signal in (Signal.PASSED, Signal.TICKED) and _NOT_A_PASS.search(line)):
@@ -311,12 +318,12 @@ def _signal_of_start(line: str) -> Signal:
 
 
 def _literal_in(pattern: str) -> str:
-    """Returns the longest text that every match of a row's pattern holds. Finding it is quicker than a search."""
+    """Returns the longest text, in lower case, that each match of a pattern holds. It is quick to look for."""
     rest = re.sub(r"\\.|\[(?:\\.|[^\]])+\]", ".", pattern)
     while "(" in rest:
         rest = re.sub(r"\([^()]*\)", ".", rest)
     rest = re.sub(r".(?:[?*]|\{[\d,]+\})", ".", rest)
-    return max(re.split(r"[.^$+]", rest), key=len)
+    return max(re.split(r"[.^$+]", rest), key=len).lower()
 
 
 _FAILED_FIELD = re.compile("|".join(row.pattern for row in ROWS if row.signal is Signal.FAILED_FIELD))

@@ -17,7 +17,12 @@ if TYPE_CHECKING:
 
 EXACT_CHARS = 400_000
 """Longer texts are estimated from evenly spaced pieces. No client sends a result this long by default."""
+QUICK_CHARS = 16_000
+"""The same limit where a request is waiting. Counting this much takes about 2 ms."""
 
+_SAMPLES = 40
+_CLEAR_SHARE = 0.85
+"""A view of less than this share is smaller whatever the error of the estimates."""
 _PIECE_CHARS = 8_000
 # tiktoken keeps this pattern inside the function that downloads the vocabulary.
 _UPPER = r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]"
@@ -42,39 +47,44 @@ def load() -> None:
 
 def count(text: str) -> int:
     """Returns the number of tokens in a text."""
-    if len(text) <= EXACT_CHARS:
-        return sum(map(len, map(_tokeniser().encode_ordinary, _pieces(text))))
-    stride = len(text) * _PIECE_CHARS // (EXACT_CHARS // 2)
-    sample = "".join(text[start : start + _PIECE_CHARS] for start in range(0, len(text), stride))
-    return count(sample) * len(text) // len(sample)
+    if len(text) > EXACT_CHARS:
+        return _sampled(text, EXACT_CHARS // 2)
+    return sum(map(len, map(_tokeniser().encode_ordinary, _pieces(text))))
 
 
 def count_both(original: str, view: str) -> tuple[int, int]:
-    """Returns the same as two calls of `count`, but tokenises what the texts share only once."""
-    if not len(original) // 4 < len(view) < len(original) <= EXACT_CHARS:
+    """Returns the tokens of a result and of its view, quickly enough for the request path.
+
+    Those of a large result are estimates. Unless the saving is beyond doubt, the lines that differ are counted.
+    """
+    if len(original) <= QUICK_CHARS:
         return count(original), count(view)
-    before = _SEAM.split(original)
-    after = _SEAM.split(view)
-    if len(before) < 3 or len(after) < 3:
-        return count(original), count(view)
-    spare = Counter(before[1:-1])
-    shared = []
-    added = []
-    for block in after[1:-1]:
-        if spare.get(block):
-            spare[block] -= 1
-            shared.append(block)
-        else:
-            added.append(block)
-    common = count("\n".join([*shared, ""]))
-    if before[-1] == after[-1]:
-        common += count(before[-1])
-        before[-1] = ""
-        after[-1] = ""
-    return (
-        common + count("\n".join([before[0], *spare.elements(), before[-1]])),
-        common + count("\n".join([after[0], *added, after[-1]])),
-    )
+    before = _quickly(original)
+    if len(view) < len(original) * _CLEAR_SHARE:
+        after = _quickly(view)
+        if after < before * _CLEAR_SHARE:
+            return before, after
+    line_break = max("\n", "\\n", key=original.count)  # Codex's code mode escapes them.
+    old = Counter(original.split(line_break))
+    new = Counter(view.split(line_break))
+    removed = count("".join(line + line_break for line in (old - new).elements()))
+    added = count("".join(line + line_break for line in (new - old).elements()))
+    before = max(before, removed)
+    return before, before - removed + added
+
+
+def _quickly(text: str) -> int:
+    if len(text) <= QUICK_CHARS:
+        return count(text)
+    return _sampled(text, QUICK_CHARS // 2)
+
+
+def _sampled(text: str, chars: int) -> int:
+    """Returns an estimate from about so many characters, in evenly spaced pieces."""
+    size = chars // _SAMPLES
+    sample = "".join(text[start : start + size] for start in range(0, len(text), len(text) // _SAMPLES))
+    cut_in_two = _SAMPLES // 2  # About every other piece ends in the middle of a token.
+    return (count(sample) - cut_in_two) * len(text) // len(sample)
 
 
 def _pieces(text: str) -> Iterator[str]:

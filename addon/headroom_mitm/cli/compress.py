@@ -5,10 +5,10 @@ from typing import BinaryIO
 
 import click
 
+from headroom_core import keys
 from headroom_core.compress.context import Context, Outcome
 from headroom_core.compress.gates import Compressor
 from headroom_core.compress.marker import original_hash
-from headroom_core.conversation import originals
 from headroom_core.wire.call import Call
 from headroom_mitm.cli.common import Config, configured
 
@@ -30,7 +30,7 @@ def compress(config: Config, file: BinaryIO, command: str) -> None:
         raise click.ClickException(f"{file.name} is not UTF-8 text (line {line}): save it as UTF-8.") from None
     outcome = shorten(config, command, text)
     if outcome.lossy:
-        config.store.write(put={originals.address(original_hash(text)): text.encode()})
+        config.store.write(put={keys.original(original_hash(text)): text.encode()})
     click.echo((text if outcome.view is None else outcome.view + "\n" * outcome.lossy).encode(), nl=False)
     click.echo(verdict(outcome), err=True)
 

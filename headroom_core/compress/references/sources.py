@@ -6,9 +6,10 @@ have a name. Those between them have none, and are never targets.
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from itertools import chain, groupby
+from operator import attrgetter
 
 from headroom_core.compress.context import Context, Seen
 from headroom_core.compress.references.passages import IN_A_STRING, NO_NUMBER, Passage
@@ -67,7 +68,12 @@ class Sources:
     """The sources of one view. It remembers which of them the view has drawn on."""
 
     def __init__(self, context: Context) -> None:
-        self._context = context
+        self.history = context.history if context.may_refer else ()
+        """The results that a note may point at, oldest first."""
+        blocks = [seen for seen in self.history if seen.turn == context.turn and seen.call == context.call]
+        self.own = Source("this result", blocks)
+        """The call that is being answered."""
+        self._by_label: dict[str, list[Source]] = {}
         self._drawn: list[Source] = []
         self.values: dict[str, str] = {}
         """The long JSON values that the view shows, by their start."""
@@ -79,25 +85,26 @@ class Sources:
         """The keys of the results that the view points at."""
         return tuple(seen.key for source in self._drawn for seen in source.results)
 
-    @cached_property
-    def own(self) -> Source:
-        """The call that is being answered."""
-        return Source("this result", [seen for seen in self._history if self._is_own(seen)])
-
-    def available(self) -> list[Source]:
-        """Returns the earlier calls that the view may still draw on, newest first."""
-        if self._room() == 0:
-            return [source for source in self._earlier if source in self._drawn]
-        return self._earlier
+    def named(self, results: Iterable[Seen]) -> list[Source]:
+        """Returns the earlier calls of these results that have a name, and that the view may still draw on."""
+        sources = dict.fromkeys(map(self._source_of, results))
+        return [source for source in sources if source and (self._room() or source in self._drawn)]
 
     def best_for(self, new: Passage) -> list[Source]:
         """Returns the earlier calls that between them show most of a passage, as many as the view has room for."""
+        in_strings = new.part == IN_A_STRING
         wanted = set(new.windows) - {0}
-        shared: dict[Source, set[int]] = {}
-        for source in self.available():
-            for passage in source.passages(new.part == IN_A_STRING):
-                if not wanted.isdisjoint(passage.windows):
-                    shared.setdefault(source, set()).update(wanted.intersection(passage.windows))
+        passages_of = attrgetter("strings" if in_strings else "passages")
+        overlapping = [
+            seen
+            for seen in reversed(self.history)
+            for passage in passages_of(seen)
+            if not wanted.isdisjoint(passage.windows)
+        ]
+        shared = {
+            source: wanted.intersection(chain.from_iterable(each.windows for each in source.passages(in_strings)))
+            for source in self.named(overlapping)
+        }
         chosen = [source for source in shared if source in self._drawn]
         for _ in range(self._room()):
             wanted.difference_update(*(shared[source] for source in chosen))
@@ -114,31 +121,19 @@ class Sources:
     def _room(self) -> int:
         return MAX_CALLS - sum(source is not self.own for source in self._drawn)
 
-    @property
-    def _history(self) -> Sequence[Seen]:
-        if self._context.may_refer:
-            return self._context.history
-        return ()
+    def _source_of(self, seen: Seen) -> Source | None:
+        if seen in self.own.results:
+            return None
+        label = seen.intent.label
+        if label not in self._by_label:
+            namesakes = [other for other in self.history if other.intent.label == label]
+            self._by_label[label] = _with_names(label, [other for other in namesakes if other not in self.own.results])
+        return next((source for source in self._by_label[label] if seen in source.results), None)
 
-    def _is_own(self, seen: Seen) -> bool:
-        return seen.turn == self._context.turn and seen.call == self._context.call
 
-    @cached_property
-    def _earlier(self) -> list[Source]:
-        namesakes: dict[str, list[list[Seen]]] = {}
-        for seen in reversed(self._history):
-            if self._is_own(seen):
-                continue
-            calls = namesakes.setdefault(seen.intent.label, [])
-            if calls and calls[-1][0].turn == seen.turn and calls[-1][0].call == seen.call:
-                calls[-1].insert(0, seen)
-            else:
-                calls.append([seen])
-        sources = []
-        for label, calls in namesakes.items():
-            if len(calls) == 1:
-                sources.append(Source(label, calls[0]))
-            else:
-                sources.append(Source(f"the previous {label}", calls[0]))
-                sources.append(Source(f"the first {label}", calls[-1]))
-        return sources
+def _with_names(label: str, results: list[Seen]) -> list[Source]:
+    """Returns those of the calls with one label that can be named."""
+    calls = [list(blocks) for _, blocks in groupby(results, lambda seen: (seen.turn, seen.call))]
+    if len(calls) == 1:
+        return [Source(label, calls[0])]
+    return [Source(f"the first {label}", calls[0]), Source(f"the previous {label}", calls[-1])]

@@ -52,9 +52,7 @@ def _note_for(value: str, sources: Sources) -> str | None:
             return _note(start, sources.own)
     if sources.lookups > _MAX_LOOKUPS:
         return None
-    for source in sources.available():
-        if not any(value in seen.output for seen in source.results):
-            continue
+    for source in sources.named(seen for seen in reversed(sources.history) if value in seen.output):
         shown = "\n".join(seen.output for seen in source.results)
         for start in starts:
             if shown.find(start) == shown.find(value):

@@ -11,7 +11,7 @@ from headroom_core.compress.marker import marker
 from headroom_core.wire.call import Call
 from tests.core.compress.support import bash, numbered, records, shorten, source, view
 
-LOG = records(300, errors=(97,))
+LOG = records(250, errors=(97,))
 
 
 def test_size_is_counted_in_bytes():

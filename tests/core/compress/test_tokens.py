@@ -1,5 +1,3 @@
-import random
-
 import pytest
 
 from headroom_core.compress import tokens
@@ -10,13 +8,22 @@ def test_special_tokens_are_plain_text():
     assert (tokens.count("hello world"), tokens.count("<|endoftext|>") > 1) == (2, True)
 
 
-@pytest.mark.parametrize("seed", range(20))
-def test_counting_two_texts_together_gives_the_same_counts(seed):
-    rng, text = random.Random(seed), output("cargo-fail")
-    shorter = "\n".join(rng.choice([line, line, line, line[2:], ""]) for line in text.split("\n"))
-    assert tokens.count_both(text, shorter) == (tokens.count(text), tokens.count(shorter))
-
-
 def test_a_huge_text_is_estimated_closely():
     text = records(1_000) + "\n"
     assert tokens.count(text * 20) == pytest.approx(20 * tokens.count(text), rel=0.02)
+
+
+def test_a_small_result_and_its_view_are_counted_exactly():
+    text = output("cargo-fail")
+    assert tokens.count_both(text, text[:900]) == (tokens.count(text), tokens.count(text[:900]))
+
+
+@pytest.mark.parametrize("line_break", ["\n", "\\n"])
+@pytest.mark.parametrize("kept", [60, 600, 998])
+def test_the_saving_on_a_large_result_is_close_however_small_it_is(line_break, kept):
+    lines = records(1_000).split("\n")
+    text = line_break.join(lines)
+    shorter = line_break.join(lines[:kept])
+    before, after = tokens.count_both(text, shorter)
+    assert before == pytest.approx(tokens.count(text), rel=0.05)
+    assert before - after == pytest.approx(tokens.count(text) - tokens.count(shorter), rel=0.05)
