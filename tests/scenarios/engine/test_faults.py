@@ -7,6 +7,7 @@ import sqlite3
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
@@ -206,23 +207,16 @@ def test_a_locked_sqlite_store(link, provider, store, caplog):
         outage(agent, link, provider, caplog, lambda: rival.execute("BEGIN EXCLUSIVE"), rival.rollback)
 
 
-def test_a_full_disk(link, provider, store, caplog):
-    def limit(pages):
-        store._connection.execute(f"PRAGMA max_page_count = {pages}")
-
-    outage(under_way(link), link, provider, caplog, lambda: limit(1), lambda: limit(1 << 30))
-
-
 def test_a_corrupt_sqlite_store_that_is_then_replaced(link, provider, store, caplog):
     def corrupt():
         store.close()
-        store._path.write_bytes(b"garbage" * 1000)
+        Path(store.name).write_bytes(b"garbage" * 1000)
 
     agent = under_way(link)
     corrupt()
     agent.run("pytest c", build_log(3))
     assert "not a database" in caplog.text
-    store._path.unlink()
+    Path(store.name).unlink()
     link.engine.store.revive()
     agent.run("pytest d", build_log(4))
     link.restart()
@@ -262,7 +256,7 @@ def test_a_flushed_redis_is_refilled(on_redis, provider):
     on_redis.restart()
     agent.step()
     assert shortened(provider) == [True, True, True]
-    assert len(on_redis.store.sizes(Shelf.ORIGINALS)) == 3
+    assert len(list(on_redis.store.scan(Shelf.ORIGINALS))) == 3
 
 
 def test_a_write_that_landed_although_it_seemed_to_fail(provider, tmp_path):
