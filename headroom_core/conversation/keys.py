@@ -4,6 +4,7 @@ All that belongs to one conversation is under `ledger/CONVERSATION/`, except whe
 the conversation: anchors, whose values lead there; grants; and originals, which conversations share.
 """
 
+import re
 import secrets
 
 from headroom_core.digest import fingerprint
@@ -13,6 +14,14 @@ PAUSED = f"{Shelf.KEPT}paused"
 NOTES = f"{Shelf.KEPT}note/"
 USAGE = f"{Shelf.USAGE}"
 REFUSALS = f"{Shelf.LEDGER}refusals/"
+ANCHORS = f"{Shelf.LEDGER}anchor/"
+SESSIONS = f"{Shelf.LEDGER}session/"
+LOOSE_CHECKPOINTS = f"{Shelf.LEDGER}ancestor/"
+"""Version 0.1 kept every checkpoint here. Only its value says whose it is."""
+
+_GRANTS = f"{Shelf.LEDGER}grant/"
+_CONVERSATION = re.compile(f"(?:{Shelf.LEDGER}|{Shelf.ORIGINALS}seen/)([0-9a-f]+)/")
+_ORIGINAL = re.compile(f"(?:{Shelf.ORIGINALS}|{_GRANTS}[^/]+/)([^/]+)")
 
 
 def terms(conversation: str) -> str:
@@ -31,7 +40,7 @@ def accepted(conversation: str, key: str) -> str:
 
 
 def new_checkpoint(conversation: str) -> str:
-    """A `Checkpoint`. Version 0.1 kept them under `ledger/ancestor/`; an anchor holds the whole key of either."""
+    """A `Checkpoint`. An anchor holds its whole key."""
     return f"{Shelf.LEDGER}{conversation or 'ancestor'}/checkpoint/{secrets.token_hex(8)}"
 
 
@@ -57,7 +66,7 @@ def seen(conversation: str, key: str) -> str:
 
 def anchor(*signs: object) -> str:
     """The key of the checkpoint that a response with these signs left; empty once the anchor is retired."""
-    return f"{Shelf.LEDGER}anchor/{fingerprint(*signs)}"
+    return f"{ANCHORS}{fingerprint(*signs)}"
 
 
 def original(content_hash: str) -> str:
@@ -67,12 +76,12 @@ def original(content_hash: str) -> str:
 
 def grant(scope: str, content_hash: str) -> str:
     """Lets a conversation, or a client's session, retrieve an original. It holds the original's shape."""
-    return f"{Shelf.LEDGER}grant/{scope}/{content_hash}"
+    return f"{_GRANTS}{scope}/{content_hash}"
 
 
 def resumed_by(session: str) -> str:
     """The id of the conversation that a client's session forked or resumed."""
-    return f"{Shelf.LEDGER}session/{session}"
+    return f"{SESSIONS}{session}"
 
 
 def failures(*subject: object) -> str:
@@ -85,11 +94,47 @@ def refusals(*whose: object) -> str:
     return f"{REFUSALS}{fingerprint(*whose)}"
 
 
+def eviction(period: int) -> str:
+    """Exists while a proxy is evicting, if it began in this period of time."""
+    return f"{Shelf.LEDGER}eviction/{period}"
+
+
+def usage_from(at: float) -> str:
+    """What sorts just before the keys of the manifests from this time on."""
+    return f"{USAGE}{at:017.6f}"
+
+
 def new_usage(at: float) -> str:
     """A `Manifest`. These keys sort by time."""
-    return f"{USAGE}{at:017.6f}-{secrets.token_hex(4)}"
+    return f"{usage_from(at)}-{secrets.token_hex(4)}"
 
 
 def notes_of(project: str) -> str:
     """The prefix of a project's notes, each of which is under its id."""
     return f"{NOTES}{fingerprint(project)}/"
+
+
+def conversation_in(key: str) -> str:
+    """The id of the conversation that a key is under; empty if it is under none."""
+    if found := _CONVERSATION.match(key):
+        return found[1]
+    return ""
+
+
+def original_in(key: str) -> str:
+    """The key of the original that a key holds or grants; empty for any other key."""
+    if found := _ORIGINAL.fullmatch(key):
+        return original(found[1])
+    return ""
+
+
+def scope_in(key: str) -> str:
+    """The conversation or session that a grant is for; empty for any other key."""
+    if key.startswith(_GRANTS):
+        return key.removeprefix(_GRANTS).partition("/")[0]
+    return ""
+
+
+def is_terms(key: str) -> bool:
+    """Whether a key holds a conversation's `Terms`."""
+    return key.endswith("/terms") and key == terms(conversation_in(key))

@@ -9,9 +9,9 @@ from headroom_core.store.sqlite import SqliteStore
 
 def open_store(url: str = "") -> Store:
     """The store at a URL, or the default one. Nothing is connected until it is used."""
-    scheme, _, rest = url.partition("://")
     if not url:
         return SqliteStore(state_folder() / "store.db")
+    scheme, _, rest = url.partition("://")
     if scheme == "sqlite" and rest:
         return SqliteStore(Path(rest).expanduser())
     if scheme in ("redis", "rediss", "unix"):

@@ -3,13 +3,17 @@
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Mapping
 from enum import StrEnum
+from itertools import batched
+from typing import NamedTuple
 
 FORMAT = 1
 DAY = 86_400
+PAGE = 500
+"""How many keys are read or deleted at a time, where there may be any number of them."""
 
 
 class Shelf(StrEnum):
-    """A key's prefix. In this order the shelves are emptied when the store is over its size."""
+    """A key's prefix."""
 
     ORIGINALS = "original/"
     USAGE = "usage/"
@@ -17,8 +21,28 @@ class Shelf(StrEnum):
     KEPT = "kept/"
 
 
-LIFETIMES = {Shelf.ORIGINALS: 7 * DAY, Shelf.USAGE: 90 * DAY, Shelf.LEDGER: 30 * DAY, Shelf.KEPT: None}
+LIFETIMES: dict[str, int | None] = {
+    Shelf.ORIGINALS: 7 * DAY,
+    Shelf.USAGE: 90 * DAY,
+    Shelf.LEDGER: 30 * DAY,
+    Shelf.KEPT: None,
+}
 PAUSED = f"{Shelf.KEPT}paused"
+
+
+class Record(NamedTuple):
+    """What a store knows about a key, apart from its value."""
+
+    key: str
+    size: int
+    """About how many bytes it takes."""
+    expires: float
+    """When it will be gone, by the wall clock; infinity for never."""
+
+    @property
+    def written(self) -> float:
+        """When it was last written or renewed; infinity if it never expires."""
+        return self.expires - (lifetime(self.key) or 0)
 
 
 class StoreError(Exception):
@@ -30,20 +54,31 @@ class BadStore(StoreError):
 
 
 def lifetime(key: str) -> int | None:
-    """Seconds from the last write; None for ever."""
-    return LIFETIMES[Shelf(key[: key.index("/") + 1])]
+    """How many seconds a key lives after its last write; None for ever."""
+    return LIFETIMES[key[: key.index("/") + 1]]
 
 
 def check_format(found: int, name: str) -> None:
+    """Refuse a store that a later version has written."""
     if found > FORMAT:
         raise BadStore(f"The store {name} has format {found} and this Headroom reads up to {FORMAT}: upgrade Headroom.")
 
 
 class Store(ABC):
-    """Safe to share between threads and between processes. Any method may raise `StoreError`."""
+    """A store that threads and processes can share. Any method may raise `StoreError`.
+
+    Requests call `get`, `write` and `renew`. The other methods work in short steps, so that no request waits for them.
+    """
 
     name: str
     """Where it is, for messages."""
+    has_own_space: bool
+    """`used` counts nothing but this store."""
+
+    @property
+    def replacements(self) -> int:
+        """How often it was found to have been deleted or replaced while it was open."""
+        return 0
 
     @abstractmethod
     def check(self) -> None:
@@ -51,7 +86,7 @@ class Store(ABC):
 
     @abstractmethod
     def get(self, keys: Collection[str]) -> dict[str, bytes]:
-        """Those that exist, in one round trip."""
+        """The values of those keys that exist, in one round trip."""
 
     @abstractmethod
     def write(self, *, add: Mapping[str, bytes] = {}, put: Mapping[str, bytes] = {}) -> dict[str, bytes]:
@@ -69,40 +104,46 @@ class Store(ABC):
         """The keys under a prefix that are `start` or later, in order, with their values. It reads a page at a time."""
 
     @abstractmethod
-    def sizes(self, prefix: str) -> list[tuple[str, int]]:
-        """Each key with the bytes that it takes, the first to expire first."""
+    def records(self, prefix: str) -> Iterator[Record]:
+        """The records under a prefix, in any order. It reads a page at a time, and they may be deleted meanwhile."""
 
     @abstractmethod
-    def delete(self, keys: Collection[str]) -> None: ...
+    def describe(self, keys: Collection[str]) -> list[Record]:
+        """The records of those keys that exist."""
+
+    @abstractmethod
+    def count(self, prefix: str) -> int:
+        """How many keys there are under a prefix."""
+
+    @abstractmethod
+    def delete(self, keys: Collection[str]) -> None:
+        """Delete those keys that exist. Their values may stay on the disk until `tidy`."""
 
     @abstractmethod
     def tidy(self) -> None:
-        """Give back the space of what has expired or been deleted."""
+        """Erase what has expired or been deleted, and give back its space."""
+
+    @abstractmethod
+    def catch_up(self) -> None:
+        """Do the work that writes have put off. Unless this is called often, a write now and then has to do it."""
 
     @abstractmethod
     def used(self) -> int:
-        """Bytes in use, cheaply, and never too few."""
+        """How many bytes are in use. The answer is cheap, and never too low."""
 
     @abstractmethod
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """Close the connections. The next use opens new ones."""
 
     def clear(self, prefix: str) -> int:
-        keys = [key for key, _ in self.sizes(prefix)]
-        self.delete(keys)
+        """Erase all that is under a prefix. Returns how many keys that was."""
+        deleted = 0
+        for page in batched(self.records(prefix), PAGE):
+            self.delete([record.key for record in page])
+            deleted += len(page)
         self.tidy()
-        return len(keys)
+        return deleted
 
-    def trim(self, limit: int) -> None:
-        """Drop what has expired, and then the oldest until `limit` bytes remain. Notes are never dropped."""
-        self.tidy()
-        if self.used() <= limit:
-            return
-        held = [entry for shelf in Shelf if LIFETIMES[shelf] for entry in self.sizes(shelf)]
-        excess, doomed = sum(size for _, size in held) - limit, []
-        for key, size in held:
-            if excess <= 0:
-                break
-            doomed.append(key)
-            excess -= size
-        self.delete(doomed)
-        self.tidy()
+    def sizes(self, prefix: str) -> list[tuple[str, int]]:
+        """Each key under a prefix, with the bytes that it takes."""
+        return [(record.key, record.size) for record in self.records(prefix)]

@@ -8,10 +8,12 @@ import platformdirs
 
 
 def state_folder() -> Path:
+    """The folder of the default store, the CA and the logs."""
     return platformdirs.user_state_path("headroom", appauthor=False)
 
 
 def config_folder() -> Path:
+    """The folder of the files that a user edits."""
     return platformdirs.user_config_path("headroom", appauthor=False)
 
 
@@ -26,10 +28,21 @@ def project_root(folder: str) -> str:
 
 
 def _main_checkout(folder: Path) -> Path:
-    """That of a worktree. Any folder could claim to be one, so the repository has to name it in turn."""
+    """The main checkout of a worktree, or else the folder itself.
+
+    Any folder could claim to be a worktree, so the repository has to name it in turn.
+    """
     with suppress(OSError, ValueError):
-        record = (folder / (folder / ".git").read_text("utf-8").removeprefix("gitdir:").strip()).resolve()
-        if (record / (record / "gitdir").read_text("utf-8").strip()).resolve() == folder / ".git":
+        record = _path_in(folder / ".git")
+        if _path_in(record / "gitdir") == folder / ".git":
             repository = record.parents[1]
-            return repository.parent if repository.name == ".git" else repository
+            if repository.name == ".git":
+                return repository.parent
+            return repository
     return folder
+
+
+def _path_in(file: Path) -> Path:
+    """The path that one of Git's link files holds."""
+    target = file.read_text("utf-8").removeprefix("gitdir:").strip()
+    return (file.parent / target).resolve()

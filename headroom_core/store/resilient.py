@@ -14,12 +14,11 @@ from itertools import islice
 
 from cachetools import FIFOCache
 
-from headroom_core.store.base import Store, StoreError
+from headroom_core.store.base import PAGE, Store, StoreError
 
 logger = logging.getLogger(__name__)
 
 BACKLOG_BYTES = 32 << 20
-BATCH = 500
 PATIENCE_S = 3.0
 """How long a read that a conversation depends on waits for the store."""
 RETRY_S = 0.05
@@ -32,13 +31,22 @@ class ResilientStore:
 
     def __init__(self, store: Store) -> None:
         self.store = store
-        self.down = False
-        """Writes are going to the backlog."""
-        self.outages = 0
-        """How often it has gone down. It may have come back empty."""
+        self._down = threading.Event()
+        self._failures = 0
         self._unreadable_since: float | None = None
         self._lock = threading.Lock()
+        self._reviving = threading.Lock()
         self._backlog: FIFOCache[str, bytes] = FIFOCache(BACKLOG_BYTES, lambda value: len(value) + 200)
+
+    @property
+    def down(self) -> bool:
+        """Whether writes are going to the backlog."""
+        return self._down.is_set()
+
+    @property
+    def outages(self) -> int:
+        """How often it has gone down or been replaced. Each time it may have lost what it held."""
+        return self._failures + self.store.replacements
 
     def get(self, keys: Collection[str]) -> dict[str, bytes] | None:
         """The values of those keys that exist, or None if that is unknown."""
@@ -75,21 +83,21 @@ class ResilientStore:
         """`Store.renew`, if the store is up."""
         self._unless_down(lambda: self.store.renew(keys))
 
-    def trim(self, limit: int) -> None:
-        """`Store.trim`, if the store is up."""
-        self._unless_down(lambda: self.store.trim(limit))
-
     def fail(self, error: StoreError) -> None:
         """Take the store for down, and say so once."""
         with self._lock:
             if not self.down:
                 logger.warning("%s Known edits are still replayed; new results go out whole until it is back.", error)
-                self.outages += 1
-            self.down = True
+                self._failures += 1
+            self._down.set()
+
+    def wait_until_down(self, seconds: float) -> bool:
+        """Wait at most so long for a failure. Returns whether the store is down."""
+        return self._down.wait(seconds)
 
     def revive(self) -> None:
         """Try the store again. This may wait, so it is not for a request's thread."""
-        with suppress(StoreError):
+        with self._reviving, suppress(StoreError):
             if self.down:
                 self.store.check()
                 self._unreadable_since = None
@@ -98,14 +106,14 @@ class ResilientStore:
 
     def _write_some_backlog(self) -> None:
         with self._lock:
-            batch = dict(islice(self._backlog.items(), BATCH))
+            batch = dict(islice(self._backlog.items(), PAGE))
         self.store.write(put=batch)
         with self._lock:
             for key, value in batch.items():
                 if self._backlog.get(key) is value:
                     del self._backlog[key]
             if not self._backlog:
-                self.down = False
+                self._down.clear()
                 self._unreadable_since = None
                 logger.info("The store %s is back.", self.store.name)
 

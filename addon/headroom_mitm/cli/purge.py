@@ -1,29 +1,56 @@
-"""`headroom purge`: delete from the store."""
+"""`headroom purge`: erase from the store."""
+
+import re
+import time
 
 import click
 
 from headroom_core import keys
-from headroom_core.store.base import Shelf
+from headroom_core.conversation import housekeeping
+from headroom_core.store.base import DAY, Shelf
 from headroom_mitm.cli.common import Config, configured
 
-LEDGER_WARNING = (
-    "Without the ledger, each conversation that goes on pays to rewrite its cache and, on Claude, loses its earlier "
-    "reasoning. Add --force to purge it all the same."
-)
+UNITS_S = {"s": 1, "m": 60, "h": 3600, "d": DAY, "w": 7 * DAY, "": DAY}
+NAMES: dict[str, str] = {
+    Shelf.LEDGER: "ledger record",
+    Shelf.ORIGINALS: "original",
+    Shelf.USAGE: "usage record",
+    keys.NOTES: "note",
+}
+
+
+def _seconds(age: str) -> float:
+    """The seconds in an age such as `12h`. A number alone is days."""
+    found = re.fullmatch(rf"(\d+(?:\.\d+)?) *([{''.join(UNITS_S)}]?)", age.strip())
+    if not found:
+        raise ValueError("give a number and a unit, such as 30m, 12h, 7d or 2w.")
+    return float(found[1]) * UNITS_S[found[2]]
 
 
 @click.command()
-@click.option("--ledger", is_flag=True, help="Also the ledger, which holds the text that was sent. Needs --force.")
-@click.option("--force", is_flag=True, help="Purge the ledger too, at the cost of running conversations' caches.")
+@click.option(
+    "--force",
+    is_flag=True,
+    help="Also the ledger, which holds the text that was sent. A conversation that is then resumed pays to rewrite "
+    "its cache and, on Claude, loses its earlier reasoning.",
+)
+@click.option("--usage", is_flag=True, help="Also the usage records, which `stats` reads. They hold no content.")
 @click.option("--notes", is_flag=True, help="Also the notes of every project.")
+@click.option("--older-than", type=_seconds, metavar="AGE", help="Only what has been unused for so long: 12h, 7d, 2w.")
 @configured
-def purge(config: Config, ledger: bool, force: bool, notes: bool) -> None:
-    """Delete originals and usage from the store."""
-    if ledger and not force:
-        raise click.ClickException(LEDGER_WARNING)
-    doomed: dict[str, str] = {"originals": Shelf.ORIGINALS, "usage records": Shelf.USAGE}
-    doomed |= {"ledger records": Shelf.LEDGER} if force else {}
-    doomed |= {"notes": keys.NOTES} if notes else {}
-    click.echo(f"Deleted {', '.join(f'{config.store.clear(prefix):,} {name}' for name, prefix in doomed.items())}.")
+def purge(config: Config, force: bool, usage: bool, notes: bool, older_than: float | None) -> None:
+    """Delete originals, and what else you name, from the store. Proxies may be running."""
+    if notes and older_than is not None:
+        raise click.UsageError("Notes do not age, so --notes cannot go with --older-than. See `headroom memory rm`.")
+    chosen = {Shelf.LEDGER: force, Shelf.ORIGINALS: True, Shelf.USAGE: usage, keys.NOTES: notes}
+    prefixes = [prefix for prefix, is_chosen in chosen.items() if is_chosen]
+    deleted = housekeeping.purge(config.store, prefixes, time.time(), older_than)
+    click.echo(f"Deleted {', '.join(_counted(count, NAMES[prefix]) for prefix, count in deleted.items())}.")
     if not force:
         click.echo("The ledger, which holds the shortened and retrieved text that was sent, is kept: see --force.")
+
+
+def _counted(count: int, name: str) -> str:
+    if count == 1:
+        return f"1 {name}"
+    return f"{count:,} {name}s"

@@ -10,6 +10,9 @@ from headroom_mitm.cli.common import Config, configured
 @configured
 def resume(config: Config) -> None:
     """Make new edits again, also of the kinds that a provider has refused."""
-    config.store.delete([keys.PAUSED])
-    config.store.clear(keys.REFUSALS)
-    click.echo("Resumed, but headroom_paused is still set." if config.values["paused"] else "Resumed.")
+    refusals = [record.key for record in config.store.records(keys.REFUSALS)]
+    config.store.delete([keys.PAUSED, *refusals])
+    if config.values["paused"]:
+        click.echo("Resumed, but headroom_paused is still set.")
+    else:
+        click.echo("Resumed.")

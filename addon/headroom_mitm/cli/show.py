@@ -15,11 +15,13 @@ from headroom_mitm.cli.common import Config, configured
 @configured
 def show(config: Config, marker: str, lines: str, pattern: str) -> None:
     """Print the original behind <<ccr:HASH>>."""
-    if not (found := originals.HASH.search(marker.lower())):
+    found = originals.HASH.search(marker.lower())
+    if not found:
         raise click.ClickException("A hash is the 24 hex digits in <<ccr:HASH>>.")
     address = keys.original(found[0])
-    if (original := config.store.get([address]).get(address)) is None:
-        raise click.ClickException(f"The store {config.store.name} has no such original. It may have expired.")
+    original = config.store.get([address]).get(address)
+    if original is None:
+        raise click.ClickException(f"The store {config.store.name} has no such original. It expired or was purged.")
     try:
         click.echo(selection(original.decode(), lines, pattern).encode(), nl=bool(lines or pattern))
     except NoExcerpt as reason:

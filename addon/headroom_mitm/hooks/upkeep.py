@@ -2,22 +2,56 @@
 
 import asyncio
 import gc
+import logging
+import threading
+import time
 from collections.abc import Callable
-from itertools import count
 
+from headroom_core import StoreError, contained
 from headroom_core.compress import tokens
+from headroom_core.conversation import housekeeping
+from headroom_core.store.base import Store
 from headroom_core.store.resilient import ResilientStore
 
-TICK_S = 1
-TRIM_TICKS = 300
+logger = logging.getLogger(__name__)
+
+CATCH_UP_S = 1
+RETRY_S = 0.1
+HOUSEKEEPING_S = 60
 
 
 async def keep_up(store: ResilientStore, store_limit: Callable[[], int]) -> None:
+    """Load the vocabulary, and then look after the store until this is cancelled."""
     await asyncio.to_thread(tokens.load)
     gc.freeze()  # What has been imported stays, so the collector need not pause requests to look at it.
-    for tick in count():
-        await asyncio.sleep(TICK_S)
-        if store.down:
-            await asyncio.to_thread(store.revive)
-        elif tick % TRIM_TICKS == 0:
-            await asyncio.to_thread(store.trim, store_limit())
+    stopped = threading.Event()
+    # An eviction can take a minute and is safe to cut short, so neither the writes nor the exit wait for it.
+    threading.Thread(target=_keep_house, args=(store.store, store_limit, stopped), daemon=True).start()
+    threading.Thread(target=_finish_writes, args=(store, stopped), daemon=True).start()
+    try:
+        await asyncio.Future()
+    finally:
+        stopped.set()
+        store.revive()  # It is the backlog's last chance.
+
+
+def _finish_writes(store: ResilientStore, stopped: threading.Event) -> None:
+    """Write the backlog as soon as the store takes it: the conversation's next turn may go through another proxy."""
+    while not stopped.is_set():
+        with contained("The store is tried again in a moment."):
+            if store.wait_until_down(CATCH_UP_S):
+                store.revive()
+            else:
+                store.store.catch_up()
+        stopped.wait(RETRY_S)
+
+
+def _keep_house(store: Store, limit: Callable[[], int], stopped: threading.Event) -> None:
+    """Keep the store under its cap. A failure here does not take it for down, as requests may still get through."""
+    while not stopped.is_set():
+        with contained("The store may be over its cap."):
+            try:
+                housekeeping.keep_under(store, limit(), time.time())
+            except StoreError as error:
+                logger.debug("Housekeeping is put off. %s", error)
+        stopped.wait(HOUSEKEEPING_S)

@@ -1,16 +1,21 @@
 """One contract for both stores."""
 
+import math
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
+from redis import Redis as Client
 
 from headroom_core.store import base, open_store
-from headroom_core.store.base import BadStore, Shelf
-from tests.support.processes import Redis
+from headroom_core.store.base import BadStore, Shelf, StoreError
+from tests.support.processes import Redis, eventually
 
-A, B = f"{Shelf.LEDGER}a", f"{Shelf.LEDGER}b"
+A = f"{Shelf.LEDGER}a"
+B = f"{Shelf.LEDGER}b"
+C = f"{Shelf.LEDGER}c"
+NOTE = f"{Shelf.KEPT}note"
 
 
 @pytest.fixture(params=["sqlite", "redis", "unix"])
@@ -51,7 +56,7 @@ def test_a_prefix_is_text_and_not_a_pattern(store):
     store.write(put={f"{Shelf.KEPT}{key}": b"v" for key in ("a*%/2", "a*%/1", "ab%/1", "a*x/1")})
     assert [key for key, _ in store.scan(f"{Shelf.KEPT}a*%/")] == [f"{Shelf.KEPT}a*%/1", f"{Shelf.KEPT}a*%/2"]
     assert store.clear(f"{Shelf.KEPT}a*%/") == 2
-    assert len(store.sizes(Shelf.KEPT)) == 2
+    assert store.count(Shelf.KEPT) == 2
 
 
 def test_a_scan_can_start_at_any_key(store):
@@ -64,28 +69,32 @@ def test_a_scan_can_start_at_any_key(store):
 def test_many_keys_at_once(store):
     items = {f"{A}{n:05}": b"%d" % n for n in range(2500)}
     assert store.write(add=items) == store.get(items) == dict(store.scan(A)) == items
+    assert sorted(record.key for record in store.records(A)) == list(items)
+    assert store.clear(A) == 2500
+    assert not store.count(A)
 
 
-def test_keys_expire_unless_they_are_written_again_and_notes_never_do(store, monkeypatch):
+def test_keys_expire_unless_they_are_written_again_or_renewed_and_notes_never_do(store, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setitem(base.LIFETIMES, Shelf.LEDGER, 1)
-        store.write(put={A: b"old", B: b"old", f"{Shelf.KEPT}note": b"kept"})
-    store.write(add={B: b"new"})
-    time.sleep(1.1)
-    assert store.get([A, B, f"{Shelf.KEPT}note"]) == {B: b"old", f"{Shelf.KEPT}note": b"kept"}
+        patch.setitem(base.LIFETIMES, Shelf.LEDGER, 2)
+        store.write(put={A: b"old", B: b"old", C: b"old", NOTE: b"kept"})
+    store.write(add={B: b"new", NOTE: b"new"})
+    store.renew([C, NOTE, f"{A}/absent"])
+    eventually(lambda: not store.get([A]))
+    store.renew([A])
+    assert store.get([A, B, C, NOTE, f"{A}/absent"]) == {B: b"old", C: b"old", NOTE: b"kept"}
+    assert store.count(Shelf.LEDGER) == 2
     assert store.write(add={A: b"new"}) == {A: b"new"}
 
 
-def test_over_its_size_it_drops_originals_before_ledger_entries_and_never_notes(store):
-    for shelf in (Shelf.KEPT, Shelf.LEDGER, Shelf.ORIGINALS):
-        for n in range(10):
-            store.write(put={f"{shelf}{n}": bytes(100_000)})
-            time.sleep(0.002)
-    store.trim(1_350_000)
-    assert [key for key, _ in store.sizes(Shelf.ORIGINALS)] == [f"{Shelf.ORIGINALS}{n}" for n in (7, 8, 9)]
-    assert len(store.sizes(Shelf.LEDGER)) == 10
-    store.trim(1)
-    assert [len(store.sizes(shelf)) for shelf in (Shelf.LEDGER, Shelf.KEPT)] == [0, 10]
+def test_records_tell_size_and_age(store):
+    store.write(put={A: bytes(10_000), NOTE: b""})
+    (record,) = store.records(Shelf.LEDGER)
+    assert record.key == A
+    assert 10_000 < record.size < 10_200
+    assert record.written == pytest.approx(time.time(), abs=60)
+    assert record.expires - record.written == pytest.approx(30 * base.DAY)
+    assert [(each.key, each.written) for each in store.describe([NOTE, B])] == [(NOTE, math.inf)]
 
 
 def test_a_newer_format_is_refused_clearly(store, url, monkeypatch):
@@ -101,3 +110,15 @@ def test_a_bad_url_gets_one_sentence_without_its_password(url):
     with pytest.raises(BadStore, match=r"URL should") as raised:
         open_store(url)
     assert "hunter2" not in str(raised.value)
+
+
+def test_a_redis_that_is_out_of_memory_can_still_be_purged(redis):
+    with closing(open_store(redis.url)) as store:
+        store.check()
+        store.write(put={A: bytes(3_000_000)})
+        with Client.from_url(redis.url) as client:
+            client.config_set("maxmemory", 2_500_000)
+        with pytest.raises(StoreError):
+            store.write(put={B: b""})
+        store.check()
+        assert store.clear(Shelf.LEDGER) == 1
