@@ -1,19 +1,34 @@
 """The addon: its parts, in the order in which mitmproxy calls them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from headroom_mitm import observers
 from headroom_mitm.hooks import traffic
 from headroom_mitm.hooks.configuration import Configuration
 from headroom_mitm.hooks.listener import Listener
+from headroom_mitm.hooks.redaction import Redaction
+from headroom_mitm.hooks.renewal import Renewal
 from headroom_mitm.hooks.service import Observer, Service
 
 
-def create(more_observers: Sequence[Observer] = ()) -> list[object]:
-    """The list that a mitmproxy script exports as `addons`."""
-    configuration = Configuration()
+def create(
+    more_observers: Sequence[Observer] = (),
+    configuration: Configuration | None = None,
+    renew_authority: Callable[[], object] | None = None,
+    advice: str = "",
+) -> list[object]:
+    """The list that a mitmproxy script exports as `addons`. The arguments are for the `headroom` command."""
+    configuration = configuration or Configuration()
     service = Service(configuration)
-    listener = Listener(service)
-    addons = [configuration, service, listener, *traffic.addons(service, listener.covers), *observers.addons(service)]
+    listener = Listener(service, advice)
+    addons = [
+        Redaction(),
+        configuration,
+        service,
+        listener,
+        Renewal(renew_authority),
+        *traffic.addons(service, listener.covers),
+        *observers.addons(service),
+    ]
     service.observers += more_observers
     return addons

@@ -21,7 +21,7 @@ _AWS_REGIONS = """
 """
 _AWS_SERVICES = ("bedrock-runtime.{}.amazonaws.com", "bedrock-mantle.{}.api.aws", "aws-external-anthropic.{}.api.aws")
 _SERVICES = """
-    api.anthropic.com api.openai.com chatgpt.com
+    api.anthropic.com api.openai.com *.api.openai.com chatgpt.com
     generativelanguage.googleapis.com cloudcode-pa.googleapis.com claude.googleapis.com
     aiplatform.googleapis.com aiplatform.us.rep.googleapis.com aiplatform.eu.rep.googleapis.com
     *.openai.azure.com *.services.ai.azure.com *.githubcopilot.com openrouter.ai
@@ -32,6 +32,8 @@ _NAME = re.compile(r"(\*\.)?[a-z0-9_-]+(\.[a-z0-9_-]+)*")
 
 
 class Host(NamedTuple):
+    """A host name or address, on one port or on any."""
+
     name: str
     """A leading `*.` stands for any subdomain."""
     port: int | None = None
@@ -48,10 +50,27 @@ class Host(NamedTuple):
     @property
     def is_loopback(self) -> bool:
         address = getattr(self.address, "ipv4_mapped", None) or self.address
-        return address.is_loopback if address else self.name == "localhost"
+        if address:
+            return address.is_loopback
+        return self.name == "localhost"
+
+    @property
+    def default_port(self) -> int:
+        return 80 if self.plain else 443
+
+    @property
+    def origin(self) -> str:
+        """The host as the start of a URL."""
+        scheme = "http" if self.plain else "https"
+        name = f"[{self.name}]" if ":" in self.name else self.name
+        if self.port:
+            return f"{scheme}://{name}:{self.port}"
+        return f"{scheme}://{name}"
 
     def matches(self, name: str) -> bool:
-        return name.endswith(self.name[1:]) if self.name.startswith("*") else name == self.name
+        if self.name.startswith("*"):
+            return name.endswith(self.name[1:])
+        return name == self.name
 
 
 PROVIDERS = tuple(
@@ -64,16 +83,24 @@ PROVIDERS = tuple(
 )
 
 
-def parse(entry: str) -> Host:
-    """From `HOST`, `HOST:PORT`, `*.DOMAIN` or a base URL."""
+def parse(entry: str) -> Host | None:
+    """The host in `HOST`, `HOST:PORT`, `*.DOMAIN` or a URL. None if the entry is none of these."""
+    url = entry.strip()
+    if "://" not in url:
+        url = f"//{url}"
     try:
-        parts = urlsplit(entry.strip() if "://" in entry else f"//{entry.strip()}")
+        parts = urlsplit(url)
         host = Host(parts.hostname or "", parts.port, parts.scheme == "http")
-        if host.address or _NAME.fullmatch(host.name):
-            return host
     except ValueError:
-        pass
-    raise ValueError("Each of headroom_hosts should look like HOST, HOST:PORT, *.DOMAIN or a base URL.")
+        return None
+    if host.address or _NAME.fullmatch(host.name):
+        return host
+    return None
+
+
+def decrypted(entries: Iterable[str]) -> list[Host]:
+    """The providers' hosts, and those that the entries of `headroom_hosts` add."""
+    return [*PROVIDERS, *filter(None, map(parse, entries))]
 
 
 def pattern(hosts: Iterable[Host]) -> str:

@@ -1,4 +1,4 @@
-"""`doctor`: is a client in this shell going to get through the proxy?"""
+"""`headroom doctor`: is a client that is started here going to get through the proxy?"""
 
 import base64
 import http.client
@@ -7,16 +7,22 @@ from collections.abc import Iterator
 
 import click
 
-from headroom_core.store.base import PAUSED, BadStore, Shelf, StoreError
-from headroom_mitm.cli import live
+from headroom_core import keys
+from headroom_core.store.base import BadStore, Shelf, StoreError
+from headroom_mitm.cli import findings, live
 from headroom_mitm.cli.common import Config, configured
-from headroom_mitm.cli.findings import Finding, detours, host_in
+from headroom_mitm.cli.findings import Finding
+from headroom_mitm.clients import CLAUDE_CODE, CODEX
+from headroom_mitm.launch import installation, instances, processes
+from headroom_mitm.launch.client_settings import edits
+from headroom_mitm.launch.command import Launch
+from headroom_mitm.launch.instances import SERVE_PORT, SERVICE, Address
 from headroom_mitm.options import BadOption
 from headroom_mitm.trust import authority, bundles, variables
 
-DEFAULT_PORT = 8080
 APPLY_ENV = 'Run: eval "$(headroom env --port {})"'
-OTHER_CA = "It is plain mitmproxy, or has other headroom_hosts. Set the variables that it logged when it started."
+OTHER_CA = "It is plain mitmproxy. Set the variables that it logged when it started."
+INSTALL_AGAIN = "Run `headroom install` again, or `headroom uninstall`."
 
 
 @click.command()
@@ -25,20 +31,30 @@ OTHER_CA = "It is plain mitmproxy, or has other headroom_hosts. Set the variable
 @click.option("--yes", is_flag=True, help="Do not ask before the live conversation.")
 @configured
 def doctor(config: Config, port: int | None, client: str | None, yes: bool) -> None:
-    """Check the store, the CA, the port and this shell's variables, and name the fix for each fault."""
-    findings = [*_store(config), _authority(config), *detours(config.hosts), *_proxy(config, port)]
-    for subject, state, fix in findings:
-        click.echo(f"{click.style('fix', fg='red') if fix else click.style('ok ', fg='green')}  {subject}: {state}")
+    """Check the store, the CA, the proxies, the clients' settings and daemons, and name the fix for each fault."""
+    found = [
+        *_store(config),
+        _authority(config),
+        *_background_proxies(),
+        *_installation(),
+        *_clients(config),
+        *_shell(config, port),
+    ]
+    for subject, state, fix in dict.fromkeys(found):
         if fix:
-            click.echo(f"     {fix}")
-    healthy = not any(finding.fix for finding in findings)
-    if not (live.check(config, client, ask=not yes) if client else healthy):
+            click.echo(f"{click.style('fix', fg='red')}  {subject}: {state}\n     {fix}")
+        else:
+            click.echo(f"{click.style('ok ', fg='green')}  {subject}: {state}")
+    passed = not any(finding.fix for finding in found)
+    if client:
+        passed = live.check(config, client, ask=not yes)
+    if not passed:
         raise SystemExit(1)
 
 
 def _store(config: Config) -> Iterator[Finding]:
     try:
-        paused = config.store.get([PAUSED]) or config.settings.paused
+        paused = config.store.get([keys.PAUSED]) or config.settings.paused
         config.store.tidy()
         count = sum(len(config.store.sizes(shelf)) for shelf in Shelf)  # Damage shows only in what is read.
         yield Finding("store", f"{config.store.name}, {count:,} records in {config.store.used() / 2**20:.1f} MB.")
@@ -52,54 +68,109 @@ def _store(config: Config) -> Iterator[Finding]:
 
 def _authority(config: Config) -> Finding:
     try:
-        folder = authority.authorities(config.hosts)[-1]
+        folder = authority.ensure(config.hosts)
     except OSError as error:
         return Finding("CA", f"{error.filename}: {error.strerror}.", "Point XDG_STATE_HOME at a folder of your own.")
-    key = folder / authority.KEY_FILE
-    if os.name == "posix" and key.stat().st_mode & 0o077:
-        return Finding("CA", "others can read its key.", f"Delete {folder}, and a new one will be made.")
+    if os.name == "posix" and (folder / authority.KEY_FILE).stat().st_mode & 0o077:
+        return Finding("CA", "others can read its key.", f"Run `headroom stop` and delete {folder.parent}.")
     return Finding("CA", f"{folder / authority.CERTIFICATE_FILE}, for provider hosts only.")
 
 
-def _proxy(config: Config, port: int | None) -> Iterator[Finding]:
+def _background_proxies() -> Iterator[Finding]:
+    for instance, running in instances.running_now():
+        if not instance.is_background:
+            continue
+        if instance.ask("ping"):
+            yield Finding("background proxy", f"answers on port {running.port}.")
+        else:
+            yield Finding("background proxy", f"does not answer on port {running.port}.", "Run `headroom stop`.")
+
+
+def _installation() -> Iterator[Finding]:
+    if not SERVICE.is_installed:
+        return
+    if not SERVICE.running():
+        yield Finding("service", "is not running, so Claude Code and Codex cannot connect.", INSTALL_AGAIN)
+    for edit in edits.made():
+        if edits.is_intact(edit):
+            yield Finding(edit.path, "has Headroom's settings.")
+        else:
+            yield Finding(edit.path, "no longer has all of Headroom's settings.", INSTALL_AGAIN)
+    if variables.users_own(os.environ).get(CODEX.ca_variable):
+        yield Finding("Codex", installation.CODEX_CA_CONFLICT, installation.CODEX_CA_FIX)
+    for daemon in installation.bypassing_daemons():
+        assert CODEX.daemon
+        yield Finding(str(daemon), "was started before `headroom install`.", f"Run: {CODEX.daemon.restart}")
+
+
+def _clients(config: Config) -> Iterator[Finding]:
+    for client in (None, CLAUDE_CODE, CODEX):
+        launch = Launch.of_client(client)
+        yield from findings.detours(launch, config.hosts)
+        try:
+            variables.chained(launch.network, 0)
+        except BadOption as error:
+            yield Finding("HTTPS_PROXY", str(error), "Correct it or unset it, in the shell or the client's settings.")
+    yield from findings.stranded()
+    if not SERVICE.is_installed:
+        # `run` keeps its client clear of these, so they are no fault.
+        for subject, state, _ in findings.bypassing_daemons():
+            yield Finding(subject, f"{state} Those that `headroom run` starts do not.")
+
+
+def _shell(config: Config, port: int | None) -> Iterator[Finding]:
+    """Whether this shell's variables and the proxy on `port` fit together."""
     url = variables.proxy_in(os.environ)
-    try:
-        variables.chained(os.environ, 0)
-    except BadOption as error:
-        yield Finding("HTTPS_PROXY", str(error), "Correct it or unset it.")
-        url = ""
-    named = host_in(url)
-    aimed_at = named.port if named and named.is_loopback else None
-    port = port or aimed_at or DEFAULT_PORT
-    certificate = _certificate_at(port, config.login)
+    aimed_at = processes.loopback_port(url)
+    port = port or aimed_at or SERVE_PORT
+    certificate = _certificate_at(port, _login_at(port) or config.login)
     if certificate is None and aimed_at == port:
-        yield Finding("port", f"HTTPS_PROXY names {port}, where nothing listens.", f"Run: headroom serve --port {port}")
+        fix = f"Run: headroom serve --port {port}"
+        if variables.is_background_proxy(url):
+            fix = 'Open a new shell, or run: headroom run true && eval "$(headroom env)"'
+        yield Finding("port", f"HTTPS_PROXY names {port}, where nothing listens.", fix)
     elif certificate is None:
         yield Finding("port", f"{port} is free for `headroom serve`. `headroom run` needs no port and no variables.")
     elif certificate:
         yield Finding("port", f"Headroom is listening on {port}.")
-        yield from _variables(config, port, aimed_at == port, certificate)
-    elif aimed_at == port and url != os.environ.get(variables.OURS):
+        yield from _variables(port, certificate, is_aimed=aimed_at == port)
+    elif aimed_at == port and url == variables.proxy_in(variables.users_own(os.environ)):
         yield Finding("HTTPS_PROXY", "names another proxy, through which `headroom run` goes on.")
     else:
         fix = "Use `headroom run`, or `headroom serve --port PORT`. If it is Headroom, give `doctor` its proxyauth."
         yield Finding("port", f"another program has {port}.", fix)
 
 
-def _variables(config: Config, port: int, aimed: bool, certificate: str) -> Iterator[Finding]:
-    folders = authority.authorities(config.hosts)
-    is_ours = any(certificate in bundles.read(folder / authority.CERTIFICATE_FILE) for folder in folders)
-    fix = APPLY_ENV.format(port) if is_ours else OTHER_CA
-    yield Finding("HTTPS_PROXY", "names it.") if aimed else Finding("HTTPS_PROXY", "does not name it.", fix)
-    for name, clients in variables.CLIENT_TRUST.items():
-        trusted = certificate in bundles.read(os.environ.get(name))
-        yield Finding(name, f"{clients} {'will' if trusted else 'will not'} trust its CA.", "" if trusted else fix)
+def _variables(port: int, certificate: str, *, is_aimed: bool) -> Iterator[Finding]:
+    fix = OTHER_CA
+    if any(running.port == port for _, running in instances.running_now()):
+        fix = APPLY_ENV.format(port)
+    if is_aimed:
+        yield Finding("HTTPS_PROXY", "names it.")
+    else:
+        yield Finding("HTTPS_PROXY", "does not name it.", fix)
+    for name, who in variables.CLIENT_TRUST.items():
+        if certificate in bundles.read(os.environ.get(name)):
+            yield Finding(name, f"{who} will trust its CA.")
+        else:
+            yield Finding(name, f"{who} will not trust its CA.", fix)
+
+
+def _login_at(port: int) -> str:
+    """The login of the background proxy on this port, if that is what has it."""
+    for instance, running in instances.running_now():
+        address = instance.read(Address)
+        if address and running.port == port:
+            return f"{variables.OWN_USER}:{address.password}"
+    return ""
 
 
 def _certificate_at(port: int, login: str) -> str | None:
-    """That of the Headroom on this port; empty for any other program, and None if there is none."""
+    """The CA certificate of the Headroom on this port. It is empty for any other program, and None if there is none."""
     connection = http.client.HTTPConnection("127.0.0.1", port, timeout=2)
-    headers = {"proxy-authorization": b"Basic " + base64.b64encode(login.encode())} if login else {}
+    headers = {}
+    if login:
+        headers["proxy-authorization"] = b"Basic " + base64.b64encode(login.encode())
     try:
         connection.request("GET", f"http://{variables.OWN_HOST}/", headers=headers)
         return next(iter(bundles.certificates_in(connection.getresponse().read(20_000).decode("latin-1"))), "")

@@ -1,35 +1,88 @@
-"""What in a shell's variables takes a client past the proxy. Both `run` and `doctor` report it."""
+"""What takes a client past the proxy: a variable, a settings file or a daemon. `run` and `doctor` both report it."""
 
-import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from headroom_mitm import hosts
+from headroom_mitm.clients import CLIENTS, Client
 from headroom_mitm.hosts import Host
+from headroom_mitm.launch import processes
+from headroom_mitm.launch.command import Launch
+from headroom_mitm.launch.instances import every_instance, is_listening
 from headroom_mitm.trust import variables
-
-BASE_URLS = ("ANTHROPIC_BASE_URL", "OPENAI_BASE_URL", "GOOGLE_GEMINI_BASE_URL")
 
 
 class Finding(NamedTuple):
+    """The state of one thing. With a fix, it is a fault."""
+
     subject: str
     state: str
     fix: str = ""
 
 
-def detours(covered: Sequence[Host]) -> Iterator[Finding]:
-    for name in filter(os.environ.get, BASE_URLS):
-        if not (host := host_in(os.environ[name])):
-            yield Finding(name, "is not a URL.", "Correct it or unset it.")
-        elif not any(each.matches(host.name) for each in covered):
-            yield Finding(name, f"{host.name} is not decrypted.", f'Add --set headroom_hosts="${name}".')
-    direct = variables.routes("", covered, os.environ)["NO_PROXY"]
-    if exempt := next((host.name for host in covered if variables.is_exempt(host.name, direct)), None):
-        yield Finding("NO_PROXY", f"sends {exempt} past the proxy.", "Narrow that entry, in no_proxy too.")
+def detours(launch: Launch, decrypted: Sequence[Host]) -> Iterator[Finding]:
+    """What would send this command's requests past the proxy, even under `headroom run`."""
+    clients = [launch.client] if launch.client else CLIENTS
+    names = [name for client in clients for name in client.base_url_variables]
+    overridden = {name for source in launch.sources for name in source.variables}
+    for name in names:
+        if launch.shell.get(name) and name not in overridden:
+            yield from _base_url(name, launch.shell[name], decrypted, f'"${name}"')
+    if any(map(launch.network.get, variables.NO_PROXY)):
+        yield from _exemptions("NO_PROXY", variables.routes("", decrypted, launch.network), decrypted)
+    for source in launch.sources:
+        urls = {name: source.variables[name] for name in names if source.variables.get(name)}
+        for name, url in (urls | dict(source.base_urls)).items():
+            yield from _base_url(f"{name} in {source.name}", url, decrypted)
+        if source.can_be_overridden:
+            continue
+        yield from _exemptions(f"NO_PROXY in {source.name}", source.variables, decrypted)
+        if variables.proxy_in(variables.users_own(source.variables)):
+            fix = "Move that setting to your shell, and Headroom will go on through that proxy."
+            if source.is_users:
+                fix = "Run `headroom install`, or move that setting to your shell: Headroom then goes on through it."
+            yield Finding(source.name, "names a proxy, which takes the client past Headroom.", fix)
 
 
-def host_in(url: str) -> Host | None:
-    try:
-        return hosts.parse(url)
-    except ValueError:
-        return None
+def bypassing_daemons(client: Client | None = None) -> Iterator[Finding]:
+    """The daemons, of one client or of any, that were started without Headroom."""
+    daemons = [each for each in processes.of_this_user() if each.is_daemon and client in (None, each.client)]
+    if not daemons:
+        return
+    routed = {process.pid for instance in every_instance() for process in instance.users()}
+    for daemon in daemons:
+        if daemon.pid not in routed and daemon.client and daemon.client.daemon:
+            fix = f"To change that: headroom run -- {daemon.client.daemon.restart}"
+            yield Finding(str(daemon), "was started without Headroom, and the sessions in it go past us.", fix)
+
+
+def stranded() -> Iterator[Finding]:
+    """The clients and daemons that hold a port on which nothing listens."""
+    ports = {each.pid: (each, each.proxy_port) for each in processes.of_this_user() if each.is_daemon}
+    for instance in every_instance():
+        if not instance.running():
+            ports |= {each.pid: (each, instance.port()) for each in instance.users()}
+    for process, port in ports.values():
+        if port and not is_listening(port):
+            fix = "End it, and start it again."
+            if process.is_daemon and process.client and process.client.daemon:
+                fix = f"Run: {process.client.daemon.restart}"
+            yield Finding(str(process), f"points at port {port}, where nothing listens.", fix)
+
+
+def _base_url(subject: str, url: str, decrypted: Sequence[Host], entry: str = "") -> Iterator[Finding]:
+    host = hosts.parse(url)
+    if not host:
+        yield Finding(subject, "is not a URL.", "Correct it or unset it.")
+    elif not any(each.matches(host.name) and each.port in (None, host.port or host.default_port) for each in decrypted):
+        yield Finding(subject, f"{host.name} is not decrypted.", f"Add --set headroom_hosts={entry or host.origin}.")
+
+
+def _exemptions(subject: str, environment: Mapping[str, str], decrypted: Sequence[Host]) -> Iterator[Finding]:
+    no_proxy = environment.get("no_proxy") or environment.get("NO_PROXY")
+    if not no_proxy:
+        return
+    for host in decrypted:
+        if variables.is_exempt(host.name, no_proxy):
+            yield Finding(subject, f"sends {host.name} past the proxy.", "Narrow that entry, in no_proxy too.")
+            return

@@ -1,1 +1,1 @@
-"""Starting the proxy and its clients."""
+"""Starting the proxy and its clients: the background proxy, its service, the child process, the clients' settings."""

@@ -15,11 +15,9 @@ _FROM_ELSEWHERE = ("SIGTERM", "SIGHUP", "SIGUSR1", "SIGUSR2")
 
 
 def run(command: Sequence[str], environment: Mapping[str, str], folder: str | None = None) -> int:
-    """Returns the exit status, or minus the signal that ended the command."""
+    """Run a command, and return its exit status, or minus the signal that ended it."""
     early: list[int] = []
-    names = ["SIGINT"] if sys.platform == "win32" else _FROM_KEYBOARD + _FROM_ELSEWHERE
-    # What we were told to ignore, as by nohup, the child inherits as ignored.
-    numbers = [number for name in names if signal.getsignal(number := getattr(signal, name)) != signal.SIG_IGN]
+    numbers = _signals_to_relay()
     for number in numbers:
         signal.signal(number, lambda number, _: early.append(number))
     child = subprocess.Popen(command, env=environment, cwd=folder, close_fds=False)
@@ -35,7 +33,10 @@ def run(command: Sequence[str], environment: Mapping[str, str], folder: str | No
         signal.signal(number, relay)
     for number in early:
         relay(number)
-    while os.WIFSTOPPED(status := os.waitpid(child.pid, os.WUNTRACED)[1]):
+    while True:
+        _, status = os.waitpid(child.pid, os.WUNTRACED)
+        if not os.WIFSTOPPED(status):
+            break
         os.kill(os.getpid(), signal.SIGSTOP)  # The shell watches us, not the child.
         os.kill(child.pid, signal.SIGCONT)
     child.returncode = os.waitstatus_to_exitcode(status)
@@ -43,11 +44,20 @@ def run(command: Sequence[str], environment: Mapping[str, str], folder: str | No
 
 
 def exit_like(status: int) -> NoReturn:
+    """End this process with a status that `run` returned."""
     if status < 0:
         with suppress(OSError):  # SIGKILL has no handler to reset.
             signal.signal(-status, signal.SIG_DFL)
         os.kill(os.getpid(), -status)
     sys.exit(status)
+
+
+def _signals_to_relay() -> list[int]:
+    if sys.platform == "win32":
+        return [signal.SIGINT]
+    numbers = [getattr(signal, name) for name in _FROM_KEYBOARD + _FROM_ELSEWHERE]
+    # What we were told to ignore, as by nohup, the child inherits as ignored.
+    return [number for number in numbers if signal.getsignal(number) != signal.SIG_IGN]
 
 
 def _in_foreground() -> bool:

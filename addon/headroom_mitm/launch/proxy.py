@@ -1,60 +1,176 @@
-"""mitmproxy with the addon and our own CA, inside the `headroom` command's process."""
+"""mitmproxy with the addon and our own CA, in this process."""
 
 import asyncio
+import importlib.metadata
 import logging
+import os
 import signal
 import sys
+import tempfile
 import threading
-from collections.abc import Callable, Iterator, Sequence
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from logging.handlers import RotatingFileHandler
+from pathlib import Path
 
 from mitmproxy import exceptions, hooks, options
 from mitmproxy.master import Master
 from mitmproxy.tools.dump import DumpMaster
 
-from headroom_mitm import addon
+from headroom_core.usage.manifest import Manifest
+from headroom_mitm import addon, files
+from headroom_mitm.config import Config
 from headroom_mitm.hooks.bypass import Bypass
+from headroom_mitm.hooks.configuration import Configuration
 from headroom_mitm.hooks.service import Observer
+from headroom_mitm.launch import child
+from headroom_mitm.launch.command import Launch
+from headroom_mitm.launch.instances import Instance, Running
+from headroom_mitm.launch.processes import ProcessId
 from headroom_mitm.options import BadOption
-from headroom_mitm.trust.authority import private_folder
+from headroom_mitm.trust import authority, bundles, variables
 
 LOG_BYTES = 2 << 20
-WARNINGS_SHOWN = 5
 
 
-def serve(settings: Sequence[str], *, web: bool) -> None:
-    """`settings` are as for mitmproxy's `--set`."""
+class Proxy:
+    """One proxy's options, certificates and addons."""
+
+    def __init__(self, config: Config, environment: Mapping[str, str], advice: str = "") -> None:
+        """`environment` holds the user's own proxy and trust variables. `advice` is as for `Listener`."""
+        self._advice = advice
+        self._config = config
+        self._environment = environment
+        self.configuration = Configuration(config)
+        self._write_certificates()
+
+    def equip(self, master: Master, port: int, observers: Sequence[Observer] = (), more: Sequence[object] = ()) -> None:
+        """Give a master our options and addons, and `more` addons after them."""
+        logging.getLogger().setLevel(logging.INFO)
+        logging.getLogger("tornado").setLevel(logging.WARNING)
+        try:
+            master.options.set(*self._mitmproxy_options(port), defer=True)
+            master.addons.add(*addon.create(observers, self.configuration, self._write_certificates, self._advice))
+            master.addons.add(Bypass(self._environment), *more)
+            if master.options.deferred:
+                raise BadOption(f"There is no option {next(iter(master.options.deferred))}.")
+            master.addons.trigger(hooks.ConfigureHook(set(master.options.keys())))
+        except exceptions.OptionsError as error:
+            raise BadOption(str(error)) from None
+
+    def record(self, master: Master) -> Running:
+        """What the `headroom` command needs to know about this proxy, once it listens."""
+        addresses = master.addons.get("proxyserver").listen_addrs()
+        if not addresses:
+            raise BadOption("With these options the proxy does not listen.")
+        return Running(
+            ProcessId.current(),
+            since=time.time(),
+            version=importlib.metadata.version("headroom-mitm"),
+            host=addresses[0][0],
+            port=addresses[0][1],
+            hosts=list(self._config.values["hosts"]),
+            trust=self._bundles.variables,
+        )
+
+    def _write_certificates(self) -> None:
+        self._authority = authority.ensure(self._config.hosts)
+        self._bundles = bundles.write(self._authority / authority.CERTIFICATE_FILE, self._environment)
+
+    def _mitmproxy_options(self, port: int) -> list[str]:
+        ours = {
+            "listen_port": str(port),
+            "confdir": str(self._authority),
+            "upstream_cert": "false",  # The real certificate has names outside our CA's constraints.
+            "onboarding": "false",
+            "ssl_verify_upstream_trusted_ca": self._bundles.upstream,
+            **variables.chained(self._environment, port),
+        }
+        theirs = self._config.mitmproxy_options
+        chosen = {assignment.partition("=")[0] for assignment in theirs}
+        return [f"{name}={value}" for name, value in ours.items() if name not in chosen] + theirs
+
+
+class WhenRunning:
+    """The addon that calls a function once the proxy listens."""
+
+    def __init__(self, running: Callable[[], None]) -> None:
+        self.running = running
+
+
+def serve(config: Config, port: int, *, web: bool) -> None:
+    """Run a proxy in the foreground until it is stopped."""
+    instance = Instance(f"serve-{port}")
+    proxy = Proxy(config, variables.users_own(os.environ))
 
     async def main() -> None:
         make: Callable[[options.Options], Master] = DumpMaster
         if web:
             from mitmproxy.tools.web.master import WebMaster as make
 
-        master = _equip(make(options.Options()), settings, ())
-        for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, lambda *_: master.shutdown())
+        master = make(options.Options())
+        proxy.equip(master, port, more=[WhenRunning(lambda: instance.write(proxy.record(master)))])
+        shut_down_on_signals(master)
         await master.run()
 
-    asyncio.run(main())
+    try:
+        asyncio.run(main())
+    finally:
+        instance.delete(Running)
+        with suppress(OSError):
+            instance.folder.rmdir()
+
+
+def run_through(
+    config: Config, command: Sequence[str], observe: Callable[[Manifest], None], folder: str | None = None
+) -> int:
+    """Run a command through a proxy of its own, and return its exit status. `observe` gets each request's manifest.
+
+    The proxy ends with the command, so this is for commands that leave nothing running.
+    """
+    launch = Launch.of(command, folder)
+    proxy = Proxy(config, launch.network)
+    with (
+        _in_thread(proxy, lambda _, exchange: observe(exchange.manifest)) as running,
+        tempfile.TemporaryDirectory(dir=files.private_folder()) as scratch,
+    ):
+        url = variables.proxy_url("", running.port, config.login)
+        arguments, environment = launch.through(url, running, Path(scratch) / "settings.json")
+        return child.run(arguments, environment, folder)
+
+
+def quiet_master() -> Master:
+    """A master that prints nothing."""
+    return DumpMaster(options.Options(), with_termlog=False, with_dumper=False)
+
+
+def shut_down_on_signals(master: Master) -> None:
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: master.shutdown())
+
+
+def log_to_file(name: str) -> logging.Handler:
+    """Send the log to a file that rotates. Errors also go to standard error, until the returned handler is removed."""
+    path = files.private_folder("logs") / name
+    log = RotatingFileHandler(path, maxBytes=LOG_BYTES, backupCount=1, encoding="utf-8")
+    log.setFormatter(logging.Formatter("%(asctime)s %(process)d %(message)s"))
+    errors = logging.StreamHandler(sys.stderr)
+    errors.setLevel(logging.ERROR)
+    logging.captureWarnings(True)
+    logging.getLogger().handlers += [log, errors]
+    return errors
 
 
 @contextmanager
-def in_background(settings: Sequence[str], observer: Observer) -> Iterator[int]:
-    """Yields the port. The terminal belongs to someone else, so the log goes to a file, and warnings wait."""
+def _in_thread(proxy: Proxy, observer: Observer) -> Iterator[Running]:
     started: Future[Master] = Future()
-    warnings, path = _Warnings(), private_folder("logs") / "run.log"
-    log = RotatingFileHandler(path, maxBytes=LOG_BYTES, backupCount=1, encoding="utf-8")
-    log.setFormatter(logging.Formatter("%(asctime)s %(process)d %(message)s"))
-    complaints = logging.StreamHandler(sys.stderr)
-    complaints.setLevel(logging.ERROR)
-    logging.captureWarnings(True)
-    logging.getLogger().handlers += [log, complaints, warnings]
+    errors = log_to_file("doctor.log")
 
     async def main() -> None:
-        master = _equip(DumpMaster(options.Options(), with_termlog=False, with_dumper=False), settings, [observer])
-        master.addons.add(_Started(lambda: started.set_result(master)))
+        master = quiet_master()
+        proxy.equip(master, 0, [observer], [WhenRunning(lambda: started.set_result(master))])
         await master.run()
 
     def work() -> None:
@@ -67,45 +183,10 @@ def in_background(settings: Sequence[str], observer: Observer) -> Iterator[int]:
     thread = threading.Thread(target=work, daemon=True)
     thread.start()
     master = started.result()
-    logging.getLogger().removeHandler(complaints)
+    logging.getLogger().removeHandler(errors)
     try:
-        if not (addresses := master.addons.get("proxyserver").listen_addrs()):
-            raise BadOption("With these options the proxy does not listen.")
-        yield addresses[0][1]
+        yield proxy.record(master)
     finally:
         with suppress(RuntimeError):  # Its loop has already ended.
             master.shutdown()
         thread.join(timeout=3)
-        for warning in [*warnings.first_lines, f"More is in {path}."] if warnings.first_lines else ():
-            print("Headroom:", warning, file=sys.stderr)
-
-
-class _Warnings(logging.Handler):
-    """Keeps the first few of our own."""
-
-    def __init__(self) -> None:
-        super().__init__(logging.WARNING)
-        self.first_lines: dict[str, None] = {}
-
-    def emit(self, record: logging.LogRecord) -> None:
-        if record.name.startswith("headroom") and len(self.first_lines) < WARNINGS_SHOWN:
-            self.first_lines[record.getMessage().partition("\n")[0]] = None
-
-
-class _Started:
-    def __init__(self, running: Callable[[], None]) -> None:
-        self.running = running
-
-
-def _equip(master: Master, settings: Sequence[str], observers: Sequence[Observer]) -> Master:
-    logging.getLogger().setLevel(logging.INFO)
-    logging.getLogger("tornado").setLevel(logging.WARNING)
-    try:
-        master.options.set(*settings, defer=True)
-        master.addons.add(*addon.create(observers), Bypass())
-        if master.options.deferred:
-            raise BadOption(f"There is no option {next(iter(master.options.deferred))}.")
-        master.addons.trigger(hooks.ConfigureHook(set(master.options.keys())))
-    except exceptions.OptionsError as error:
-        raise BadOption(str(error)) from None
-    return master

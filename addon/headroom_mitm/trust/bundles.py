@@ -2,56 +2,68 @@
 
 import os
 import re
-import ssl
-import tempfile
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 import certifi
+import wassima
 
-from headroom_core.digest import digest
-from headroom_mitm.trust.authority import CERTIFICATE_FILE, private_folder
-from headroom_mitm.trust.variables import ADDS_TO_ROOTS, TRUST
+from headroom_core.digest import fingerprint
+from headroom_mitm import files
+from headroom_mitm.trust.variables import ADDS_TO_ROOTS, ROOTS_FOLDER, TRUST
 
 _CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----([\w+/=\s]+)-----END CERTIFICATE-----")
 
 
-def certificates_in(pem: str) -> list[str]:
-    return ["".join(body.split()) for body in _CERTIFICATE.findall(pem)]
+class Bundles(NamedTuple):
+    """The files that make a proxy and its clients trust the right certificates."""
+
+    upstream: str
+    """The user's roots, against which the proxy checks a provider."""
+    variables: dict[str, str]
+    """Each trust variable, with the file that it should name for a client."""
+
+
+def write(ca_certificate: Path, environment: Mapping[str, str]) -> Bundles:
+    """Write the bundles for a CA and a user's variables. Their paths stay the same when the CA is renewed."""
+    sources = [environment.get(name) for name in (*TRUST, ROOTS_FOLDER)]
+    folder = files.private_folder("bundles", fingerprint(str(ca_certificate), sources)[:12])
+    known = roots(environment)
+    ours = read(ca_certificate)
+    variables = dict.fromkeys(TRUST, _write(folder / "roots-and-ca.pem", [*known, *ours]))
+    variables[ADDS_TO_ROOTS] = _write(folder / "extra-and-ca.pem", [*read(environment.get(ADDS_TO_ROOTS)), *ours])
+    return Bundles(_write(folder / "roots.pem", known), variables)
+
+
+def roots(environment: Mapping[str, str]) -> list[str]:
+    """Every certificate that the system, Mozilla's list or one of the user's variables trusts."""
+    folders = filter(None, environment.get(ROOTS_FOLDER, "").split(os.pathsep))
+    in_folders = [path for folder in folders for path in Path(folder).glob("*.[0-9]")]
+    found = certificates_in(wassima.generate_ca_bundle())
+    for path in (certifi.where(), *map(environment.get, TRUST), *sorted(in_folders)):
+        found += read(path)
+    return found
 
 
 def read(path: str | Path | None) -> list[str]:
-    """None from a file that cannot be read, as it gave the client none either."""
-    with suppress(OSError):
-        return certificates_in(Path(path).read_text("latin-1")) if path else []
-    return []
+    """The certificates in a file. One that cannot be read has none, as it gave the client none either."""
+    if not path:
+        return []
+    try:
+        return certificates_in(Path(path).read_text("latin-1"))
+    except OSError:
+        return []
 
 
-def roots(inherited: Mapping[str, str]) -> list[str]:
-    system = map(ssl.DER_cert_to_PEM_cert, ssl.create_default_context().get_ca_certs(binary_form=True))
-    # OpenSSL opens a folder's certificates only when it needs them, so it lists none of those.
-    folders = inherited.get("SSL_CERT_DIR") or ssl.get_default_verify_paths().capath or ""
-    hashed = [path for folder in filter(None, folders.split(os.pathsep)) for path in Path(folder).glob("*.[0-9]")]
-    files = (certifi.where(), *map(inherited.get, TRUST), *sorted(hashed))
-    return [*certificates_in("".join(system)), *(certificate for path in files for certificate in read(path))]
+def certificates_in(pem: str) -> list[str]:
+    """The Base64 body of each certificate in a text."""
+    return ["".join(body.split()) for body in _CERTIFICATE.findall(pem)]
 
 
-def trust(authorities: Sequence[Path], known: Sequence[str], inherited: Mapping[str, str]) -> dict[str, str]:
-    """Each trust variable with the bundle that it should name."""
-    ours = [certificate for folder in authorities for certificate in read(folder / CERTIFICATE_FILE)]
-    extra = write([*read(inherited.get(ADDS_TO_ROOTS)), *ours])
-    return dict.fromkeys(TRUST, write([*known, *ours])) | {ADDS_TO_ROOTS: extra}
-
-
-def write(certificates: Iterable[str]) -> str:
-    """The file is named after its content, so one that another run is using never changes."""
-    bodies = list(dict.fromkeys(certificates))
-    path = private_folder("bundles") / f"{digest(' '.join(bodies).encode())}.pem"
-    if not path.exists():
-        with tempfile.NamedTemporaryFile("w", dir=path.parent, delete=False) as draft:
-            for body in bodies:
-                print("-----BEGIN CERTIFICATE-----", *re.findall(".{1,64}", body), sep="\n", file=draft)
-                print("-----END CERTIFICATE-----", file=draft)
-        Path(draft.name).replace(path)
+def _write(path: Path, certificates: Iterable[str]) -> str:
+    lines = []
+    for body in dict.fromkeys(certificates):
+        lines += ["-----BEGIN CERTIFICATE-----", *re.findall(".{1,64}", body), "-----END CERTIFICATE-----"]
+    files.write(path, "\n".join([*lines, ""]).encode(), mode=0o644)
     return str(path)

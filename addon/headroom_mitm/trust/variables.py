@@ -1,89 +1,151 @@
-"""The environment variables that send a client through the proxy and make it trust our CA."""
+"""The environment variables that send a client through the proxy and make it trust our CA, and how they are undone."""
 
-import urllib.request
+import json
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Literal
 from urllib.parse import quote, unquote, urlsplit
 
+from headroom_mitm import files
+from headroom_mitm.clients import CLIENTS
 from headroom_mitm.hosts import Host
 from headroom_mitm.options import BadOption
 
+PYTHON_TRUST = "SSL_CERT_FILE"
 CLIENT_TRUST = {
-    "NODE_EXTRA_CA_CERTS": "Claude Code, Gemini CLI",
-    "CODEX_CA_CERTIFICATE": "Codex",
-    "SSL_CERT_FILE": "Python SDKs",
-}
+    variable: ", ".join(client.name for client in CLIENTS if client.ca_variable == variable)
+    for variable in (client.ca_variable for client in CLIENTS)
+} | {PYTHON_TRUST: "Python SDKs"}
+"""The main trust variables, each with who reads it."""
 # Git, npm and pip are left out: they talk to no provider, so they never meet our CA.
 TRUST = (*CLIENT_TRUST, "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "AWS_CA_BUNDLE", "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH")
 ADDS_TO_ROOTS = "NODE_EXTRA_CA_CERTS"
-"""The others replace them."""
-# With these, a Headroom that is started under another goes on through the user's proxy, and not through the other.
-OURS, OUTER = "HEADROOM_PROXY", "HEADROOM_OUTER_PROXY"
+"""The one trust variable that adds to a client's roots. The others replace them."""
+ROOTS_FOLDER = "SSL_CERT_DIR"
+HTTPS_PROXY = ("https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY")
+NO_PROXY = ("NO_PROXY", "no_proxy")
+NETWORK = (*HTTPS_PROXY, "http_proxy", "HTTP_PROXY", *NO_PROXY, *TRUST, ROOTS_FOLDER)
+"""The variables that say how the user reaches a provider without us."""
+
+REPLACED = "HEADROOM_REPLACED"
+"""Holds what we set and what it replaced, so that a Headroom started under another finds the user's own values."""
+OWN_USER = "headroom-"
+"""The start of the user name in a background proxy's URL."""
 OWN_HOST = "headroom.invalid"
-"""A plain request for it is answered by the proxy itself, with its CA's certificate."""
+"""A plain request for this host is answered by the proxy itself."""
 LOOPBACK = ("localhost", "127.0.0.1", "::1")
+
+# Node's own flag for this would stop the versions before 20.11 from starting.
+_QUIET_NODE = """\
+// Loaded by Headroom, to drop the one warning that its NODE_USE_ENV_PROXY causes.
+const emit = process.emit;
+process.emit = function (name, warning) {
+  return name === "warning" && warning && warning.code === "UNDICI-EHPA" ? false : emit.apply(this, arguments);
+};
+"""
 
 type Shell = Literal["bash", "fish", "powershell"]
 
 
 def proxy_url(host: str, port: int, login: str = "") -> str:
-    """`login` is USER:PASSWORD."""
-    host = "127.0.0.1" if host in ("", "0.0.0.0", "::") else host
-    start = f"http://{quote(login, safe=':')}@" if login else "http://"
-    return f"{start}[{host}]:{port}" if ":" in host else f"{start}{host}:{port}"
+    """The URL of a proxy that listens at this address. `login` is USER:PASSWORD."""
+    if host in ("", "0.0.0.0", "::"):
+        host = "127.0.0.1"
+    if ":" in host:
+        host = f"[{host}]"
+    if login:
+        return f"http://{quote(login, safe=':')}@{host}:{port}"
+    return f"http://{host}:{port}"
 
 
-def proxy_in(inherited: Mapping[str, str]) -> str:
-    url = next(filter(None, map(inherited.get, ("https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY"))), "")
-    return url if not url or "://" in url else f"http://{url}"
+def proxy_in(environment: Mapping[str, str]) -> str:
+    """The URL of the proxy that these variables name for HTTPS, if any."""
+    url = next(filter(None, map(environment.get, HTTPS_PROXY)), "")
+    if url and "://" not in url:
+        return f"http://{url}"
+    return url
 
 
-def is_exempt(host: str, no_proxy: str | None = None) -> bool:
-    """By default, by this process's NO_PROXY."""
-    proxies = None if no_proxy is None else {"no": no_proxy}
-    return bool(urllib.request.proxy_bypass_environment(host, proxies))  # type: ignore[attr-defined]
+def is_background_proxy(url: str) -> bool:
+    return url.startswith(f"http://{OWN_USER}")
 
 
-def routes(proxy: str, hosts: Sequence[Host], inherited: Mapping[str, str]) -> dict[str, str]:
-    direct = [name.strip() for key in ("NO_PROXY", "no_proxy") for name in inherited.get(key, "").split(",")]
-    # A user's own local server can be served only if the client stops bypassing the proxy for loopback.
-    ours = {"*", *(host.name for host in hosts), *(LOOPBACK if any(host.is_loopback for host in hosts) else ())}
-    found = {
-        "HTTPS_PROXY": proxy,
-        "NO_PROXY": ",".join(dict.fromkeys(name for name in (*direct, *LOOPBACK) if name and name not in ours)),
-    }
+def is_exempt(host: str, no_proxy: str) -> bool:
+    """Whether a NO_PROXY list covers `HOST` or `HOST:PORT`."""
+    import urllib.request  # It takes 30 ms, which `run` spends only where NO_PROXY is set.
+
+    return bool(urllib.request.proxy_bypass_environment(host, {"no": no_proxy}))  # type: ignore[attr-defined]
+
+
+def routes(proxy: str, hosts: Sequence[Host], environment: Mapping[str, str]) -> dict[str, str]:
+    """The proxy variables that send these hosts through `proxy`, in both spellings."""
+    direct = [entry.strip() for name in NO_PROXY for entry in environment.get(name, "").split(",")]
+    must_reach_us = {"", "*", *(host.name for host in hosts)}
+    if any(host.is_loopback for host in hosts):
+        # A user's own local server can be served only if the client stops bypassing the proxy for loopback.
+        must_reach_us.update(LOOPBACK)
+    exempt = dict.fromkeys(entry for entry in (*direct, *LOOPBACK) if entry not in must_reach_us)
+    found = {"HTTPS_PROXY": proxy, "NO_PROXY": ",".join(exempt)}
     if any(host.plain or host.is_loopback for host in hosts):
         found["HTTP_PROXY"] = proxy
-    found |= {name.lower(): value for name, value in found.items()}
-    # Node.js reads the proxy variables only when told to.
-    return found | {"NODE_USE_ENV_PROXY": "1", OURS: proxy, OUTER: _outer(inherited)}
+    return found | {name.lower(): value for name, value in found.items()}
 
 
-def chained(inherited: Mapping[str, str], own_port: int) -> dict[str, str]:
+def for_node(environment: Mapping[str, str]) -> dict[str, str]:
+    """The variables that make a Node.js script read the proxy's, without a warning at each start."""
+    script = files.private_folder() / "quiet-node.cjs"
+    if not script.exists():
+        files.write(script, _QUIET_NODE.encode())
+    preload = f"--require {json.dumps(str(script), ensure_ascii=False)}"
+    return {"NODE_USE_ENV_PROXY": "1", "NODE_OPTIONS": f"{environment.get('NODE_OPTIONS', '')} {preload}".strip()}
+
+
+def undoable(ours: Mapping[str, str], environment: Mapping[str, str]) -> dict[str, str]:
+    """Our variables, with the one from which `users_own` finds what they replaced."""
+    replaced = {name: (value, environment.get(name)) for name, value in ours.items()}
+    return {**ours, REPLACED: json.dumps(replaced, separators=(",", ":"))}
+
+
+def users_own(environment: Mapping[str, str]) -> dict[str, str]:
+    """The variables as they would be without Headroom. What the user has changed since we set it stays."""
+    own = dict(environment)
+    with suppress(ValueError, TypeError, AttributeError):  # Something else has overwritten the variable.
+        for name, (ours, before) in json.loads(own.pop(REPLACED, "{}")).items():
+            if own.get(name) != ours:
+                continue
+            del own[name]
+            if before is not None:
+                own[name] = before
+    return {name: value for name, value in own.items() if not is_background_proxy(value)}
+
+
+def chained(environment: Mapping[str, str], own_port: int) -> dict[str, str]:
     """mitmproxy's options for going on through the proxy that the user already has."""
+    if "*" in map(environment.get, NO_PROXY):
+        return {}
     try:
-        url = urlsplit(_outer(inherited))
-        if not url.hostname or (Host(url.hostname).is_loopback and url.port == own_port):
+        url = urlsplit(proxy_in(environment))
+        if not url.hostname or (url.port == own_port and Host(url.hostname).is_loopback):
             return {}
     except ValueError:
         raise BadOption("HTTPS_PROXY is set, but not to a URL.") from None
     if url.scheme not in ("http", "https"):
         raise BadOption(f"Headroom can go on through an HTTP proxy, but not through the {url.scheme} one that is set.")
-    login = {"upstream_auth": f"{unquote(url.username)}:{unquote(url.password or '')}"} if url.username else {}
     # Lazily, because a request may turn out to be exempt from that proxy.
-    return {"mode": f"upstream:{url.scheme}://{url.netloc.rpartition('@')[2]}", "connection_strategy": "lazy"} | login
-
-
-def _outer(inherited: Mapping[str, str]) -> str:
-    if proxy_in(inherited) == inherited.get(OURS):
-        return inherited.get(OUTER, "")
-    return "" if "*" in (inherited.get("no_proxy"), inherited.get("NO_PROXY")) else proxy_in(inherited)
+    found = {"mode": f"upstream:{url.scheme}://{url.netloc.rpartition('@')[2]}", "connection_strategy": "lazy"}
+    if url.username:
+        found["upstream_auth"] = f"{unquote(url.username)}:{unquote(url.password or '')}"
+    return found
 
 
 def assignment(shell: Shell, name: str, value: str) -> str:
     """A line that sets a variable to exactly this text."""
     if shell == "fish":
-        return "set -gx {} '{}';".format(name, value.replace("\\", "\\\\").replace("'", "\\'"))
+        escaped = value.replace("\\", "\\\\").replace("'", "\\'")
+        return f"set -gx {name} '{escaped}';"
     if shell == "powershell":
-        return "$env:{} = '{}'".format(name, "".join(each * (1 + (each in "'‘’‚‛")) for each in value))
-    return "export {}='{}'".format(name, value.replace("'", "'\\''"))
+        for mark in "'‘’‚‛":
+            value = value.replace(mark, mark * 2)
+        return f"$env:{name} = '{value}'"
+    escaped = value.replace("'", "'\\''")
+    return f"export {name}='{escaped}'"
