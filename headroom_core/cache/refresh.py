@@ -16,7 +16,7 @@ LEAD_S = 20
 """A refresh is due this long before the entry expires."""
 MAX_PAUSE_S = 3400
 """No refresh is made later in a pause than this. It bounds their number, and how long a key waits in memory."""
-BUDGET = 0.04
+BUDGET = 0.045
 """The refreshes of one pause may cost this share of what the conversation has, in case the client never returns."""
 
 

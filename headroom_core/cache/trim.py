@@ -11,12 +11,15 @@ from fnmatch import fnmatchcase
 from headroom_core.cache.model import Cache
 from headroom_core.compress.context import Seen
 from headroom_core.compress.marker import marker
+from headroom_core.conversation.lineage import Milestone
 from headroom_core.usage.manifest import CacheState, TrimCause, TrimVerdict
 
 PAUSE_S = 15 * 60
 MIN_TOKENS = 20_000
 SPARED_RESULTS = 12
 SPARED_TOKENS = 30_000
+MILESTONE_TOKENS = 2000
+"""The least distance between two milestones."""
 WORKING_TURNS = 10
 """A file that one of so many last turns read or edited is still being worked on."""
 NOTE_CHARS = 200
@@ -62,18 +65,33 @@ def expected_reads(turns_since_trim: int) -> int:
     return max(round(turns_since_trim * READS_PER_TURN), 1)
 
 
-def old_results(results: Sequence[Seen], tokens_per_byte: float) -> Sequence[Seen]:
-    """The results before the newest ones, which are spared. The parts of one result stay together."""
+def with_milestone(milestones: Sequence[Milestone], turn: int, tokens: int) -> list[Milestone]:
+    """A conversation's milestones after a request of this size. Those that `old_results` no longer needs go."""
+    kept = [each for each in milestones if each.turn < turn and each.tokens <= tokens]
+    if not kept or tokens - kept[-1].tokens >= MILESTONE_TOKENS:
+        kept.append(Milestone(turn, tokens))
+    old = [each for each in kept if tokens - each.tokens >= SPARED_TOKENS]
+    return kept[max(len(old) - 1, 0) :]
+
+
+def old_results(
+    results: Sequence[Seen], milestones: Sequence[Milestone], tokens: int, tokens_per_byte: float
+) -> Sequence[Seen]:
+    """The results that are neither among the newest few nor within the newest tokens of a history of this size.
+
+    The milestones say how far back those tokens reach. Where they do not, the results' own sizes do.
+    """
+    last_old_turn = max((each.turn for each in milestones if tokens - each.tokens >= SPARED_TOKENS), default=-1)
     count = 0
-    tokens = 0.0
+    spared_tokens = 0.0
     newer = None
     for position in reversed(range(len(results))):
         seen = results[position]
-        if newer is None or (seen.turn, seen.call) != (newer.turn, newer.call):
-            if count >= SPARED_RESULTS and tokens >= SPARED_TOKENS:
+        if newer is None or (seen.turn, seen.call) != (newer.turn, newer.call):  # A result's parts stay together.
+            if count >= SPARED_RESULTS and (spared_tokens >= SPARED_TOKENS or seen.turn <= last_old_turn):
                 return results[: position + 1]
             count += 1
-        tokens += len(seen.text) * tokens_per_byte
+        spared_tokens += len(seen.text) * tokens_per_byte
         newer = seen
     return ()
 

@@ -30,6 +30,13 @@ _TIMESTAMP = re.compile(r"\d{13}")
 type HintStanding = Literal["", "accepted", "refused"]
 
 
+class Milestone(NamedTuple):
+    """The size of a history at one of its turns, as the provider counted it."""
+
+    turn: int
+    tokens: int
+
+
 class Checkpoint(msgspec.Struct, frozen=True, omit_defaults=True):
     """What a request hands down to those that follow it."""
 
@@ -39,6 +46,9 @@ class Checkpoint(msgspec.Struct, frozen=True, omit_defaults=True):
     turn: int = 0
     at: float = 0.0
     input_tokens: int = 0
+    pays_for_writes: bool = False
+    """The provider's usage has shown a cache write. Some back ends charge none, whatever the model's list price."""
+    milestones: Sequence[Milestone] = ()
     thinking_tokens: int = 0
     """About how many tokens of the history are thinking."""
     spent: float = 0.0

@@ -155,6 +155,8 @@ def _cache(request: Request, checkpoint: Checkpoint, found: Status, settings: Se
     if checkpoint.at and not leases:
         leases = {name: model.lease_from(checkpoint.at, lifetime)}
     rates = model.rates_of(price_of(settings.prices, name), request.wire)
+    if not (checkpoint.pays_for_writes or request.wire.needs_markers):
+        rates = replace(rates, write=1.0)
     cache = model.cache_at(now, leases, name, checkpoint.input_tokens, lifetime, rates)
     if cache.is_alive and not request.is_side and drift.opening_changed(request, checkpoint.prints):
         return replace(cache, state=CacheState.NEW_OPENING)

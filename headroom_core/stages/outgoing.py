@@ -111,6 +111,8 @@ class Outgoing:
             chain=live.chain,
             turn=live.number,
             at=admitted.now,
+            pays_for_writes=earlier.pays_for_writes,
+            milestones=() if restarts else earlier.milestones,
             thinking_tokens=0 if restarts else earlier.thinking_tokens,
             spent=earlier.spent,
             has_follow_ups=earlier.has_follow_ups or (request.is_users_turn and not request.opens),

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import msgspec
 from msgspec.structs import replace
 
-from headroom_core.cache import model
+from headroom_core.cache import model, trim
 from headroom_core.conversation import lineage, originals, refusals
 from headroom_core.conversation.ledger import Ledger, Writes
 from headroom_core.conversation.lineage import Checkpoint, Lineage
@@ -155,11 +155,17 @@ def _with_usage(outgoing: Outgoing, response: Response, manifest: Manifest) -> C
     """A request's checkpoint, with what its response says about the size and the cost of the conversation."""
     admitted = outgoing.admitted
     checkpoint = outgoing.checkpoint()
+    checkpoint = replace(checkpoint, prints={**checkpoint.prints, **outgoing.prints})
+    if not manifest.usage:
+        return checkpoint
+    tokens = manifest.usage[-1].input
     output = sum(usage.output for usage in manifest.usage)
     return replace(
         checkpoint,
-        prints={**checkpoint.prints, **outgoing.prints},
-        input_tokens=manifest.usage[-1].input if manifest.usage else 0,
+        input_tokens=tokens,
+        pays_for_writes=checkpoint.pays_for_writes
+        or any(usage.written or usage.written_long for usage in manifest.usage),
+        milestones=trim.with_milestone(checkpoint.milestones, checkpoint.turn, tokens),
         thinking_tokens=checkpoint.thinking_tokens + _thinking_in(admitted, response.items, output),
         spent=round(checkpoint.spent + sum(map(admitted.cache.rates.cost, manifest.usage))),
     )

@@ -84,7 +84,7 @@ def _may_change_history(admitted: Admitted) -> bool:
 def _results_to_go(seen_results: SeenResults, admitted: Admitted, forms: Forms, cause: TrimCause) -> list[Seen]:
     request = admitted.request
     results = earlier_results(seen_results, admitted, forms)
-    old = trim.old_results(results, request.wire.tokens_per_byte)
+    old = trim.old_results(results, admitted.checkpoint.milestones, admitted.cache.tokens, request.wire.tokens_per_byte)
     if not trim.passes(_verdict(admitted, trim.chars_saved(old), cause)):
         return []  # Not even if all of them went, so their calls need not be looked at.
     spared_tools = [*admitted.settings.exclude, *request.client.program.instruction_tools, *admitted.tools.names]
