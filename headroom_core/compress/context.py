@@ -43,13 +43,16 @@ class Seen:
 
     @cached_property
     def output(self) -> str:
-        """The text inside the client's wrappers."""
-        return unwrap(self.text).text
+        """The text, unescaped if the client has escaped it."""
+        wrapped = unwrap(self.text)
+        if wrapped.outputs[0].escaped:
+            return wrapped.text
+        return self.text
 
     @cached_property
     def passages(self) -> tuple[Passage, ...]:
         """What a back-reference can point at: the output, and what the agent wrote in the call."""
-        return (passages.of_text(self.output), *passages.in_call(self.call))
+        return (passages.of_text(unwrap(self.text).text), *passages.in_call(self.call))
 
     @cached_property
     def strings(self) -> tuple[Passage, ...]:

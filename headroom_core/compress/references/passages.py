@@ -59,7 +59,7 @@ def of_text(text: str) -> Passage:
     return Passage("")
 
 
-_recent = lru_cache(maxsize=32)(Passage)
+_recent = lru_cache(maxsize=8)(Passage)
 
 
 def in_call(call: Call) -> list[Passage]:

@@ -55,7 +55,7 @@ def tidy(run: Run) -> str:
 
 def abridge(run: Run) -> str:
     text = strings.abridged(run)
-    if samples.may_be_large(text, run):
+    if samples.may_be_sampled(text, run):
         documents = json_tree.parse(text)
         if documents is not None:
             return _write(samples.sample(documents, run))

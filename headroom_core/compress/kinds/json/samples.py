@@ -33,7 +33,10 @@ type _Column = dict[int, str]
 """The leaves under one path, by row."""
 
 
-def may_be_large(text: str, run: Run) -> bool:
+def may_be_sampled(text: str, run: Run) -> bool:
+    """Returns whether there may be a large array, and the call did not ask for its rows as a plan or a query does."""
+    if run.intent.asks and run.context.profile != "aggressive":
+        return False
     return len(text) >= _LARGE[run.context.profile][1]
 
 

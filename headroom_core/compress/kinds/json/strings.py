@@ -1,4 +1,4 @@
-"""Long strings in JSON: an encoded blob, a log, or text with encoded data in its links. Each stays a string."""
+"""Long strings in JSON: an encoded blob, a log, or a text with images and encoded links. Each stays a string."""
 
 import re
 from dataclasses import replace
@@ -10,11 +10,13 @@ from headroom_core.compress.kinds import logs
 from headroom_core.compress.kinds.base import Run, gap
 
 _MIN_CHARS = 400
-_MIN_LOG_LINES = 20
+_MIN_LOG_LINES = 10
 _SHOWN_CHARS = 60
 _STRING = re.compile(rf'({json_tree.STRING})|".*+')
 """The second branch skips a string that does not close in its line, which would otherwise be scanned many times."""
 _BLOB = re.compile(r'"(?:data:[\w/+.-]+;base64,)?[A-Za-z0-9+/=_-]{1500,}"')
+_PICTURE = re.compile(r"(?:<|\\u003c)picture.{100,900}?/picture(?:>|\\u003e)")
+"""An image in a comment's Markdown, with an address for each colour scheme. Go's encoder escapes the brackets."""
 _ENCODED_QUERY = re.compile(r"(?<=[?&=])(?:[\w.~*!'=&-]|%\w\w|\\u0026){120,}+", re.A)
 """A token, or a whole text in percent-encoding."""
 
@@ -35,6 +37,7 @@ def _abridged(string: str, run: Run, place: str) -> str:
         return f'{string[:_SHOWN_CHARS]}{note}"'
     if "\\n" not in string:
         return string  # An address that is a value by itself is there to be used.
+    string = _PICTURE.sub(gap(f"an image in {place}"), string)
     if "?" in string:
         string = _ENCODED_QUERY.sub(gap(f"a URL query in {place}"), string)
     if string.count("\\n") < _MIN_LOG_LINES or not json_tree.is_valid(string):

@@ -25,31 +25,23 @@ _WANTED = 0.8
 _SAME_SORT = 0.6
 """The share of its worth that a line keeps when one like it came before."""
 _DUPLICATE = 0.1
-_HALVED_AFTER = 8
-"""The number of lines of a sort after which that share is halved."""
-_FILES_HALVED_AFTER = 30
+"""The share that it keeps when the very same line came before."""
+_HALVED_AFTER = 20
+"""The number of lines of a sort after which the share of the next is halved."""
 _TESTS_HALVED_AFTER = 80
 """The same for failed tests, each of which is news."""
-_RECORD = 0.7
-_NEAR_LINES = 200
-_FAR = 0.7
 _ELSEWHERE = 0.3
 """The share that a line keeps in a step that did not fail."""
-_AFTER = 0.92
-_BEFORE = 0.8
-_BEFORE_STOP = 0.96
-"""The share of a score that the next line gets: after a line, before it, and before a stop."""
-_AS_CONTEXT = 0.6
-"""The share of that which a line gets if it has a worth of its own. A list of like failures is not context."""
-_FILLER = 0.25
-_RESERVE = 0.25
+_FADE = 0.9
+"""The share of a line's score that its neighbours get."""
+_FADE_BEFORE_A_STOP = 0.96
 _GAP_CHARS = 60
+"""The length of a gap note."""
 _ODD_SHARE = 0.4
 """The share of the budget within which all the lines that are unlike the others have to fit."""
 _SORT_WORDS = 10
 
 _TIMED = re.compile(rf"{CLOCK}|level=")
-_PATH = re.compile(r"(?<!\S)[^\s/\\]*+[/\\][^\s:(]*+")
 _ARGUMENT = re.compile(r"""['"‘`][^'"’`]{0,60}+['"’`]|(?<!\S)[^\s/\\_.]*+[/\\_.]\S++""")
 _WORD = re.compile(r"\b[^\W\d]++\b")
 _DIGITS = re.compile(r"\d+")
@@ -63,18 +55,15 @@ def choose(lines: Sequence[str], signals: Sequence[Signal], intent: Intent, budg
     sorts = [_sort_of(_DIGITS.sub("0", line)) for line in lines]
     scores = _scores(lines, signals, sorts, intent)
     above = headings(lines)
-    reserve = budget * _RESERVE
     best = sorted(range(len(lines)), key=scores.__getitem__, reverse=True)
     first = [0, len(lines) - 1, *_odd_ones(lines, sorts, budget * _ODD_SHARE)]
-    for n in first:
-        scores[n] = 1
     shown: set[int] = set()
     for n in [*first, *best]:
         added = list(_with_headings(n, above, shown))
         for line in added:
             budget -= len(lines[line]) + 1 + _GAP_CHARS * (1 - (line - 1 in shown) - (line + 1 in shown))
             shown.add(line)
-        if budget < (reserve if scores[n] < _FILLER else 0):
+        if budget < 0:
             return shown.difference(added)
     return shown
 
@@ -114,34 +103,30 @@ def _scores(lines: Sequence[str], signals: Sequence[Signal], sorts: Sequence[_So
         if n in stops:
             lead_ups[n] = share
         else:
-            own[n] = worth[n] * share * nearness[n] * (_RECORD if is_record(lines[n]) else 1)
-    after = _inherited(own, _AFTER)
-    before = _inherited(own[::-1], _BEFORE)[::-1]
-    before_stop = _inherited(lead_ups[::-1], _BEFORE_STOP)[::-1]
-    scores = []
-    for n, context in enumerate(map(max, after, before, before_stop)):
-        if worth[n]:
-            context *= _AS_CONTEXT
-        scores.append(max(own[n], lead_ups[n], context))
+            own[n] = worth[n] * share * nearness[n]
+    after = _inherited(own, _FADE)
+    before = _inherited(own[::-1], _FADE)[::-1]
+    before_stop = _inherited(lead_ups[::-1], _FADE_BEFORE_A_STOP)[::-1]
+    scores = list(map(max, own, lead_ups, after, before, before_stop))
     for stop, command in steps.commands_before(stops):
-        scores[command] = max(scores[command], lead_ups[stop] * _BEFORE_STOP)
+        scores[command] = max(scores[command], lead_ups[stop] * _FADE_BEFORE_A_STOP)
     return scores
 
 
 def _stops(lines: Sequence[str], signals: Sequence[Signal]) -> set[int]:
-    """A timed record may come from a service that ran beside the job, so it is a stop only where nothing else is."""
+    """Returns the stops. A timed record may be a service's, beside the job, so it counts only as a last resort."""
     stops = {n for n, signal in enumerate(signals) if signal is Signal.STOP}
     untimed = {n for n in stops if not (is_record(lines[n]) and _TIMED.search(lines[n]))}
     return untimed or stops or {len(lines) - 1}
 
 
 def _nearness(stops: set[int], steps: Steps, size: int) -> list[float]:
-    """Steps that passed print errors too, and what follows the last stop is mostly cleaning up."""
+    """Returns each line's share by its step. Those that passed print errors too, and so does cleaning up."""
     nearness = [_ELSEWHERE] * size
     previous = 0
     for stop in sorted(stops):
-        for n in range(max(previous, steps.start_of(stop)), stop):
-            nearness[n] = _FAR + (1 - _FAR) / (1 + (stop - n) / _NEAR_LINES)
+        start = max(previous, steps.start_of(stop))
+        nearness[start:stop] = [1.0] * (stop - start)
         previous = stop
     return nearness
 
@@ -153,19 +138,12 @@ def _novelty(
     shares = {}
     counts: Counter[_Sort] = Counter()
     seen: set[str] = set()
-    files: set[str] = set()
     for n in order:
         if lines[n] in seen:
             shares[n] = _DUPLICATE
             continue
         seen.add(lines[n])
-        file = "".join(_PATH.findall(lines[n])[:1])
-        halved_after = _HALVED_AFTER
-        if signals[n] is Signal.FAILED_TEST:
-            halved_after = _TESTS_HALVED_AFTER
-        elif file not in files:
-            halved_after = _FILES_HALVED_AFTER
-        files.add(file)
+        halved_after = _TESTS_HALVED_AFTER if signals[n] is Signal.FAILED_TEST else _HALVED_AFTER
         shares[n] = 1.0
         if counts[sorts[n]]:
             shares[n] = _SAME_SORT / (1 + counts[sorts[n]] / halved_after)

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from headroom_core.compress.kinds.base import gap
 
 STAMP = re.compile(r"((?:[^\t\n]{1,200}+\t){2}|)\ufeff?(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d)\.\d{6,9}Z(?: |(?=\r?$))")
-_MIN_LINES = 20
-_MIN_SHARE = 0.8
+_MIN_LINES = 10
+_MIN_SHARE = 0.5
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,11 @@ from headroom_core.compress.kinds import long_lines
 from headroom_core.compress.kinds.base import Run, with_gaps
 from headroom_core.compress.kinds.logs import noise, ranking, stamps
 from headroom_core.compress.kinds.logs.structure import Steps, has_table_header
-from headroom_core.compress.signals import FAILURES, URGENT, Signal, signal_of
+from headroom_core.compress.signals import FAILURES, URGENT, Signal, is_record, signal_of
 
 _BUDGETS = {"default": (16_000, 12_500), "aggressive": (6_000, 5_000)}
 """By profile: the characters from which a log is ranked, and those that it then gets."""
+_MAX_UNKNOWN_SHARE = 0.85
 _RANKED_LINE_CHARS = 500
 _RANKED_FAILURE_CHARS = 1_200
 """A failure's cause often comes at the end of a long message, or in its middle."""
@@ -29,7 +30,7 @@ def abridge(run: Run) -> str:
     lines = long_lines.cut_data(log.lines, run)
     size = sum(len(line) + 1 for line, why in zip(lines, hidden, strict=True) if why is None)
     # A string in JSON may be a report that only quotes a log.
-    may_be_ranked = not run.within and not is_answer and (is_kept or _is_a_run(signals, run))
+    may_be_ranked = not run.within and not is_answer and (is_kept or _is_a_run(log.lines, signals, run))
     if may_be_ranked and size > _BUDGETS[run.context.profile][0]:
         lines, hidden = _ranked(log.lines, signals, hidden, run)
     view = with_gaps(log.with_jobs(lines, hidden), hidden, run)
@@ -43,8 +44,11 @@ def pins(line: str) -> bool:
     return signal_of(line) in URGENT
 
 
-def _is_a_run(signals: Sequence[Signal], run: Run) -> bool:
-    """Returns whether the output shows a run that failed, or tests. A report may well end in "BUILD SUCCESS"."""
+def _is_a_run(lines: Sequence[str], signals: Sequence[Signal], run: Run) -> bool:
+    """Returns whether the output is that of tests or of a failed run. A report may end in a verdict or a traceback."""
+    unknown = sum(signal is Signal.UNKNOWN and not is_record(line) for line, signal in zip(lines, signals, strict=True))
+    if unknown > _MAX_UNKNOWN_SHARE * len(lines):
+        return False
     if Signal.STOP in signals or Signal.PASSED in signals or Signal.FAILED_TEST in signals:
         return True
     return run.context.is_error and Signal.FAILURE in signals

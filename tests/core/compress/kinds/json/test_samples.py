@@ -42,3 +42,9 @@ def test_a_gap_says_whether_it_hides_failures():
 def test_a_file_is_never_sampled(command):
     text = "\n".join(json.dumps({"id": n, "name": f"the item with number {n}"}) for n in range(900))
     assert view(text, bash(command)) == text
+
+
+@pytest.mark.parametrize("command", ["tofu plan -json", "sqlite3 -json shop.db 'select * from items'"])
+def test_an_answer_keeps_every_row(command):
+    rows = [{"id": n, "name": f"the item with number {n}"} for n in range(900)]
+    assert unfolded_json(json.loads(view(json.dumps(rows), bash(command)))) == rows

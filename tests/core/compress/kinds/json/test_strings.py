@@ -33,3 +33,9 @@ def test_a_long_query_goes_from_a_link_in_a_text_but_not_from_an_address():
     shown = json.loads(view(json.dumps({"url": address, "body": f"Done.\n[Open it]({address}) now."}), API))
     gap = "[view omits a URL query in line 1; original intact]"
     assert shown == {"url": address, "body": f"Done.\n[Open it](https://example.org/open?{gap}) now."}
+
+
+def test_an_image_goes_from_a_text():
+    sources = "".join(f'<source media="{n}" srcset="https://example.org/badges/{n}.svg">' for n in range(12))
+    shown = json.loads(view(json.dumps({"body": f"Looks good.\n<picture>{sources}</picture>\nThanks."}), API))
+    assert shown == {"body": "Looks good.\n[view omits an image in line 1; original intact]\nThanks."}

@@ -3,12 +3,7 @@ import string
 
 import pytest
 
-from tests.core.compress.support import (
-    bash,
-    chatter,
-    refilled,
-    view,
-)
+from tests.core.compress.support import bash, chatter, refilled, view
 
 MAKE = bash("make")
 
@@ -104,3 +99,16 @@ def test_a_diagnostic_stays_under_its_file():
     assert lines[700] in shown and "including failures" in shown
     for section in shown.split("src/file_")[1:]:
         assert set(re.findall(r"'f(\d+)_", section)) <= {section.partition(".")[0]}
+
+
+def test_what_the_call_searched_for_stays():
+    lines = chatter(900)
+    lines[300] += " checkout"
+    assert lines[300] in view("\n".join(lines), bash("kubectl logs api | grep -C 500 checkout"))
+
+
+def test_a_report_that_ends_in_a_traceback_is_not_ranked():
+    rows = [f"{n:9}    0.000    0.{n:03} {line[7:]}.py:1(<module>)" for n, line in enumerate(chatter(400))]
+    traceback = ["Traceback (most recent call last):", *(f'  File "a.py", line {n}, in f' for n in range(20))]
+    text = "\n".join([*rows, *traceback, "ValueError: no input"])
+    assert view(text, bash("python -m cProfile a.py"), is_error=True) == text
