@@ -61,7 +61,7 @@ def _cut(line: str, index: int, run: Run, head: int, tail: int) -> str:
 def _is_data(line: str) -> bool:
     sample = line[:HUGE]
     # Chinese and Japanese have no spaces, but neither minified code nor base64 is mostly outside ASCII.
-    has_words = sample.count(" ") > HUGE // 12 or len(sample.encode(errors="replace")) > 1.5 * HUGE
+    has_words = sample.count(" ") > HUGE // 50 or len(sample.encode(errors="replace")) > 1.5 * HUGE
     return not has_words or len(_NOT_PROSE.findall(sample)) >= HUGE // 40
 
 

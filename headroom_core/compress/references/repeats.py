@@ -16,7 +16,7 @@ from headroom_core.compress.references import passages
 from headroom_core.compress.references.passages import IN_A_STRING, NO_NUMBER, Passage
 from headroom_core.compress.references.sources import Landmarks, Source, Sources
 
-_MIN_GAIN = 50
+_MIN_GAIN = 80
 """The characters that a note has to save. Every note makes the reader look elsewhere."""
 _MIN_GAIN_WITHIN = 200
 """The same within one result, where short repeats are idioms of the code and read badly as notes."""

@@ -46,10 +46,12 @@ def pins(line: str) -> bool:
 
 def _is_a_run(lines: Sequence[str], signals: Sequence[Signal], run: Run) -> bool:
     """Returns whether the output is that of tests or of a failed run. A report may end in a verdict or a traceback."""
+    if Signal.FAILED_TEST in signals:
+        return True
     unknown = sum(signal is Signal.UNKNOWN and not is_record(line) for line, signal in zip(lines, signals, strict=True))
     if unknown > _MAX_UNKNOWN_SHARE * len(lines):
         return False
-    if Signal.STOP in signals or Signal.PASSED in signals or Signal.FAILED_TEST in signals:
+    if Signal.STOP in signals or Signal.PASSED in signals:
         return True
     return run.context.is_error and Signal.FAILURE in signals
 

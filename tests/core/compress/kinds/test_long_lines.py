@@ -1,3 +1,17 @@
+import json
+import random
+import re
+
+import pytest
+
+from headroom_core.compress import terminal
+from headroom_core.compress.context import Seen
+from headroom_core.compress.intent import intent_of
+from headroom_core.compress.wrappers import retrievable_lines
+from headroom_core.wire.call import Call
+from tests.core.compress.reader import Reader
+from tests.core.compress.support import Conversation, bash, chatter, numbered, output, read, records, refilled, run_of, script, shorten, source, view
+
 import re
 
 import pytest
@@ -21,3 +35,8 @@ def test_a_huge_line_says_how_much_is_missing():
 )
 def test_a_long_paragraph_is_not_cut(paragraph):
     assert view(paragraph, bash("gh issue view 1")) == paragraph
+
+
+def test_a_long_list_of_arguments_is_not_cut():
+    hit = '56:  "test": "pytest ' + " ".join(f"test/test-the-scoring-contract-{n}.py" for n in range(60))
+    assert view(hit, bash("grep -n pytest package.json")) == hit
