@@ -16,8 +16,8 @@ LEAD_S = 20
 """A refresh is due this long before the entry expires."""
 MAX_PAUSE_S = 3400
 """No refresh is made later in a pause than this. It bounds their number, and how long a key waits in memory."""
-BUDGET = 0.045
-"""The refreshes of one pause may cost this share of what the conversation has, in case the client never returns."""
+BUDGET = 0.04
+"""In a long pause, refreshes stop at this share of what the conversation has cost: the client may never return."""
 
 
 class Awaited(Enum):
@@ -37,12 +37,14 @@ def is_worthwhile(
     """
     if tokens < MIN_TOKENS or idle_s > MAX_PAUSE_S:
         return False
-    if trims_later and idle_s > PAUSE_S:
-        return False  # It would forfeit a trim, which shrinks the write and every read after it.
     chance: float = awaited.value
+    spared = rates.write - rates.read
     if awaited is Awaited.SUBAGENT:
-        # The subagent is still at work, so its parent is sure to go on. Only the total price matters.
-        return number * rates.read < chance * (rates.write - rates.read)
-    if number > 1 and number * tokens * rates.read > BUDGET * spent:
+        # The subagent is still at work, so its parent is all but sure to go on. Only the total price matters.
+        return number * rates.read < chance * spared
+    is_long = idle_s > PAUSE_S
+    if is_long and trims_later:
+        return False  # It would forfeit a trim, which shrinks the write and every read after it.
+    if is_long and number * tokens * rates.read > BUDGET * spent:
         return False
-    return chance / number * (rates.write - rates.read) > rates.read
+    return chance / number * spared > rates.read

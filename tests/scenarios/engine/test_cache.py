@@ -210,3 +210,41 @@ def test_a_beta_that_the_provider_has_rejected_is_not_forced_back(link):
         agent.step(Turn(status=400, error="Unexpected value for anthropic-beta."))
     agent.say("Try again.")
     assert [forwarded(agent, "a"), forwarded(agent, "a"), forwarded(agent, "b")] == ["a", "a", "a,b"]
+
+
+@pytest.mark.parametrize("argument", ["no-cache", {"type": "ephemeral", "ttl": "1h"}])
+def test_an_argument_that_is_named_like_a_cache_setting_is_data(link, provider, argument):
+    agent = Agent(link, cli=False)
+    agent.step(Turn(calls=[("Bash", {"command": "ls", "cache_control": argument})]))
+    agent.run("ls", "a")
+    agent.step()
+    assert provider.last.read == provider.received[-2].size
+    assert link.manifest.lifetime == 300
+
+
+def test_drift_is_reported_for_a_refused_request_too(link):
+    agent = Agent(link)
+    agent.run("ls", "a")
+    agent.system = "Other."
+    with pytest.raises(Rejected):
+        agent.step()
+    assert link.manifest.drift == [Drift("system", "client")]
+
+
+def test_a_chat_system_message_is_the_system_prompt(link):
+    agent = Agent(link, CHAT)
+    agent.step(Turn("Hello."))
+    agent.system = "Other."
+    agent.say("Go on.")
+    agent.step()
+    assert link.manifest.drift == [Drift("system", "client")]
+
+
+@pytest.mark.parametrize(("seconds", "written"), [(290, True), (310, False)])
+def test_a_repeated_prompt_is_cached_only_if_it_recurs_within_the_lifetime(link, seconds, written):
+    for number in range(2):
+        link.wait(seconds)
+        agent = Agent(link, cli=False, prompt=f"Question {number}.")
+        agent.tools = []
+        agent.step()
+    assert bool(link.manifest.usage[0].written) == written

@@ -2,9 +2,12 @@
 
 import json
 import random
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from headroom_core.compress.gates import Compressor
 from tests.support.agent import Agent, Rejected
 from tests.support.dialects import ANTHROPIC, CHAT, DIALECTS, GEMINI, RESPONSES, Part
 from tests.support.links import Direct
@@ -286,3 +289,61 @@ def test_a_later_run_with_the_same_opening_does_not_lend_its_terms_to_an_earlier
     earlier.say("Go on.")
     earlier.step()
     assert "headroom_retrieve" in provider.last.tools
+
+
+@pytest.mark.parametrize("turns", [1, 3])
+def test_a_conversation_that_went_on_without_us_is_reported_and_not_rewritten_again(link, provider, turns):
+    agent = after_two_logs(link)
+    agent.step(Turn("Seen."))
+    agent.link = Direct(provider)
+    agent.history = [part for part in agent.history if part.kind != "thinking"]
+    for turn in range(turns):
+        agent.say("Go on.")
+        agent.step(Turn(f"Alone, {turn}."))
+    direct = provider.last
+    agent.link = link
+    agent.say("Back.")
+    agent.run("curl items", records())
+    assert "went on without Headroom" in link.manifest.warnings[0]
+    agent.step()
+    assert provider.last.extends(direct) and not link.manifest.warnings
+    assert len(provider.last.results[-1]) < len(records())
+
+
+def test_neither_a_lost_response_nor_a_turn_that_the_client_wrote_looks_like_that(link, provider):
+    agent = after_two_logs(link)
+    link.engine.finish = lambda *_: None
+    agent.step(Turn("Seen."))
+    before = provider.last
+    link.restart()
+    agent.history += [Part("user", "Continue."), Part("said", "No response requested."), Part("user", "Go on.")]
+    agent.step()
+    assert provider.last.extends(before) and not link.manifest.warnings
+
+
+def test_two_requests_of_one_conversation_at_once_through_one_engine(link, provider, monkeypatch):
+    agent = Agent(link)
+    agent.run("cat a.py", source(1))
+    agent.run("cat b.py", source(2))
+    agent.run("ls", "a.py")
+    compacted = agent.fork()
+    compacted.history = [Part("user", "Summary."), *[part for part in agent.history if part.id][2:]]
+    for each in (agent, compacted):
+        each.run("cat ./b.py", source(2))
+
+    shorten = Compressor.shorten
+    both_deciding = threading.Barrier(2)
+    turns_seen = []
+
+    def together(self, text, context):
+        both_deciding.wait(10)
+        turns_seen.append([seen.turn for seen in context.history])
+        return shorten(self, text, context)
+
+    monkeypatch.setattr(Compressor, "shorten", together)
+    requests = [agent.request(), compacted.request()]
+    with ThreadPoolExecutor() as pool:
+        exchanges = list(pool.map(lambda request: link.prepare(*request), requests))
+    assert sorted(turns_seen) == [[1, 2], [1, 2, 3]]
+    assert len({exchange.manifest.conversation for exchange in exchanges}) == 1
+    assert [link.prepare(*request).body for request in requests] == [exchange.body for exchange in exchanges]

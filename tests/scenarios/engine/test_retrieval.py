@@ -6,11 +6,13 @@ from dataclasses import replace
 
 import pytest
 
+from headroom_core import Ending
 from headroom_core.store.base import Shelf
 from headroom_core.tools.hidden_rounds import MAX_ROUNDS
 from headroom_core.tools.retrieve import MISS
 from tests.support.agent import Agent, Rejected
 from tests.support.dialects import ANTHROPIC, CHAT, DIALECTS, GEMINI, RESPONSES, Part
+from tests.support.links import Direct
 from tests.support.outputs import build_log, records
 from tests.support.provider import MARKER, Turn, retrieve
 
@@ -268,3 +270,49 @@ def test_a_turn_that_comes_back_as_references_gets_its_hidden_rounds_without_dou
     sent = json.loads(link.prepare(path, headers, json.dumps(body).encode()).body)["input"]
     ids = [item["id"] for item in sent if "id" in item]
     assert len(ids) == len(set(ids)) == 6
+
+
+@pytest.mark.parametrize("rounds", [0, 1])
+def test_a_call_of_ours_that_was_cut_off_ends_the_turn(script, provider, rounds):
+    sent = len(provider.received)
+    script.step(*[Turn(calls=[retrieve(lines="1")])] * rounds, Turn("Let me", [retrieve()], cut_off=True))
+    assert len(provider.received) == sent + 1 + rounds
+    script.parent = None
+    goes_on(script)
+
+
+@pytest.mark.parametrize("stream", [True, False])
+def test_a_chain_of_responses_can_always_be_continued_without_us(link, provider, stream):
+    provider.binds_reasoning = False
+    provider.policy = lambda received: (
+        Turn(calls=[retrieve()]) if MARKER.search(received.parts[-1].text) else Turn("So.")
+    )
+    agent = Agent(link, RESPONSES, cli=False, held=True, stream=stream)
+    agent.run("pytest", LOG)
+    agent.step()
+    assert provider.last.results[-1] == LOG
+    agent.link = Direct(provider)
+    agent.say("Go on.")
+    agent.step()
+
+
+def test_a_call_that_the_server_ran_is_not_the_clients_to_answer(link):
+    agent = Agent(link, RESPONSES, cli=False, stream=False)
+    agent.run("pytest", LOG)
+    path, headers, body = agent.request()
+    exchange = link.prepare(path, headers, body)
+    ticket = MARKER.search(exchange.body.decode())[1]
+    hosted = {"type": "shell_call", "call_id": "h", "action": {}, "environment": {"type": "container_reference"}}
+    output = {"type": "shell_call_output", "call_id": "h", "output": [{"stdout": LOG, "stderr": ""}]}
+    ours = {"type": "function_call", "call_id": "r", "name": "headroom_retrieve", "arguments": f'{{"hash":"{ticket}"}}'}
+    answer = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": "Found."}]}
+    exchange.response.take_document(json.dumps({"id": "one", "output": [hosted, output, ours]}).encode())
+    continuation = json.loads(exchange.response.advance())["input"]
+    assert continuation[-1]["output"] == LOG
+    exchange.response.take_document(json.dumps({"id": "two", "output": [answer]}).encode())
+    assert exchange.response.advance() is None
+    link.engine.finish(exchange, Ending(200))
+
+    body = json.loads(body)
+    body["input"] += [*json.loads(exchange.response.ending())["output"], {"role": "user", "content": "Go on."}]
+    assert json.loads(link.prepare(path, headers, json.dumps(body).encode()).body)["input"][:-2] == continuation

@@ -1,0 +1,204 @@
+"""Refreshes, against a provider whose cache expires: when they are made, and each thing that stops them."""
+
+import pytest
+
+from headroom_core import keys, manifests
+from headroom_core.usage.manifest import CacheState
+from tests.support.agent import Agent
+from tests.support.dialects import HOUR
+from tests.support.links import InProcess
+from tests.support.provider import Turn
+from tests.support.today import API_KEY, INLINE, ClaudeCode, Codex, come_back, module, work
+
+DAY = 24 * HOUR
+
+
+def refreshes(provider):
+    return [received for received in provider.received if received.body.get("max_tokens") == 0]
+
+
+def busy(agent):
+    """A conversation that is large enough to be worth refreshes."""
+    return work(agent, files=8)
+
+
+def script(link):
+    agent = Agent(link, cli=False)
+    agent.headers["x-api-key"] = API_KEY
+    agent.extra["model"] = "claude-opus-5-6"
+    return agent
+
+
+def test_a_break_costs_reads_in_the_place_of_a_write(link, provider, store):
+    agent = busy(ClaudeCode(link))
+    last = provider.last
+    back = come_back(agent, 10 * 60)
+    first, _ = refreshes(provider)
+    assert first.body == last.body | {"max_tokens": 0, "stream": False}
+    assert back.read == last.size and link.manifest.cache is CacheState.REFRESHED
+    charged = [manifest for manifest in manifests(store) if manifest.refresh]
+    assert [manifest.usage[0].read for manifest in charged] == [last.size] * 2
+    assert charged[0].summary().startswith("cache refresh by Headroom")
+    assert [round(manifest.at - link.manifests[-4].at) for manifest in charged] == [280, 560]
+
+
+@pytest.mark.parametrize(
+    ("settings", "turns", "count"),
+    [({}, 120, 3), ({"trim": False}, 0, 3), ({"trim": False}, 120, 5), ({"refresh": False}, 0, 0)],
+)
+def test_their_number_is_bounded_by_a_trim_by_the_cost_so_far_and_by_the_odds(link, provider, settings, turns, count):
+    link.restart(**settings)
+    agent = busy(ClaudeCode(link))
+    for turn in range(turns):
+        come_back(agent, 1, Turn(f"Step {turn}."))
+    link.wait(DAY)
+    assert len(refreshes(provider)) == count
+
+
+def test_a_small_conversation_gets_none(link):
+    work(ClaudeCode(link), files=2)
+    assert not link.refreshes
+
+
+@pytest.mark.parametrize("lifetime", [300, HOUR])
+@pytest.mark.parametrize(
+    "credentials",
+    [
+        {"authorization": "Bearer sk-ant-oat01-dummy"},
+        {"authorization": "Bearer sk-ant-oat01-dummy", "x-api-key": API_KEY},
+        {"authorization": "Bearer eyJhbGciOiJub25lIn0.e30.x"},
+        {"x-api-key": "sk-ant-oat01-dummy"},
+    ],
+)
+def test_no_request_of_ours_is_ever_made_under_a_login(link, provider, credentials, lifetime):
+    agent = ClaudeCode(link)
+    del agent.headers["x-api-key"]
+    agent.headers |= credentials
+    agent.cache_lifetime = lifetime
+    work(agent, files=8).say("Wait.")
+    agent.run("sleep 600", "")
+    link.wait(DAY)
+    assert len(provider.received) == 10 and not link.refreshes
+
+
+@pytest.mark.parametrize(
+    "client",
+    [lambda link: ClaudeCode(link, held=True, betas=INLINE), lambda link: Codex(link)],
+    ids=["thread", "another provider"],
+)
+def test_none_for_a_thread_or_another_provider(link, client):
+    work(client(link), files=8)
+    assert not link.refreshes
+
+
+@pytest.mark.parametrize(
+    "extra",
+    [
+        {"thinking": {"type": "enabled", "budget_tokens": 1024}},
+        {"output_config": {"format": {"type": "json_schema"}}},
+        {"tool_choice": {"type": "any"}},
+        {"cache_control": {"type": "ephemeral", "ttl": "1h"}},
+    ],
+)
+def test_none_that_the_provider_would_refuse_or_for_an_hours_cache(link, extra):
+    agent = ClaudeCode(link)
+    agent.extra |= extra
+    work(agent, files=8)
+    assert not link.refreshes
+
+
+def test_it_stops_at_the_next_request_but_not_at_a_chore(link, provider):
+    agent = busy(ClaudeCode(link))
+    come_back(agent, 200)
+    link.wait(200)
+    assert not refreshes(provider)
+    chore = agent.fork()
+    chore.headers = agent.headers | {"x-claude-code-request-class": "auxiliary"}
+    come_back(chore, 0)
+    link.wait(100)
+    assert len(refreshes(provider)) == 1
+
+
+def test_it_stops_when_the_session_goes_on_in_another_conversation(link, provider):
+    agent = busy(ClaudeCode(link))
+    del agent.history[1:]
+    agent.step()
+    link.wait(DAY)
+    assert not refreshes(provider)
+
+
+@pytest.mark.parametrize("fault", ["error", "miss"])
+def test_it_stops_at_an_error_or_a_miss_and_after_two_rests(link, provider, fault):
+    agent = busy(ClaudeCode(link))
+    provider.silent_policy = lambda received: provider.forget_cache() or Turn(status=400 if fault == "error" else 200)
+    for _ in range(3):
+        come_back(agent, 800)
+    assert len(refreshes(provider)) == 2
+    assert [text for manifest in link.manifests for text in manifest.warnings if "cache refreshes" in text]
+
+
+@pytest.mark.parametrize("stop", ["pause", "paused", "option", "restart", "sleep", "store down"])
+def test_what_else_stops_it(link, provider, store, stop, monkeypatch):
+    busy(ClaudeCode(link))
+    waiting = link.refreshes
+    assert waiting
+    if stop == "pause":
+        store.write(put={keys.PAUSED: b"1"})
+    elif stop == "sleep":
+        provider.clock.now += 301
+    elif stop == "store down":
+        monkeypatch.setattr(link.engine.store, "get", lambda keys: None)
+    else:
+        link.restart(paused=stop == "paused", refresh=stop != "option")
+        link.refreshes = {} if stop == "restart" else waiting
+    link.wait(DAY)
+    assert not refreshes(provider)
+
+
+def test_of_two_proxies_on_one_store_only_the_last_to_serve_refreshes(link, provider, store):
+    agent = busy(ClaudeCode(link))
+    agent.link = other = InProcess(provider, store)
+    come_back(agent, 1)
+    assert link.refreshes and other.refreshes
+    link.wait(285)
+    other.wait(0)
+    assert [received.parts for received in refreshes(provider)] == [provider.received[-2].parts]
+
+
+def test_a_parent_is_kept_warm_while_its_subagent_works_and_a_finished_subagent_is_not(link, provider):
+    parent = work(ClaudeCode(link), files=6)
+    parent.say("Delegate.")
+    parent.run("agent", "The subagent's report.")
+    waiting = provider.last
+    child = parent.subagent("Look.")
+    for turn in range(20):
+        child.run(f"cat c{turn}.py", module(50 + turn))
+        link.wait(120)
+    child.step(Turn("Found it."))
+    parent.step()
+    assert provider.last.read == waiting.size
+    assert [received.parts for received in refreshes(provider)] == [waiting.parts] * 8
+    assert len(link.refreshes) == 1
+
+
+def test_a_script_is_refreshed_while_a_call_is_open_but_not_once_it_has_its_answer(link, provider):
+    agent = script(link)
+    for number in range(8):
+        agent.run(f"cat m{number}.py", module(number))
+    link.wait(400)
+    agent.step(Turn("Finished."))
+    assert provider.last.read > 0
+    link.wait(DAY)
+    assert len(refreshes(provider)) == 1
+
+
+def test_a_script_that_has_come_back_before_is_expected_again(link, provider):
+    come_back(work(script(link), files=8), 1)
+    link.wait(300)
+    assert refreshes(provider)
+
+
+def test_the_key_is_never_stored(link, provider, store):
+    come_back(busy(ClaudeCode(link)), 600)
+    assert refreshes(provider)
+    assert not [key for key, value in store.scan("") if API_KEY.encode() in value]

@@ -1,0 +1,311 @@
+"""Trims, against a provider whose cache expires and whose signatures bind the history."""
+
+from dataclasses import replace
+
+import pytest
+
+from headroom_core.cache import trim
+from headroom_core.compress import tokens
+from headroom_core.usage.manifest import CacheState, TrimCause
+from tests.support.agent import Agent, Rejected
+from tests.support.dialects import GEMINI, HOUR, Part
+from tests.support.outputs import build_log, source
+from tests.support.provider import MARKER, Turn
+from tests.support.today import INLINE, ClaudeCode, Codex, come_back, module, work
+
+COLD = HOUR + 60
+CLIENTS = {
+    "claude": lambda link: ClaudeCode(link, login=True),
+    "claude, thread": lambda link: ClaudeCode(link, login=True, held=True, betas=INLINE),
+    "codex": lambda link: Codex(link),
+    "codex, held": lambda link: Codex(link, held=True),
+    "script": lambda link: Agent(link, cli=False),
+}
+every_client = pytest.mark.parametrize("client", CLIENTS)
+
+
+def trimmed(received):
+    return [n for n, result in enumerate(received.results) if result.startswith("[Old output of")]
+
+
+def thinking(received):
+    return [part for part in received.parts if part.kind == "thinking"]
+
+
+@every_client
+def test_after_a_pause_old_results_become_notes_that_stay_and_can_be_retrieved(link, provider, client):
+    agent = work(CLIENTS[client](link))
+    cut = come_back(agent, COLD)
+    assert trimmed(cut) == list(range(30 - trim.SPARED_RESULTS))
+    assert "m0.py" in cut.results[0] and f"{module(0).count(chr(10)) + 1} lines" in cut.results[0]
+    assert bool(thinking(cut)) == client.startswith("codex")
+    assert link.manifest.trim.cause is TrimCause.COLD
+    assert "trimmed, as the cache was lost anyway: 18 Bash" in link.manifest.summary()
+    assert not link.manifest.drift and not link.manifest.warnings
+
+    link.restart()
+    agent.say("Look again.")
+    assert agent.retrieve() == module(0)
+    assert provider.last.extends(cut) and provider.last.read >= cut.size - 200
+    fork = agent.fork()
+    fork.parent = None
+    assert come_back(fork, 0).extends(cut)
+    assert not link.manifest.trim and not link.manifest.drift and not provider.refusals
+
+
+@pytest.mark.parametrize("client", ["claude, thread", "codex, held"])
+def test_a_held_history_is_asked_for_once_and_only_if_it_is_worth_a_trim(link, client):
+    come_back(work(CLIENTS[client](link), files=14), COLD)
+    assert not any(manifest.resend_asked for manifest in link.manifests)
+
+    agent = work(CLIENTS[client](link))
+    link.wait(COLD)
+    agent.say("Go on.")
+    assert link.send(*agent.request())[0] in (400, 404)
+    assert link.send(*agent.request())[0] == 200
+
+
+def test_a_script_whose_history_the_server_holds_is_never_given_an_error(link):
+    assert not trimmed(come_back(work(Agent(link, cli=False, held=True)), COLD))
+
+
+@pytest.mark.parametrize(
+    ("client", "seconds", "trims"),
+    [
+        (lambda link: ClaudeCode(link, login=True), HOUR - 60, False),
+        (lambda link: ClaudeCode(link, login=True), HOUR + 60, True),
+        (lambda link: ClaudeCode(link), 14 * 60, False),
+        (lambda link: ClaudeCode(link), 16 * 60, True),
+        (lambda link: Codex(link), 29 * 60, False),
+        (lambda link: Codex(link), 31 * 60, True),
+    ],
+)
+def test_the_cache_has_to_have_expired_and_the_pause_to_be_long(link, client, seconds, trims):
+    link.restart(refresh=False)
+    assert bool(trimmed(come_back(work(client(link)), seconds))) == trims
+
+
+def test_each_request_renews_the_cache_also_one_of_a_fork_or_a_chore(link):
+    agent = work(ClaudeCode(link, login=True))
+    for request_class in ("main", "auxiliary"):
+        other = agent.fork()
+        other.headers["x-claude-code-request-class"] = request_class
+        come_back(other, HOUR - 60)
+    assert not trimmed(come_back(agent, HOUR - 60))
+    assert link.manifest.cache is CacheState.WARM
+
+
+def test_a_cache_that_refreshes_have_kept_is_not_trimmed(link):
+    received = come_back(work(ClaudeCode(link)), 17 * 60)
+    assert not trimmed(received) and received.read > received.size * 0.99
+
+
+@pytest.mark.parametrize("change", ["model", "system"])
+def test_when_the_client_loses_the_cache_itself(link, change):
+    agent = work(Codex(link))
+    if change == "model":
+        agent.extra["model"] = "gpt-6.1-sol"
+    else:
+        agent.system += "Be brief."
+    assert trimmed(come_back(agent, 1))
+
+
+def test_a_return_to_a_model_that_is_still_warm_trims_nothing(link):
+    agent = work(Codex(link), files=14)
+    agent.extra["model"] = "gpt-6.1-sol"
+    agent.say("More.")
+    work(agent, files=16, first=14)
+    del agent.extra["model"]
+    assert not trimmed(come_back(agent, 1))
+
+
+@pytest.mark.parametrize(("client", "trims"), [("claude", False), ("codex", True)])
+def test_while_a_call_is_open_only_a_history_without_bound_thinking_is_trimmed(link, provider, client, trims):
+    agent = work(CLIENTS[client](link))
+    agent.say("Run it.")
+    agent.run("sleep 4000", "")
+    link.wait(COLD)
+    agent.step()
+    assert bool(trimmed(provider.last)) == trims
+
+
+@pytest.mark.parametrize("settings", [{"trim": False}, {"profile": "lossless"}, {"paused": True}])
+def test_the_ways_to_turn_it_off(link, settings):
+    agent = work(ClaudeCode(link, login=True))
+    link.restart(**settings)
+    assert not trimmed(come_back(agent, COLD))
+
+
+def test_no_trim_where_too_little_would_go_or_thinking_cannot(link):
+    assert not trimmed(come_back(work(Codex(link), files=16), COLD))
+    assert not trimmed(come_back(work(Agent(link, GEMINI)), 48 * HOUR))
+
+
+def test_the_newest_tokens_are_spared_however_many_results_they_are(link):
+    agent = work(Codex(link), files=20)
+    agent.say("More.")
+    for number in range(60):
+        agent.run(f"cat s{number}.py", source(100 + number, 20))
+    agent.step()
+    received = come_back(agent, COLD)
+    whole = received.results[max(trimmed(received)) + 1 :]
+    assert len(whole) > 40 and 28_000 < sum(map(tokens.count, whole)) < 36_000
+
+
+def test_what_is_spared(link):
+    link.restart(exclude=["mcp__vault__*"])
+    agent = ClaudeCode(link, login=True)
+    agent.tools += ["Skill", "AskUserQuestion", "mcp__vault__get", "Edit"]
+    spared = [
+        ("Skill", {"skill": "deploy"}, module(90)),
+        ("AskUserQuestion", {}, module(91)),
+        ("mcp__vault__get", {}, module(92)),
+        ("Read", {"file_path": "/shop/AGENTS.md"}, module(93)),
+        ("Read", {"file_path": "/shop/cart.py"}, module(94)),
+        ("Bash", {"command": "cat x.py"}, module(95) + "<system-reminder>Do not push.</system-reminder>"),
+    ]
+    for name, arguments, output in spared:
+        agent.step(Turn(calls=[(name, arguments)]), outputs=[output])
+    work(agent)
+    agent.say(module(96))
+    agent.step(Turn(calls=[("Edit", {"file_path": "cart.py", "new_string": module(97)})]))
+    agent.step(Turn("Edited."))
+    written = [part for part in link.provider.last.parts if part.kind in ("user", "call")]
+    received = come_back(agent, COLD)
+    assert min(trimmed(received)) == len(spared)
+    assert [part for part in received.parts if part.kind in ("user", "call")][:-1] == written
+
+
+def test_a_back_reference_whose_target_goes_is_expanded_or_goes_too(link, provider):
+    agent = ClaudeCode(link, login=True)
+    agent.run("cat a.py", module(98))
+    agent.run("cat b.py", module(99))
+    agent.run("cat ./a.py", module(98))
+    work(agent)
+    agent.say("Again.")
+    agent.run("cat copy.py", module(99))
+    agent.step()
+    assert max(len(provider.last.results[n]) for n in (2, -1)) < 500
+    received = come_back(agent, COLD)
+    assert {0, 1, 2} <= set(trimmed(received)) and received.results[-1] == module(99)
+
+
+def test_a_second_trim_adds_to_the_first_and_thinking_stays_out(link, provider):
+    agent = work(ClaudeCode(link, login=True))
+    first = come_back(agent, COLD)
+    agent.say("More.")
+    work(agent, files=10, first=30)
+    assert len(thinking(provider.last)) == 11
+    second = come_back(agent, COLD)
+    assert trimmed(second) == list(range(28)) and not thinking(second)
+    assert second.results[:18] == first.results[:18]
+    assert len(link.exchange.changes()) == 10
+
+
+def test_a_fork_from_before_the_trim_keeps_its_history(link, provider):
+    agent = work(ClaudeCode(link, login=True))
+    earlier = agent.fork()
+    come_back(agent, 0, Turn("Later."))
+    assert trimmed(come_back(agent, COLD))
+    assert not trimmed(come_back(earlier, 0))
+
+
+@pytest.mark.parametrize("ending", ["overloaded", "never recorded"])
+def test_a_trim_is_in_the_ledger_before_it_is_sent(link, provider, ending):
+    agent = work(ClaudeCode(link, login=True))
+    link.wait(COLD)
+    agent.say("Go on.")
+    if ending == "overloaded":
+        with pytest.raises(Rejected):
+            agent.step(Turn(status=529))
+    else:
+        link.engine.finish = lambda *_: None
+        agent.run("ls", "a.py")
+    cut = provider.last
+    link.restart(trim=False)
+    agent.step()
+    assert trimmed(cut) and provider.last.extends(cut)
+
+
+@every_client
+def test_a_trim_that_the_provider_refuses_is_withdrawn(link, provider, client):
+    agent = work(CLIENTS[client](link))
+    before = provider.last
+    with pytest.raises(Rejected):
+        come_back(agent, COLD, Turn(status=400))
+    assert trimmed(provider.last)
+    agent.run("ls", "a.py")
+    agent.step()
+    assert provider.last.extends(before)
+
+
+def test_hidden_rounds_lose_their_thinking_with_the_rest(link, provider):
+    agent = Agent(link, cli=False)
+    agent.run("pytest", build_log())
+    agent.retrieve()
+    agent.say("Read.")
+    received = come_back(work(agent), COLD)
+    assert trimmed(received) and build_log() in received.results and not thinking(received)
+
+
+def test_a_turn_of_nothing_but_thinking_goes_whole(link):
+    agent = ClaudeCode(link, login=True)
+    agent.step(Turn())
+    agent.say("Well?")
+    assert not thinking(come_back(work(agent), COLD))
+
+
+def test_a_trimmed_result_that_survives_compaction_stays_a_note(link, provider):
+    agent = work(Codex(link))
+    note = come_back(agent, COLD, Turn("Fine.")).results[0]
+    agent.run("ls", "a.py")
+    agent.step(Turn("Listed."))
+    agent.history = [Part("user", "Summary."), *agent.history[1:4], *agent.history[-5:]]
+    assert come_back(agent, 0).results[0] == note
+
+
+def test_back_references_are_expanded_when_the_client_turns_on_clearing(link, provider):
+    agent = ClaudeCode(link)
+    agent.run("cat a.py", module(1))
+    agent.run("ls", "a.py")
+    agent.run("cat ./a.py", module(1))
+    agent.step()
+    assert provider.last.results[-1] != module(1)
+    agent.extra["context_management"] = {"edits": [{"type": "clear_tool_uses_20250919"}]}
+    expanded = come_back(agent, 0)
+    assert expanded.results[-1] == module(1)
+    del agent.extra["context_management"]
+    assert come_back(agent, 0).extends(expanded)
+
+
+@pytest.mark.parametrize("client", CLIENTS)
+def test_deep_edits_trim_a_warm_cache_once_that_should_repay(link, provider, client):
+    def bill(**settings):
+        link.restart(**settings)
+        provider.forget_cache()
+        before = provider.bill
+        agent = work(CLIENTS[client](link), files=40)
+        for turn in range(70):
+            come_back(agent, 1, Turn(f"Step {turn}."))
+        return provider.bill - before
+
+    plain = bill()
+    assert not trimmed(provider.last)
+    assert bill(deep_edits=True) < 0.95 * plain
+    (verdict,) = [manifest.trim for manifest in link.manifests if manifest.trim][:1]
+    assert verdict.cause is TrimCause.REPAYS and verdict.alive == 1 and verdict.gain > 0
+    assert not provider.refusals
+
+
+def test_the_users_number_of_further_reads_wins_over_the_estimate(link, provider):
+    link.restart(deep_edits=True, deep_reads=1000)
+    work(Codex(link), files=20)
+    assert trimmed(provider.last)
+
+
+def test_a_result_with_half_a_character_is_not_trimmed(link):
+    agent = Codex(link)
+    agent.run("cat odd.py", module(99))
+    agent.history[-1] = replace(agent.history[-1], text=module(99) + "\ud83d")
+    received = come_back(work(agent), COLD)
+    assert trimmed(received)[0] == 1 and not MARKER.search(received.results[0])
