@@ -133,7 +133,7 @@ def run_through(
     launch = Launch.of(command, folder)
     proxy = Proxy(config, launch.network)
     with (
-        _in_thread(proxy, lambda _, exchange: observe(exchange.manifest)) as running,
+        in_thread(proxy, lambda _, exchange: observe(exchange.manifest)) as running,
         tempfile.TemporaryDirectory(dir=files.private_folder()) as scratch,
     ):
         url = variables.proxy_url("", running.port, config.login)
@@ -164,7 +164,8 @@ def log_to_file(name: str) -> logging.Handler:
 
 
 @contextmanager
-def _in_thread(proxy: Proxy, observer: Observer) -> Iterator[Running]:
+def in_thread(proxy: Proxy, observer: Observer) -> Iterator[Running]:
+    """Run a proxy on a free port, in a thread of this process."""
     started: Future[Master] = Future()
     errors = log_to_file("doctor.log")
 

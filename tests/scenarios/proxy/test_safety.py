@@ -84,6 +84,27 @@ def test_planted_credentials_are_in_no_log_store_metric_or_report(server, start_
     assert not [path for path in files if SECRET.encode() in path.read_bytes()]
 
 
+@pytest.mark.parametrize(
+    "request_head",
+    [
+        f"POST /v1/messages HTTP/1.1\r\nx-api-key: sk-\r\n{SECRET}",
+        f"POST /v1beta/models/g:generateContent?key={SECRET} x HTTP/1.1",
+        f"POST /v1/messages HTTP/1.1\r\nx-api-key {SECRET}: x",
+        f"POST /v1/messages HTTP/1.1\r\ncontent-length: {SECRET}",
+        f"POST /v1/messages HTTP/1.1\r\ntransfer-encoding: chunked\r\n\r\n{SECRET}",
+    ],
+)
+def test_a_malformed_request_puts_nothing_of_itself_in_the_log(server, proxy, request_head):
+    before = len(proxy.log)
+    link = Https(server, proxy)
+    link.connect()
+    link.connection.connect()
+    link.connection.sock.sendall(f"{request_head}\r\nHost: localhost\r\n\r\n".encode())
+    eventually(lambda: "[left out]" in proxy.log[before:])
+    link.close()
+    assert SECRET not in proxy.log[before:]
+
+
 def test_bodies_past_a_limit_pass_through_unedited_under_a_memory_cap(server, start_proxy, provider, monkeypatch):
     proxy, arrived = start_proxy(), []
     Agent(link := Https(server, proxy)).step()

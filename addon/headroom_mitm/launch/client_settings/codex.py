@@ -9,7 +9,6 @@ from fnmatch import fnmatch
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
 from headroom_mitm import options
 from headroom_mitm.clients import CODEX
@@ -69,7 +68,7 @@ def for_run(
     if uses_daemon(arguments):
         return list(arguments), ours
     hidden = list(ours)
-    if any(urlsplit(own.get(name, "")).password for name in ours if name.lower().endswith("_proxy")):
+    if any("@" in own.get(name, "") for name in ours if name.lower().endswith("_proxy")):
         # Other users can read a command line. So commands keep our proxy, which goes on through the user's.
         hidden = [RUNS_PROXY]
     # An override replaces a list in the files, so it has to repeat what they exclude.

@@ -63,10 +63,13 @@ class Lines:
 
 
 class TomlDocument:
+    """TOML, through a library that keeps its layout."""
+
     def __init__(self, text: str) -> None:
         import tomlkit  # Only `install` and `uninstall` need it.
 
         self._root = tomlkit.parse(text)
+        self._inline_table = tomlkit.inline_table
 
     @property
     def text(self) -> str:
@@ -78,13 +81,19 @@ class TomlDocument:
     def set(self, keys: Keys, value: Any) -> None:
         table = nested(self._root, keys[:-1])
         present = table.get(keys[-1])
-        if not (isinstance(present, list) and isinstance(value, list)):
+        if isinstance(present, list) and isinstance(value, list):
+            # An array is changed item by item, which keeps its layout and its comments.
+            for item in [item for item in present if item not in value]:
+                del present[present.index(item)]
+            present.extend(item for item in value if item not in present)
+        elif value == {} and len(keys) > 1:
+            table[keys[-1]] = self._inline_table()
+        elif value == {}:
+            table[keys[-1]] = {}
+            # A blank line before its header would be read back as part of the user's last table, and stay for good.
+            table[keys[-1]].trivia.indent = ""
+        else:
             table[keys[-1]] = value
-            return
-        # An array is changed item by item, which keeps its layout and its comments.
-        for item in [item for item in present if item not in value]:
-            del present[present.index(item)]
-        present.extend(item for item in value if item not in present)
 
     def delete(self, keys: Keys) -> None:
         del nested(self._root, keys[:-1])[keys[-1]]
