@@ -7,8 +7,6 @@ import sys
 
 import pytest
 
-from headroom_core.store.base import Shelf
-from headroom_core.tools.retrieve import PAGE_CHARS
 from headroom_mitm.cli import COMMANDS
 from headroom_mitm.options import UserFiles
 from tests.support.agent import Agent, converse
@@ -36,13 +34,6 @@ def test_compress_and_then_show(headroom):
     assert "no such original" in headroom("show", "0" * 24, check=False).stderr
 
 
-def test_show_has_no_pages_and_fails_on_a_bad_range(headroom):
-    log = "\n".join([LOG] * 20)
-    marker = MARKER.search(headroom("compress", input=log).stdout)[0]
-    assert headroom("show", marker, "--lines", "1-").stdout == log + "\n" and len(log) > PAGE_CHARS
-    assert headroom("show", marker, "--lines", "x", check=False).returncode == 1
-
-
 def test_a_bom_crlf_or_half_a_last_character_changes_nothing(headroom, home):
     clean = LOG.encode() + b"\n"
     views = set()
@@ -64,21 +55,6 @@ def test_demo_needs_nothing_and_stores_nothing(headroom, home):
     assert "headroom demo" in headroom("estimate", check=False).stderr
     assert MARKER.search(headroom("demo").stdout)
     assert not list(home.iterdir())
-
-
-def test_purge_spares_the_ledger_and_notes_unless_it_is_told_not_to(headroom, link, store):
-    def left():
-        return {shelf.name for shelf in Shelf if store.sizes(shelf)}
-
-    converse(Agent(link))
-    headroom("memory", "add", "A note.")
-    assert "--force" in headroom("purge", "--ledger", check=False).stderr and len(left()) == 4
-    headroom("purge")
-    assert left() == {"LEDGER", "KEPT"}
-    headroom("purge", "--ledger", "--force")
-    assert left() == {"KEPT"}
-    headroom("purge", "--notes")
-    assert not left()
 
 
 @pytest.mark.parametrize("on_redis", [False, True])

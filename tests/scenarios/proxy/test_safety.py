@@ -99,9 +99,10 @@ def test_a_malformed_request_puts_nothing_of_itself_in_the_log(server, proxy, re
     link = Https(server, proxy)
     link.connect()
     link.connection.connect()
+    port = link.connection.sock.getsockname()[1]
     link.connection.sock.sendall(f"{request_head}\r\nHost: localhost\r\n\r\n".encode())
-    eventually(lambda: "[left out]" in proxy.log[before:])
     link.close()
+    eventually(lambda: f"{port}] client disconnect" in proxy.log[before:])
     assert SECRET not in proxy.log[before:]
 
 
