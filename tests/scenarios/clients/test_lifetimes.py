@@ -120,7 +120,9 @@ def user(programs, server, provider, home):
     (shop / "build.log").write_text(build_log())
     (home / ".codex/auth.json").write_text('{"auth_mode": "apikey", "OPENAI_API_KEY": "sk-dummy"}')
     (home / ".codex/config.toml").write_text(CODEX_CONFIG.format(shop))
-    (home / ".claude/settings.json").write_text('{\n    "permissions": {"allow": ["Bash"]}\n}\n')
+    (home / ".claude/settings.json").write_text(
+        '{\n    "permissions": {"defaultMode": "default", "allow": ["Bash"]}\n}\n'
+    )
     onboarded = {"hasCompletedOnboarding": True, "projects": {str(shop): {"hasTrustDialogAccepted": True}}}
     (home / ".claude.json").write_text(json.dumps(onboarded))
     return User(programs, server, home)
@@ -179,7 +181,9 @@ def test_after_install_plain_clients_are_shortened_and_after_uninstall_all_is_as
         assert not user.was_shortened() and "2 requests" in told and user.commands_network() == own
 
     assert "Codex's daemon (process" in user.types("headroom", "uninstall")
-    assert [path.read_bytes() for path in settings] == before and not (home / ".codex/.env").exists()
+    assert settings[0].read_bytes() == before[0] and not (home / ".codex/.env").exists()
+    # Codex has meanwhile added a table of its own.
+    assert settings[1].read_bytes().partition(b"[tui]")[0] == before[1] and "PROXY" not in settings[1].read_text()
     user.types("claude", "-p", "Fourth.")
     assert not user.was_shortened()
     user.talks_to("codex", "Fifth.")
