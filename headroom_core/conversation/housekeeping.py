@@ -6,9 +6,10 @@ meanwhile, so a conversation that has been resumed in between is spared.
 
 import math
 import secrets
+import threading
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import batched, chain
 
@@ -24,29 +25,28 @@ USAGE_SHARE = 0.25
 IN_USE_S = 3600
 OVERDRAFT = 2
 """What was used in the last `IN_USE_S` is evicted only from a store of so many times its cap."""
-CLAIM_S = 300
-"""For at most this long, the other proxies leave eviction to one that has begun it."""
+CLAIM_RENEWAL_S = 1
+CLAIM_LAPSES_S = 10
 CONVERSATION_SHELVES = (Shelf.LEDGER, Shelf.ORIGINALS)
 
 type _Choice = Callable[[Sequence[Record]], Sequence[Record]]
 """Picks from a page of records those that are to go."""
 
 
-def keep_under(store: Store, cap: int, now: float) -> None:
-    """Erase what has expired, and evict if the store still holds more than `cap` bytes. Notes are never evicted."""
+def keep_under(store: Store, cap: int, now: float) -> bool:
+    """Erase what has expired, and evict if the store still holds more than `cap` bytes. Notes are never evicted.
+
+    Returns False if it has read the whole store and found nothing more that may go.
+    """
     store.tidy()
-    if store.used() <= cap:
-        return
-    claim = keys.eviction(int(now // CLAIM_S))
-    ours = {claim: secrets.token_bytes(8)}
-    with suppress(StoreError):  # A store that is too full to take the claim needs the eviction all the more.
-        if store.write(add=ours) != ours:
-            return
-    while _evict(store, cap, now):  # Pages that are left partly empty may call for a second round.
-        if store.used() <= cap:
-            store.delete([claim])  # Otherwise it stays, so that nobody reads the store again at once for nothing.
-            break
-    store.tidy()
+    if store.used() <= cap or not _claim(store, now):
+        return True
+    with _keeping_claim(store):
+        while store.used() > cap:  # Pages that are left partly empty may call for a second round.
+            if not _evict(store, cap, now):
+                break
+        store.tidy()
+    return store.used() <= cap
 
 
 def purge(store: Store, prefixes: Sequence[str], now: float, older_than_s: float | None = None) -> dict[str, int]:
@@ -57,6 +57,37 @@ def purge(store: Store, prefixes: Sequence[str], now: float, older_than_s: float
     deleted = {prefix: _delete(store, store.records(prefix), choose) for prefix in prefixes}
     store.tidy()
     return deleted
+
+
+def _claim(store: Store, now: float) -> bool:
+    """Whether this proxy is the one to evict."""
+    if any(claim.written < now - CLAIM_LAPSES_S for claim in store.describe([keys.EVICTION])):
+        store.delete([keys.EVICTION])
+    elif store.get([keys.EVICTION]):
+        return False  # To try would renew it.
+    ours = {keys.EVICTION: secrets.token_bytes(8)}
+    try:
+        return store.write(add=ours) == ours
+    except StoreError:
+        return True  # A store that is too full to take the claim needs the eviction all the more.
+
+
+@contextmanager
+def _keeping_claim(store: Store) -> Iterator[None]:
+    """Renew the claim until the block ends. That of a proxy which is killed thus soon lapses."""
+    ended = threading.Event()
+
+    def renew() -> None:
+        while not ended.wait(CLAIM_RENEWAL_S):
+            with suppress(StoreError):
+                store.renew([keys.EVICTION])
+
+    threading.Thread(target=renew, daemon=True).start()
+    try:
+        yield
+    finally:
+        ended.set()
+        store.delete([keys.EVICTION])
 
 
 def _evict(store: Store, cap: int, now: float) -> int:

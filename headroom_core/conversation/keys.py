@@ -14,6 +14,8 @@ PAUSED = f"{Shelf.KEPT}paused"
 NOTES = f"{Shelf.KEPT}note/"
 USAGE = f"{Shelf.USAGE}"
 REFUSALS = f"{Shelf.LEDGER}refusals/"
+EVICTION = f"{Shelf.LEDGER}eviction"
+"""Exists while a proxy is evicting, so that the others do not."""
 ANCHORS = f"{Shelf.LEDGER}anchor/"
 SESSIONS = f"{Shelf.LEDGER}session/"
 LOOSE_CHECKPOINTS = f"{Shelf.LEDGER}ancestor/"
@@ -92,11 +94,6 @@ def failures(*subject: object) -> str:
 def refusals(*whose: object) -> str:
     """What a provider has refused to take from us, for one kind of client."""
     return f"{REFUSALS}{fingerprint(*whose)}"
-
-
-def eviction(period: int) -> str:
-    """Exists while a proxy is evicting, if it began in this period of time."""
-    return f"{Shelf.LEDGER}eviction/{period}"
 
 
 def usage_from(at: float) -> str:

@@ -18,7 +18,7 @@ from headroom_core.store.base import FORMAT, PAGE, BadStore, Record, Store, Stor
 NAMESPACE = "headroom:"
 FORMAT_KEY = f"{NAMESPACE}format"
 TIMEOUT_S = 0.5
-KEY_BYTES = 100
+KEY_BYTES = 150
 """About what Redis needs for a key, beyond its text and its value."""
 KEYS_PER_SCAN = 2000
 NO_KEY = -2

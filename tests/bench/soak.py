@@ -24,10 +24,9 @@ from tests.support.processes import BIN, Mitmproxy, Redis, bare_environment
 from tests.support.provider import MARKER, Provider, Turn, retrieve
 from tests.support.server import Server
 
-SECONDS = 100
-"""Long enough for two purges, and for every proxy to look at the cap."""
-PURGE_EVERY_S = 60
-CAP_MB = 100
+PURGES_AT_S = (15, 75)
+SECONDS = 90
+CAP_MB = 50
 OLD_TURNS = 100
 """The length of each of the conversations that fill the store."""
 CONVERSATIONS = 50
@@ -178,10 +177,9 @@ def _fill(store):
 def _purge_every_minute(home, url):
     """Returns how often it has purged, once the time is up."""
     began = time.monotonic()
-    moments = range(PURGE_EVERY_S // 2, SECONDS, PURGE_EVERY_S)
-    for moment in moments:
+    for moment in PURGES_AT_S:
         time.sleep(max(began + moment - time.monotonic(), 0))
         command = [BIN / "headroom", "purge", "--store", url]
         subprocess.run(command, env=bare_environment(home), check=True, stdout=subprocess.DEVNULL)
     time.sleep(max(began + SECONDS - time.monotonic(), 0))
-    return len(moments)
+    return len(PURGES_AT_S)

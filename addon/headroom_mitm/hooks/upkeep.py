@@ -17,7 +17,8 @@ logger = logging.getLogger(__name__)
 
 CATCH_UP_S = 1
 RETRY_S = 0.1
-HOUSEKEEPING_S = 60
+HOUSEKEEPING_S = 30
+AFTER_VAIN_EVICTION_S = 300
 
 
 async def keep_up(store: ResilientStore, store_limit: Callable[[], int]) -> None:
@@ -49,9 +50,11 @@ def _finish_writes(store: ResilientStore, stopped: threading.Event) -> None:
 def _keep_house(store: Store, limit: Callable[[], int], stopped: threading.Event) -> None:
     """Keep the store under its cap. A failure here does not take it for down, as requests may still get through."""
     while not stopped.is_set():
+        rest_s = HOUSEKEEPING_S
         with contained("The store may be over its cap."):
             try:
-                housekeeping.keep_under(store, limit(), time.time())
+                if not housekeeping.keep_under(store, limit(), time.time()):
+                    rest_s = AFTER_VAIN_EVICTION_S
             except StoreError as error:
                 logger.debug("Housekeeping is put off. %s", error)
-        stopped.wait(HOUSEKEEPING_S)
+        stopped.wait(rest_s)

@@ -15,6 +15,7 @@ from tests.support.agent import Agent
 from tests.support.dialects import ANTHROPIC, RESPONSES
 from tests.support.links import InProcess
 from tests.support.outputs import build_log
+from tests.support.processes import eventually
 from tests.support.provider import MARKER
 
 MB = 1 << 20
@@ -54,9 +55,7 @@ def begun(link, seed, dialect=ANTHROPIC):
 
 
 def keep_under(store, megabytes):
-    now = time.time()
-    housekeeping.keep_under(store, int(megabytes * MB), now)
-    store.delete([keys.eviction(int(now // housekeeping.CLAIM_S))])
+    return housekeeping.keep_under(store, int(megabytes * MB), time.time())
 
 
 def test_under_its_cap_nothing_goes(store):
@@ -171,15 +170,28 @@ def test_a_conversation_that_is_resumed_during_the_eviction_is_spared(store, lin
     assert MARKER.search(link.provider.last.results[0])
 
 
-def test_only_one_proxy_evicts_at_a_time(store):
+def test_eviction_is_left_to_the_proxy_that_has_begun_it_unless_that_has_died(store):
     kept = heavy(store, 3)
     age(store, DAY)
-    now = time.time()
-    store.write(put={keys.eviction(int(now // housekeeping.CLAIM_S)): b"another"})
-    housekeeping.keep_under(store, MB, now)
+    store.write(put={keys.EVICTION: b"another"})
+    keep_under(store, 1)
     assert held(store) > kept
-    housekeeping.keep_under(store, MB, now + housekeeping.CLAIM_S)
-    assert not held(store) & kept
+    age(store, housekeeping.CLAIM_LAPSES_S + 1)
+    keep_under(store, 1)
+    assert not held(store)
+
+
+@only_sqlite
+def test_a_long_eviction_keeps_its_claim(store, monkeypatch):
+    def evict_slowly(*_):
+        (first,) = store.describe([keys.EVICTION])
+        eventually(lambda: store.describe([keys.EVICTION])[0].written > first.written)
+
+    monkeypatch.setattr(housekeeping, "CLAIM_RENEWAL_S", 0.01)
+    monkeypatch.setattr(housekeeping, "_evict", evict_slowly)
+    kept = heavy(store, 3)
+    assert not keep_under(store, 1)
+    assert held(store) == kept
 
 
 @pytest.mark.parametrize("store", ["redis"], indirect=True)

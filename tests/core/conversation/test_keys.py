@@ -34,7 +34,7 @@ def test_a_grant_names_its_original_and_its_scope():
 
 def test_no_other_key_is_taken_for_a_conversation_s():
     others = [keys.anchor(1), keys.new_checkpoint(""), keys.grant(ID, HASH), keys.resumed_by(ID), keys.failures(1)]
-    others += [keys.refusals(1), keys.eviction(1), keys.original(HASH), keys.new_usage(1), keys.notes_of("shop")]
+    others += [keys.refusals(1), keys.EVICTION, keys.original(HASH), keys.new_usage(1), keys.notes_of("shop")]
     assert not any(map(keys.conversation_in, others))
 
 
