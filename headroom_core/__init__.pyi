@@ -1,3 +1,4 @@
+from .cache.model import missed_tokens as missed_tokens
 from .conversation import keys as keys
 from .conversation.usage_records import manifests as manifests
 from .engine import Engine as Engine
@@ -15,9 +16,11 @@ from .store.base import BadStore as BadStore
 from .store.base import StoreError as StoreError
 from .tools.hidden_rounds import JoinedResponse as JoinedResponse
 from .tools.hidden_rounds import RoundFailed as RoundFailed
+from .usage.manifest import Manifest as Manifest
 from .wire import frames as frames
 from .wire import route_of as route_of
 from .wire import wire_for as wire_for
+from .wire.errors import OBJECTIONS as OBJECTIONS
 from .wire.shape import Wire as Wire
 from .wire.spans import Unreadable as Unreadable
 from .wire.spans import loads as loads

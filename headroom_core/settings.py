@@ -30,6 +30,7 @@ class Settings:
     trim: bool = _option(True, "Replace old results with markers when the cache is lost anyway.")
     deep_edits: bool = _option(False, "Trim while the cache is warm too, when that should repay the lost cache.")
     deep_reads: int = _option(0, "How many further requests a deep edit is expected to serve; 0 to estimate it.")
+    rehearsal: bool = _option(False, "Trim and refresh at the first chance, at a loss. `doctor --live` sets it.")
     memory: MemoryMode = _option("off", "How saved notes reach the model.", ("off", "tail", "tool"))
     memory_tokens: int = _option(400, "The most that recalled notes may add to one turn.")
     project: str = _option("", "The folder or name that notes belong to. By default, the client's folder.")

@@ -6,6 +6,7 @@ from contextlib import closing
 import pytest
 
 from headroom_core.store import open_store
+from tests.support.background import stop_proxies
 from tests.support.links import InProcess
 from tests.support.processes import BIN, Mitmproxy, Redis, bare_environment
 from tests.support.provider import Provider
@@ -18,7 +19,8 @@ def home(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
     for name in [name for name in os.environ if name.startswith("XDG_") or name.lower().endswith("_proxy")]:
         monkeypatch.delenv(name)
-    return tmp_path
+    yield tmp_path
+    stop_proxies(tmp_path)
 
 
 @pytest.fixture

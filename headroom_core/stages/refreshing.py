@@ -28,6 +28,7 @@ from headroom_core.wire.shape import Wire
 from headroom_core.wire.splice import splice
 
 REMEMBERED_SESSIONS = 256
+REHEARSAL_DELAY_S = 2
 
 
 @dataclass(frozen=True)
@@ -49,11 +50,8 @@ class Refresh:
     awaited: Awaited
     trims_later: bool
     expires_at: float
+    due_at: float
     number: int = 1
-
-    @property
-    def due_at(self) -> float:
-        return self.expires_at - LEAD_S
 
 
 def owner_of(client: Client, conversation: str) -> str:
@@ -81,7 +79,11 @@ class Refreshing:
         may_go_on = client.attended or (outcome.checkpoint.has_follow_ups and not client.subagent)
         tokens = manifest.usage[0].input - manifest.usage[0].uncached
         lifetime = admitted.cache.lifetime
-        if not (outcome.open_calls or may_go_on) or tokens < MIN_TOKENS or lifetime.seconds - LEAD_S > MAX_PAUSE_S:
+        expires_at = model.lease_from(admitted.now, lifetime).expires_at
+        due_at = expires_at - LEAD_S
+        if admitted.settings.rehearsal:
+            due_at = admitted.now + REHEARSAL_DELAY_S
+        elif not (outcome.open_calls or may_go_on) or tokens < MIN_TOKENS or due_at - admitted.now > MAX_PAUSE_S:
             return None
         return Refresh(
             owner=owner_of(client, admitted.conversation.id),
@@ -95,7 +97,8 @@ class Refreshing:
             spent=outcome.checkpoint.spent,
             awaited=Awaited.TOOL if outcome.open_calls else Awaited.USER,
             trims_later=not outcome.open_calls and trimming.is_possible(admitted),
-            expires_at=model.lease_from(admitted.now, lifetime).expires_at,
+            expires_at=expires_at,
+            due_at=due_at,
         )
 
     def body_if_wanted(self, refresh: Refresh, settings: Settings, now: float) -> bytes | None:
@@ -115,7 +118,7 @@ class Refreshing:
             spent=refresh.spent,
             trims_later=refresh.trims_later,
         )
-        if not worthwhile:
+        if not (worthwhile or (settings.rehearsal and refresh.number == 1)):
             return None
         edits = refresh.wire.refresh(read_envelope(refresh.wire, refresh.route, refresh.sent))
         return splice(refresh.sent, edits) if edits else None
@@ -141,7 +144,7 @@ class Refreshing:
         if not hit:
             return outcome, None
         expires_at = model.lease_from(manifest.at, lifetime).expires_at
-        return outcome, replace(refresh, expires_at=expires_at, number=refresh.number + 1)
+        return outcome, replace(refresh, expires_at=expires_at, due_at=expires_at - LEAD_S, number=refresh.number + 1)
 
     def _awaited(self, refresh: Refresh, now: float) -> Awaited:
         seen_at = self._subagent_seen_at.get(refresh.session) or 0.0

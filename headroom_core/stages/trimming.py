@@ -33,7 +33,7 @@ def needs_whole_history(seen_results: SeenResults, admitted: Admitted, forms: Fo
     if not cause or (cause is TrimCause.REPAYS and turns_since_whole < TURNS_BETWEEN_RESENDS):
         return False
     going = _results_to_go(seen_results, admitted, forms, cause)
-    return trim.passes(_verdict(admitted, trim.chars_saved(going), cause))
+    return _passes(_verdict(admitted, trim.chars_saved(going), cause))
 
 
 def decide(seen_results: SeenResults, admitted: Admitted, forms: Forms) -> dict[str, Entry]:
@@ -47,7 +47,7 @@ def decide(seen_results: SeenResults, admitted: Admitted, forms: Forms) -> dict[
         candidates = _results_to_go(seen_results, admitted, forms, cause)
         going = [seen for seen in candidates if _can_go(admitted, by_key[seen.key])]
         verdict = _verdict(admitted, trim.chars_saved(going) - _growth(forms, going), cause)
-        if going and trim.passes(verdict):
+        if going and _passes(verdict):
             notes = {by_key[seen.key].slot.key: _note(seen, by_key[seen.key]) for seen in going}
             entries = {slot_key + replay.TRIMMED: note for slot_key, note in notes.items()}
             return entries | {key: _trim_entry(admitted, forms, verdict, results=list(notes))}
@@ -61,6 +61,8 @@ def _cause(admitted: Admitted) -> TrimCause | None:
     """Why a trim may be made now, if one may."""
     if admitted.settings.trim and trim.is_free(admitted.cache):
         cause = TrimCause.COLD
+    elif admitted.settings.trim and admitted.settings.rehearsal and admitted.request.is_users_turn:
+        cause = TrimCause.REHEARSAL
     elif admitted.settings.deep_edits and admitted.cache.tokens:
         cause = TrimCause.REPAYS
     else:
@@ -84,6 +86,8 @@ def _may_change_history(admitted: Admitted) -> bool:
 def _results_to_go(seen_results: SeenResults, admitted: Admitted, forms: Forms, cause: TrimCause) -> list[Seen]:
     request = admitted.request
     results = earlier_results(seen_results, admitted, forms)
+    if cause is TrimCause.REHEARSAL:
+        return results
     old = trim.old_results(results, admitted.checkpoint.milestones, admitted.cache.tokens, request.wire.tokens_per_byte)
     if not trim.passes(_verdict(admitted, trim.chars_saved(old), cause)):
         return []  # Not even if all of them went, so their calls need not be looked at.
@@ -119,6 +123,10 @@ def _verdict(admitted: Admitted, chars: int, cause: TrimCause) -> TrimVerdict:
     saved = round(chars * request.wire.tokens_per_byte) + _thinking_tokens(admitted)
     turns = request.history.live.number - admitted.checkpoint.trimmed_turn
     return trim.verdict_on(saved, admitted.cache, admitted.settings.deep_reads or trim.expected_reads(turns), cause)
+
+
+def _passes(verdict: TrimVerdict) -> bool:
+    return verdict.cause is TrimCause.REHEARSAL or trim.passes(verdict)
 
 
 def _thinking_tokens(admitted: Admitted) -> int:

@@ -66,6 +66,7 @@ class TrimCause(StrEnum):
 
     REPAYS = "it should repay the lost cache"
     COLD = "the cache was lost anyway"
+    REHEARSAL = "this is a rehearsal"
     CLEARING = "the server may now clear what back-references point at"
 
 

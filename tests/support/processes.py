@@ -59,7 +59,7 @@ class Process:
 
 
 class Mitmproxy(Process):
-    def __init__(self, home, server, *arguments, addon=True, program="mitmdump", trusts=None, **options):
+    def __init__(self, home, server, *arguments, addon=True, program="mitmdump", trusts=None, script=None, **options):
         """Keyword arguments are `headroom_*` options."""
         self.port = free_port()
         self.url, self.ca_file = f"http://127.0.0.1:{self.port}", home / ".mitmproxy/mitmproxy-ca-cert.pem"
@@ -72,7 +72,7 @@ class Mitmproxy(Process):
             f"ssl_verify_upstream_trusted_ca={trusts or server.ca_file}",
         ]
         if addon:
-            command += ["-s", ROOT / "headroom_addon.py"]
+            command += ["-s", script or ROOT / "headroom_addon.py"]
             for name, value in ({"hosts": f"localhost:{server.port}"} | options).items():
                 command += ["--set", f"headroom_{name}={value}"]
         else:

@@ -1,58 +1,120 @@
-"""`doctor --live`: one tiny conversation with the user's own client and account."""
+"""`doctor --live`: one tiny conversation with the user's own client and account, which tries all that we add."""
 
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import click
 
-from headroom_core.cache.model import missed_tokens
-from headroom_core.usage.manifest import Manifest
-from headroom_mitm.cli.common import Config
-from headroom_mitm.cli.connect import run_through
+from headroom_core import OBJECTIONS, Manifest, missed_tokens
+from headroom_mitm.config import Choice, Config
 
-# The second step makes the client resend the first result, which is when its edit has to be replayed.
-PROMPT = "Run `cat build.log` in the shell. Then, as a separate step, run `echo checked`. Then say what failed."
-COMMANDS = {
-    "claude": ["claude", "-p", PROMPT, "--allowedTools", "Bash(cat build.log),Bash(echo checked)"],
-    "codex": ["codex", "exec", "--skip-git-repo-check", "--sandbox", "read-only", PROMPT],
-    "gemini": [
-        "gemini",
-        "--skip-trust",
-        "--allowed-tools",
-        "run_shell_command(cat),run_shell_command(echo)",
-        "-p",
-        PROMPT,
-    ],
+# The second step makes the client resend the first result, and leaves time for a refresh. The second prompt is
+# trimmed, and its command shows whether the provider takes the thinking that follows a trim.
+FIRST_PROMPT = "Run `cat build.log` in the shell. Then, as a separate step, run `sh pause.sh`. Then say what failed."
+SECOND_PROMPT = "Run `echo checked` in the shell, and then say done."
+FILES = {
+    "build.log": "".join(
+        f"tests/test_sum.py::test_case[{n}] {'FAILED' if n == 77 else 'PASSED'}\n" for n in range(200)
+    ),
+    "pause.sh": "sleep 4\n",
 }
-LOG = "".join(f"tests/test_sum.py::test_case[{n}] {'FAILED' if n == 77 else 'PASSED'}\n" for n in range(200))
+_CLAUDE = ["claude", "--allowedTools", "Bash(cat build.log),Bash(sh pause.sh),Bash(echo checked)", "-p"]
+_CODEX = ["codex", "exec", "--skip-git-repo-check", "--sandbox", "read-only"]
+_GEMINI = ["gemini", "--skip-trust", "--allowed-tools", "run_shell_command(cat),run_shell_command(sh)", "-p"]
+COMMANDS = {
+    "claude": [[*_CLAUDE, FIRST_PROMPT], [*_CLAUDE, "--continue", SECOND_PROMPT]],
+    "codex": [[*_CODEX, FIRST_PROMPT], [*_CODEX, "resume", "--last", SECOND_PROMPT]],
+    "gemini": [[*_GEMINI, FIRST_PROMPT]],
+}
+
+
+class Verdict(NamedTuple):
+    """The result of one check. It has passed neither way if the conversation did not get to it."""
+
+    passed: bool | None
+    text: str
 
 
 def check(config: Config, client: str, *, ask: bool) -> bool:
+    """Hold the conversation and print the verdicts. Returns whether none is a failure."""
+    from headroom_mitm.launch.proxy import run_through  # It loads mitmproxy.
+
     if ask:
-        click.confirm(f"Run {client} on a made-up log? It makes about three requests on your account", abort=True)
+        click.confirm(f"Run {client} on a made-up log? It makes about six requests on your account", abort=True)
+    rehearsing = replace(config, choices={**config.choices, "rehearsal": Choice(True, "doctor --live")})
     manifests: list[Manifest] = []
+    status = 0
     with tempfile.TemporaryDirectory() as folder:
-        (Path(folder) / "build.log").write_text(LOG)
-        status = run_through(config, COMMANDS[client], manifests.append, folder)
-    passed, verdict = judge([manifest for manifest in manifests if manifest.billed], status)
-    click.secho(verdict, fg="green" if passed else "red")
-    return passed
+        for name, text in FILES.items():
+            (Path(folder) / name).write_text(text)
+        for command in COMMANDS[client]:
+            status = status or run_through(rehearsing, command, manifests.append, folder)
+    verdicts = list(judge([manifest for manifest in manifests if manifest.billed], status))
+    for verdict in verdicts:
+        click.secho(verdict.text, fg={True: "green", False: "red", None: None}[verdict.passed])
+    return all(verdict.passed is not False for verdict in verdicts)
 
 
-def judge(manifests: Sequence[Manifest], status: int) -> tuple[bool, str]:
-    if not manifests:
-        return False, f"No request reached the proxy, and the client exited with {status}. Is it signed in?"
-    if refused := [each for each in manifests if each.status in (400, 403) and (each.edited or each.enrolled)]:
-        return False, f"The provider rejected a request that Headroom had edited, with status {refused[0].status}."
-    if not any(each.succeeded and each.edited for each in manifests):
-        return (
-            False,
-            f"Nothing was tested. The last request had status {manifests[-1].status}: {manifests[-1].summary()}.",
-        )
-    if not (replays := [each for each in manifests if each.has_earlier_edits and each.usage]):
-        return False, "The provider accepted the edits. The conversation ended too early to show the cache."
-    read, earlier = replays[-1].usage[0].read, replays[-1].previous_input
-    if not read or missed_tokens(earlier, replays[-1].usage[0]):
-        return False, f"The provider accepted the edits, but read only {read:,} of {earlier:,} tokens from its cache."
-    return True, f"The provider accepted the edits, and read {read:,} of {earlier:,} earlier tokens from its cache."
+def judge(manifests: Sequence[Manifest], status: int) -> Iterator[Verdict]:
+    """What the conversation's manifests show of each thing that we add."""
+    turns = [each for each in manifests if not each.refresh]
+    if not turns:
+        yield Verdict(False, f"No request reached the proxy, and the client exited with {status}. Is it signed in?")
+        return
+    yield _edits(turns)
+    yield _accepted("the retrieval tool in mid-conversation", [each for each in turns if each.declares_late])
+    first_trim = next((position for position, each in enumerate(turns) if each.trim), len(turns))
+    yield _accepted("a trim", turns[first_trim:])
+    yield _refresh([each for each in manifests if each.refresh])
+    yield from _billing(turns)
+
+
+def _edits(turns: Sequence[Manifest]) -> Verdict:
+    for each in turns:
+        if each.status in OBJECTIONS and (each.edited or each.enrolled) and not each.trim:
+            return Verdict(
+                False, f"The provider rejected a request that Headroom had edited, with status {each.status}."
+            )
+    if not any(each.succeeded and each.edited for each in turns):
+        last = turns[-1]
+        return Verdict(False, f"Nothing was tested. The last request had status {last.status}: {last.summary()}.")
+    replay = next((each for each in turns if each.has_earlier_edits and each.usage and not each.trim), None)
+    if not replay:
+        return Verdict(False, "The provider accepted the edits. The conversation ended too early to show the cache.")
+    return _read_from_cache("the edits", replay)
+
+
+def _accepted(what: str, requests: Sequence[Manifest]) -> Verdict:
+    if not requests:
+        return Verdict(None, f"Not tried: {what}. This client, model or set of options does not get it.")
+    if failed := [each for each in requests if not each.succeeded]:
+        return Verdict(False, f"The provider answered {what} with status {failed[0].status}.")
+    return Verdict(True, f"The provider accepted {what}.")
+
+
+def _refresh(refreshes: Sequence[Manifest]) -> Verdict:
+    if not refreshes:
+        return Verdict(None, "Not tried: a refresh. It needs an Anthropic API key, and no message thread.")
+    if not refreshes[-1].usage:
+        return Verdict(False, f"The provider answered a refresh with status {refreshes[-1].status}, and no usage.")
+    return _read_from_cache("a refresh", refreshes[-1])
+
+
+def _read_from_cache(what: str, manifest: Manifest) -> Verdict:
+    usage = manifest.usage[0]
+    counts = f"{usage.read:,} of {manifest.previous_input:,} earlier tokens from its cache"
+    if not usage.read or missed_tokens(manifest.previous_input, usage):
+        return Verdict(False, f"The provider accepted {what}, but read only {counts}.")
+    return Verdict(True, f"The provider accepted {what}, and read {counts}.")
+
+
+def _billing(turns: Sequence[Manifest]) -> Iterator[Verdict]:
+    """Whether a subscription paid for the edited requests. There is no verdict where the provider does not say."""
+    allowances = [each.allowance for each in turns if each.allowance and each.edited]
+    if any(allowance.billed_despite_room for allowance in allowances):
+        yield Verdict(False, "An edited request was billed as extra usage, although your plan has room.")
+    elif allowances:
+        yield Verdict(True, "No edited request was billed as extra usage while your plan had room.")

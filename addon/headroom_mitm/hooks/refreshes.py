@@ -58,6 +58,8 @@ class Refreshes:
         service = self._service
         assert service.engine
         with contained("The cache is not refreshed."):
+            if service.configuration.client_has_left(flow):
+                return
             settings = service.configuration.settings_for(flow)
             exchange = await service.run(service.engine.prepare_refresh, refresh, settings)
             if not exchange:
