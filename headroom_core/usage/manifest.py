@@ -230,7 +230,7 @@ class Manifest(msgspec.Struct, frozen=True, omit_defaults=True):
         carried = -sum(share.tokens for share in self.carried)
         if self.replayed:
             yield f"{self.replayed} replayed, {carried:+,} tokens"
-        elif self.has_earlier_edits:
+        elif self.has_earlier_edits and not self.trim:
             yield f"earlier edits on the server, {carried:+,} tokens"
         if self.first:
             yield "first request, enrolled" if self.enrolled else "first request, lossless edits only"

@@ -246,7 +246,7 @@ class Provider:
 
 
 def failure(turn):
-    error = {"type": "invalid_request_error", "message": turn.error, "code": turn.code or turn.status}
+    error = {"type": "invalid_request_error", "message": turn.error, "code": turn.code or None}
     if turn.code.startswith("thread_"):
         error["details"] = {"error_code": error.pop("code")}
     return Answer(turn, {"type": "error", "error": error})
