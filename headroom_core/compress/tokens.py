@@ -21,7 +21,7 @@ QUICK_CHARS = 16_000
 """The same limit where a request is waiting. Counting this much takes about 2 ms."""
 
 _SAMPLES = 40
-_CLEAR_SHARE = 0.85
+_CLEAR_SHARE = 0.9
 """A view of less than this share is smaller whatever the error of the estimates."""
 _PIECE_CHARS = 8_000
 # tiktoken keeps this pattern inside the function that downloads the vocabulary.

@@ -41,6 +41,7 @@ _ESCAPED = re.compile(
 )
 """A command's result as Codex's code mode prints it: an object with the output escaped in one of its strings."""
 _ESCAPED_BOOKKEEPING = re.compile(r'"(?:chunk_id|original_token_count)": ?"?\w+"?,\s*')
+_MAX_OUTPUTS = 30
 _GLUE_CHARS = 300
 """The most that a script prints around such objects: labels, brackets, the fields of a settled promise."""
 
@@ -132,7 +133,7 @@ def _unescaped(block: Output, tail: str) -> Wrapped | None:
         return None
     pieces = _ESCAPED.split(block.text)
     glue = pieces[::3]
-    if len(glue) == 1 or max(map(len, glue)) > _GLUE_CHARS:
+    if not 1 < len(glue) <= _MAX_OUTPUTS + 1 or max(map(len, glue)) > _GLUE_CHARS:
         return None
     glue[0] = block.head + glue[0]
     outputs = []

@@ -22,26 +22,36 @@ def compress(config: Config, file: BinaryIO, command: str) -> None:
 
     Line ends are read as LF. The file itself is not changed.
     """
-    try:
-        # Unlike `bytes.decode`, this takes a file that ends in the middle of a character.
-        text = codecs.getincrementaldecoder("utf-8-sig")().decode(file.read()).replace("\r\n", "\n")
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise click.ClickException(f"{file.name} is not UTF-8 text (line {line}): save it as UTF-8.") from None
+    text = _text_of(file)
     outcome = shorten(config, command, text)
+    shown = outcome.view or text
     if outcome.lossy:
         config.store.write(put={keys.original(original_hash(text)): text.encode()})
-    click.echo((text if outcome.view is None else outcome.view + "\n" * outcome.lossy).encode(), nl=False)
+        shown += "\n"
+    click.echo(shown.encode(), nl=False)
     click.echo(verdict(outcome), err=True)
 
 
 def shorten(config: Config, command: str, text: str) -> Outcome:
+    """Returns the decision about a text as the first result of a conversation."""
     context = Context(Call("", "shell", {"command": command}), profile=config.settings.profile)
     return Compressor(config.settings.exclude).shorten(text, context)
 
 
 def verdict(outcome: Outcome) -> str:
+    """Returns one line on what was done, or why nothing was."""
     if outcome.view is None:
         return f"Unchanged: {outcome.reason}."
-    how = ", ".join(outcome.compressors) + ("" if outcome.lossy else "; lossless")
+    how = ", ".join(outcome.compressors)
+    if not outcome.lossy:
+        how += "; lossless"
     return f"{outcome.tokens_before:,} → {outcome.tokens_after:,} tokens ({how})."
+
+
+def _text_of(file: BinaryIO) -> str:
+    try:
+        # Unlike `bytes.decode`, this takes a file that ends in the middle of a character.
+        return codecs.getincrementaldecoder("utf-8-sig")().decode(file.read()).replace("\r\n", "\n")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise click.ClickException(f"{file.name} is not UTF-8 text (line {line}): save it as UTF-8.") from None

@@ -15,7 +15,8 @@ DEMO_LINES = 12
 def demo(config: Config) -> None:
     """Show a before and after on a small, made-up sample. Nothing is stored."""
     for command, text in _samples().items():
-        outcome, lines = shorten(config, command, text), text.splitlines()
+        outcome = shorten(config, command, text)
+        lines = text.splitlines()
         click.secho(f"$ {command}\n\nBefore, the first {DEMO_LINES} of {len(lines)} lines:", bold=True)
         click.secho("\n".join(lines[:DEMO_LINES]), dim=True)
         click.secho("\nAfter, whole:", bold=True)
@@ -25,7 +26,9 @@ def demo(config: Config) -> None:
 
 
 def _samples() -> dict[str, str]:
-    tests = [f"tests/test_cart.py::test_total[{n}] {'FAILED' if n == 77 else 'PASSED'}" for n in range(1, 121)]
+    """Returns the output of two commands, by command."""
+    tests = [f"tests/test_cart.py::test_total[{n}] PASSED" for n in range(1, 121)]
+    tests[76] = "tests/test_cart.py::test_total[77] FAILED"
     failure = [
         "________________ test_total[77] ________________",
         "    def test_total(count):",

@@ -34,7 +34,7 @@ _SCRIPT_COMMAND = re.compile(r"""\b(?:cmd|command|chars)["']?\s*:\s*(["'`])((?:(
 _SCRIPT_CALL = re.compile(r"\btools(?!\.apply_patch\b)[.\[]")
 _SCRIPT_POLL = re.compile(r"""\btools\.write_stdin\(\{[^{}]*?\bsession_id["']?\s*:\s*(\d+)""")
 _PATCHED_FILE = re.compile(r"\*\*\* (?:Update|Add) File: ([^\n\\]+)")
-_MAX_LINE_CHARS = 50_000
+_MAX_LINE_CHARS = 20_000
 """A longer command line is not parsed, and may have printed anything."""
 
 _LABEL_CHARS = 60

@@ -43,13 +43,8 @@ def commands(line: str, depth: int = 0) -> Iterator[Command]:
     root = Parser(_bash()).parse(source).root_node
     if root.has_error:
         yield Command(UNPARSED, tuple(re.findall(r"[\w-]+", line)), is_piped=False, document=None)
-    waiting = [root]
-    while waiting:
-        node = waiting.pop()
-        waiting += reversed(node.named_children)
-        if node.type != "command":
-            continue
-        command = _command(node, source)
+    for node, redirects in _command_nodes(root):
+        command = _command(node, redirects, source)
         if command is not None:
             yield command
             for script in _scripts(command):
@@ -66,7 +61,7 @@ def _bash() -> Language:
     return Language(tree_sitter_bash.language())
 
 
-def _command(node: Node, source: bytes) -> Command | None:
+def _command(node: Node, redirects: list[Node], source: bytes) -> Command | None:
     parts = [*node.children_by_field_name("name"), *node.children_by_field_name("argument")]
     words = [_unquoted(part) for part in parts]
     while words and _PRELUDE.fullmatch(words[0]):
@@ -74,7 +69,7 @@ def _command(node: Node, source: bytes) -> Command | None:
     if not words:
         return None
     document = None
-    for redirect in _redirects(node):
+    for redirect in redirects:
         if redirect.type == "heredoc_redirect":
             document = "".join(_text(child) for child in redirect.children if child.type == "heredoc_body")
         elif redirect.children[0].type == "<":
@@ -84,13 +79,19 @@ def _command(node: Node, source: bytes) -> Command | None:
     return Command(program, tuple(words[1:]), is_piped, document)
 
 
-def _redirects(node: Node) -> list[Node]:
-    """Returns a command's redirections. The grammar hangs them on the whole list or pipeline that the command ends."""
-    while node.parent and node.parent.type in ("list", "pipeline") and node.next_sibling is None:
-        node = node.parent
-    if node.parent and node.parent.type == "redirected_statement":
-        return node.parent.children_by_field_name("redirect")
-    return []
+def _command_nodes(root: Node) -> Iterator[tuple[Node, list[Node]]]:
+    """Yields each command with its redirections. The grammar hangs those on the whole list or pipeline that it ends."""
+    waiting: list[tuple[Node, list[Node]]] = [(root, [])]
+    while waiting:
+        node, redirects = waiting.pop()
+        if node.type == "command":
+            yield node, redirects
+        children: list[tuple[Node, list[Node]]] = [(child, []) for child in node.named_children]
+        if node.type == "redirected_statement":
+            children[0] = (children[0][0], node.children_by_field_name("redirect"))
+        elif node.type in ("list", "pipeline"):
+            children[-1] = (children[-1][0], redirects)
+        waiting += reversed(children)
 
 
 def _scripts(command: Command) -> list[str]:

@@ -51,39 +51,47 @@ class _Text(HTMLParser):
 
     def __init__(self) -> None:
         super().__init__()
-        self.pieces: list[str] = []
+        self._pieces: list[str] = []
         self._open: dict[str, list[_Element]] = {}
+
+    def of(self, page: str) -> str:
+        """Returns the text. What follows a tag that never ends stays as it is: `close` would take quadratic time."""
+        self.feed(page)
+        if not self._open.get("script") and not self._open.get("style"):
+            self._pieces.append(self.rawdata)
+        return _BREAKS.sub("\n", "".join(self._pieces)).strip()
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
         values = dict(attrs)
-        self._open.setdefault(tag, []).append(_Element(len(self.pieces), values.get("href") or ""))
-        if tag in _AROUND and not self._open.get("pre", [])[: -1 if tag == "pre" else None]:
-            self.pieces.append(_AROUND[tag][0])
+        is_preformatted = bool(self._open.get("pre"))
+        self._open.setdefault(tag, []).append(_Element(len(self._pieces), values.get("href") or ""))
+        if tag in _AROUND and not is_preformatted:
+            self._pieces.append(_AROUND[tag][0])
         elif tag in ("br", "div"):
-            self.pieces.append("\n")
+            self._pieces.append("\n")
         if "hidden" in values or tag == "template":
-            self.pieces.append("(hidden) ")
+            self._pieces.append("(hidden) ")
         if tag == "img" and values.get("alt"):
-            self.pieces.append(f"(image: {values['alt']})")
+            self._pieces.append(f"(image: {values['alt']})")
 
     def handle_endtag(self, tag: str) -> None:
         if not self._open.get(tag):
             return
         element = self._open[tag].pop()
         if tag in _DROPPED:
-            del self.pieces[element.start :]  # Only now, so that one which never closes cannot swallow the page.
+            del self._pieces[element.start :]  # Only now, so that one which never closes cannot swallow the page.
         elif self._open.get("pre"):
             return
         elif tag in _AROUND:
-            self.pieces.append(_AROUND[tag][1])
+            self._pieces.append(_AROUND[tag][1])
         elif tag == "a" and element.href and not element.href.startswith("#"):
-            self.pieces.insert(element.start, "[")
-            self.pieces.append(f"]({element.href})")
+            self._pieces.insert(element.start, "[")
+            self._pieces.append(f"]({element.href})")
 
     def handle_data(self, data: str) -> None:
         if not self._open.get("pre"):
             data = _SPACE.sub(" ", data)
-        self.pieces.append(data)
+        self._pieces.append(data)
 
 
 def find(run: Run) -> Iterator[Span]:
@@ -97,10 +105,10 @@ def find(run: Run) -> Iterator[Span]:
 
 
 def abridge(run: Run) -> str | None:
-    parser = _Text()
-    parser.feed(run.text)
-    parser.close()
-    text = _BREAKS.sub("\n", "".join(parser.pieces)).strip()
+    try:
+        text = _Text().of(run.text)
+    except AssertionError:  # The parser's way of refusing a malformed `<![`.
+        return None
     if len(text) < _MIN_TEXT_CHARS:
         return None
     return gap(f"the markup, scripts and navigation of the HTML in {run.whole}") + "\n" + text

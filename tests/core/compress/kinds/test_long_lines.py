@@ -1,25 +1,8 @@
-import json
-import random
 import re
 
 import pytest
 
-from headroom_core.compress import terminal
-from headroom_core.compress.context import Seen
-from headroom_core.compress.intent import intent_of
-from headroom_core.compress.wrappers import retrievable_lines
-from headroom_core.wire.call import Call
-from tests.core.compress.reader import Reader
-from tests.core.compress.support import Conversation, bash, chatter, numbered, output, read, records, refilled, run_of, script, shorten, source, view
-
-import re
-
-import pytest
-
-from tests.core.compress.support import (
-    bash,
-    view,
-)
+from tests.core.compress.support import bash, view
 
 
 def test_a_huge_line_says_how_much_is_missing():

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.core.compress.support import bash, read, view
+from tests.core.compress.support import bash, read, shorten, view
 
 PARAGRAPHS = [f"Paragraph {n} explains how refunds of größe {n} are paid back to the customer." for n in range(9)]
 PAGE = (
@@ -38,3 +38,14 @@ def test_markup_that_the_agent_works_on_stays(call):
 def test_all_text_stays_but_the_navigation(markup, shown):
     page = view(PAGE.replace("<article>", "<article>" + markup), bash("curl https://example.org"))
     assert shown in page and "Home" not in page
+
+
+def test_what_follows_a_tag_that_never_ends_stays():
+    rest = "<!-- " + "It goes on. " * 9
+    assert view(PAGE.replace("</article></body></html>", rest), bash("curl https://example.org")).endswith(rest.strip())
+
+
+def test_a_malformed_section_is_no_fault():
+    page = PAGE.replace("<article>", "<article><![<![")
+    outcome = shorten(page, bash("curl https://example.org"))
+    assert outcome.reason != "compressor failed" and PARAGRAPHS[0] in (outcome.view or page)
