@@ -18,7 +18,5 @@ def stored(manifest: Manifest) -> dict[str, bytes]:
 
 def manifests(store: Store, since: float = 0.0) -> Iterator[Manifest]:
     """The manifests of the requests from this time on, oldest first."""
-    for _, value in store.scan(keys.USAGE):
-        manifest = _decode(value)
-        if manifest.at >= since:
-            yield manifest
+    for _, value in store.scan(keys.USAGE, keys.usage_from(since)):
+        yield _decode(value)

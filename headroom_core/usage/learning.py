@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import msgspec
 
-from headroom_core.usage.manifest import Manifest
+from headroom_core.usage.manifest import Action, Manifest
 from headroom_core.usage.prices import family_of
 
 MIN_COMPRESSIONS = 5
@@ -28,6 +28,8 @@ type Key = tuple[str, str, str]
 
 @dataclass
 class Tally:
+    """How often results of one shape were shortened, and how often the model wanted more."""
+
     tool: str = ""
     compressions: int = 0
     retrievals: int = 0
@@ -44,6 +46,8 @@ class Tally:
 
 
 class Recommendation(msgspec.Struct, forbid_unknown_fields=True):
+    """One entry of recommendations.toml."""
+
     auth: str
     family: str
     shape: str
@@ -56,14 +60,15 @@ class _File(msgspec.Struct, forbid_unknown_fields=True):
 
 
 def tally(manifests: Iterable[Manifest]) -> dict[Key, Tally]:
+    """The tally of each shape of result in these requests."""
     tallies: dict[Key, Tally] = defaultdict(Tally)
     for manifest in manifests:
         for line in manifest.news:
             key = (manifest.auth, family_of(manifest.model), line.shape)
-            if line.action == "shortened" and line.hash:
+            if line.action is Action.SHORTENED and line.hash:
                 tallies[key].tool = line.tool
                 tallies[key].compressions += 1
-            elif line.action == "answered" and line.shape:
+            elif line.action is Action.ANSWERED and line.shape:
                 tallies[key].retrievals += 1
             elif line.reason == "repeated call":
                 tallies[key].reruns += 1
@@ -71,11 +76,12 @@ def tally(manifests: Iterable[Manifest]) -> dict[Key, Tally]:
 
 
 def recommendations(tallies: dict[Key, Tally], earlier: frozenset[Key]) -> str:
-    """Earlier ones stay: once followed, they leave no retrievals to count."""
+    """The text of recommendations.toml. Earlier ones stay: once followed, they leave no retrievals to count."""
     keys = earlier | {key for key, each in tallies.items() if each.calls_for_gentler}
     chosen = [Recommendation(*key, tallies.get(key, Tally()).tool) for key in sorted(keys)]
     return HEADER + msgspec.toml.encode(_File(chosen)).decode()
 
 
 def parse_recommendations(text: str) -> frozenset[Key]:
+    """The shapes that the text of a recommendations.toml names. Raises `ValueError`."""
     return frozenset((each.auth, each.family, each.shape) for each in msgspec.toml.decode(text, type=_File).gentler)

@@ -1,21 +1,27 @@
-"""Manifests, added up. The terminal, JSON and HTML forms of the statistics all show one `Report`."""
+"""Manifests, added up. The terminal, JSON and HTML forms of `stats` and `estimate` all show one `Report`."""
 
 import time
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from headroom_core.usage.manifest import Manifest
-from headroom_core.usage.prices import Price, price_of
-from headroom_core.usage.savings import EXTRA_TURNS, saving_of
+from headroom_core.usage.accounts import EXTRA_TURNS, LEVERS, Account, Expense, Lever
+from headroom_core.usage.manifest import Action, Manifest
+from headroom_core.usage.prices import Price
+from headroom_core.usage.savings import Accountant, Simulated
 
-BY_REQUEST = ("day", "client", "model", "conversation")
+BY_REQUEST = ("project", "month", "day", "client", "model", "session", "conversation")
 BY_CAUSE = ("tool", "compressor")
+NO_USAGE = "whole request: no usage in the response, so not counted"
+PERIOD_S = 900
+"""Days begin at a multiple of this in every time zone, and so do prices."""
 
 
-@dataclass
+@dataclass(slots=True)
 class Row:
+    """The sums over a group of requests. In an estimate, all but `really_paid_dollars` are as they would have been."""
+
     requests: int = 0
     unpriced_requests: int = 0
     """Their tokens are counted, and their dollars are not."""
@@ -23,6 +29,7 @@ class Row:
     cached_tokens: int = 0
     net_tokens_saved: int = 0
     paid_dollars: float = 0.0
+    really_paid_dollars: float = 0.0
     net_dollars_saved: float = 0.0
     context_tokens: int = 0
     """These two leave extra turns out, which cost money but take no more of the window."""
@@ -30,10 +37,11 @@ class Row:
 
     @property
     def is_priced(self) -> bool:
-        return self.unpriced_requests < self.requests
+        return self.unpriced_requests < self.requests or self.net_dollars_saved != 0
 
     @property
     def cost_saved_pct(self) -> float | None:
+        """The share of the bill, as that is without Headroom."""
         return _percent(self.net_dollars_saved, self.paid_dollars + self.net_dollars_saved, self.paid_dollars)
 
     @property
@@ -51,84 +59,255 @@ class Row:
         self.cached_tokens += other.cached_tokens
         self.net_tokens_saved += other.net_tokens_saved
         self.paid_dollars += other.paid_dollars
+        self.really_paid_dollars += other.really_paid_dollars
         self.net_dollars_saved += other.net_dollars_saved
         self.context_tokens += other.context_tokens
         self.context_tokens_saved += other.context_tokens_saved
 
     def plain(self) -> dict[str, Any]:
-        shares = {name: getattr(self, name) for name in ("cost_saved_pct", "context_saved_pct", "cache_hit_pct")}
-        return vars(self) | shares | ({} if self.is_priced else {"paid_dollars": None, "net_dollars_saved": None})
+        """The row as JSON. Dollars that are not known are null."""
+        names = (*self.__slots__, "cost_saved_pct", "context_saved_pct", "cache_hit_pct")
+        figures = {name: getattr(self, name) for name in names}
+        if not self.is_priced:
+            figures |= dict.fromkeys(("paid_dollars", "really_paid_dollars", "net_dollars_saved"))
+        return figures
+
+
+@dataclass(slots=True)
+class _Group:
+    """Requests that are alike in all that a report is grouped by."""
+
+    first: Manifest
+    day: str
+    account: Account
+    period: float
+    """The `PERIOD_S` in which its day and its price were last checked."""
+    row: Row | None = None
+
+    def key(self, dimension: str) -> str:
+        if dimension == "day":
+            return self.day
+        if dimension == "month":
+            return self.day[:7]
+        if dimension == "session":
+            return self.first.session or self.first.conversation
+        key: str = getattr(self.first, dimension)
+        return key
 
 
 class Report:
-    def __init__(self, prices: Mapping[str, Price], *, estimated: bool = False) -> None:
-        """`estimated` says that the usage figures come from requests that did not go through Headroom."""
-        self._prices, self.estimated = prices, estimated
-        self.total, self.keys, self.logins = Row(), Row(), Row()
-        self.by: dict[str, dict[str, Row]] = {name: defaultdict(Row) for name in BY_REQUEST + BY_CAUSE}
+    """The figures of some requests, which are added in the order of their time within each conversation."""
+
+    def __init__(self, prices: Mapping[str, Price], *, estimated: bool = False, since: float = 0.0) -> None:
+        """An `estimated` report is of requests that did not go through Headroom. `since` is only noted."""
+        self.estimated = estimated
+        self.since = since
+        self.has_earlier = False
+        """There are requests before `since`."""
         self.drift: Counter[str] = Counter()
         self.skipped: Counter[str] = Counter()
         self.retrievals = 0
+        self.trims = 0
+        self._accountant = Accountant(prices)
+        self._groups: list[_Group] = []
+        self._open_groups: dict[tuple[str, ...], _Group] = {}
 
     def add(self, manifest: Manifest) -> None:
-        if manifest.untouched:
-            self.skipped[f"whole request: {manifest.untouched}"] += 1
-        if not (manifest.succeeded and manifest.billed):
-            return
-        self.drift.update(f"{drift.axis}, caused by {drift.cause}" for drift in manifest.drift)
-        self.skipped.update(line.reason for line in manifest.news if line.action == "whole")
-        self.retrievals += sum("retrieval" in line.compressors for line in manifest.news)
-        if manifest.usage:
-            self._add_usage(manifest)
-        elif not manifest.untouched:
-            self.skipped["whole request: no usage in the response, so not counted"] += 1
+        """Add a request that went through Headroom."""
+        if self._count(manifest):
+            self._accountant.enter(self._account_for(manifest), manifest)
+
+    def add_simulated(self, simulated: Simulated, name: str) -> None:
+        """Add a request that did not. `name` stands for its conversation, whose own id means nothing to the user."""
+        if self._count(simulated.edited):
+            self._accountant.enter_simulated(self._account_for(simulated.edited, name), simulated)
+
+    @property
+    def total(self) -> Row:
+        return self._sum(self._groups)
+
+    @property
+    def keys(self) -> Row:
+        """The requests that are known to be paid for by the token."""
+        return self._sum(group for group in self._groups if group.first.auth == "payg")
+
+    @property
+    def logins(self) -> Row:
+        """The requests of logins, and of clients that may have a subscription."""
+        return self._sum(group for group in self._groups if group.first.auth != "payg")
+
+    @property
+    def period(self) -> tuple[str, str] | None:
+        """The first and the last day with a request."""
+        days = [group.day for group in self._groups]
+        return (min(days), max(days)) if days else None
+
+    @property
+    def refreshes(self) -> int:
+        return sum(group.account.refreshes for group in self._groups)
+
+    @property
+    def unpriced_models(self) -> list[str]:
+        return sorted(self._accountant.unpriced_models)
+
+    def expenses(self) -> dict[Expense, float]:
+        """Where the money that was really paid went."""
+        sums = dict.fromkeys(Expense, 0.0)
+        for group in self._groups:
+            for expense, dollars in group.account.expenses.items():
+                sums[expense] += dollars
+        return sums
+
+    def levers(self) -> dict[Lever, float]:
+        """The dollars that each lever saved. They add up to the net saving."""
+        sums = dict.fromkeys(Lever, 0.0)
+        for group in self._groups:
+            for (_, compressor), saving in group.account.savings.items():
+                sums[LEVERS.get(compressor, Lever.SHORTENING)] += saving.dollars
+        return sums
+
+    def sessions(self) -> dict[str, tuple[str, str]]:
+        """The first day and the project of each session."""
+        found: dict[str, tuple[str, str]] = {}
+        for group in self._groups:
+            day, project = found.get(group.key("session"), (group.day, ""))
+            found[group.key("session")] = (min(day, group.day), project or group.first.project)
+        return found
+
+    def rows(self, dimension: str) -> list[tuple[str, Row]]:
+        """A dimension's rows: the newest, the dearest or those that saved most first.
+
+        If a price is missing anywhere, tokens decide, so that no row comes last for the lack of one.
+        """
+        rows: defaultdict[str, Row] = defaultdict(Row)
+        for group in self._groups:
+            for key, row in self._parts(group, dimension):
+                rows[key].add(row)
+        if dimension in ("day", "month"):
+            return sorted(rows.items(), reverse=True)
+        in_dollars, in_tokens = ("really_paid_dollars", "input_tokens")
+        if dimension in BY_CAUSE:
+            in_dollars, in_tokens = ("net_dollars_saved", "net_tokens_saved")
+        measure = in_tokens if any(row.unpriced_requests for row in rows.values()) else in_dollars
+        return sorted(rows.items(), key=lambda pair: (-getattr(pair[1], measure), pair[0]))
 
     def plain(self) -> dict[str, Any]:
-        totals = {"total": self.total, "api_keys": self.keys, "logins": self.logins}
+        """Every figure, as JSON."""
+        by = {name: {key: row.plain() for key, row in self.rows(name)} for name in BY_REQUEST + BY_CAUSE}
+        for session, (day, project) in self.sessions().items():
+            by["session"][session] |= {"day": day, "project": project}
         return {
             "estimated": self.estimated,
-            **{name: row.plain() for name, row in totals.items()},
+            "period": self.period and dict(zip(("first_day", "last_day"), self.period, strict=True)),
+            "total": self.total.plain(),
+            "api_keys": self.keys.plain(),
+            "logins": self.logins.plain(),
+            "dollars_spent_on": self.expenses(),
+            "dollars_saved_by": self.levers(),
             "retrievals": self.retrievals,
-            "by": {name: {key: row.plain() for key, row in self.rows(name)} for name in self.by},
+            "refreshes": self.refreshes,
+            "trims": self.trims,
+            "unpriced_models": self.unpriced_models,
+            "by": by,
             "drift": dict(self.drift.most_common()),
             "skipped": dict(self.skipped.most_common()),
         }
 
-    def rows(self, dimension: str) -> list[tuple[str, Row]]:
-        """The newest day, or else the largest saving, first."""
-        rows = self.by[dimension].items()
-        if dimension == "day":
-            return sorted(rows, reverse=True)
-        return sorted(rows, key=lambda pair: (-pair[1].net_dollars_saved, -pair[1].net_tokens_saved, pair[0]))
+    def _count(self, manifest: Manifest) -> bool:
+        """Count what happened to a request. Returns whether it has usage figures that were billed."""
+        if manifest.untouched:
+            self.skipped[f"whole request: {manifest.untouched}"] += 1
+        for drift in manifest.drift:
+            self.drift[f"{drift.axis}, caused by {drift.cause}"] += 1
+        for line in manifest.news:
+            if line.action is Action.WHOLE:
+                self.skipped[line.reason] += 1
+            elif line.action is Action.ANSWERED and "retrieval" in line.compressors:
+                self.retrievals += 1
+        if manifest.usage and manifest.billed:
+            self.trims += manifest.trim is not None
+            return True
+        if manifest.succeeded and manifest.billed and not manifest.untouched:
+            self.skipped[NO_USAGE] += 1
+        return False
 
-    def _add_usage(self, manifest: Manifest) -> None:
-        price = price_of(self._prices, manifest.model)
-        saving, unpriced = saving_of(manifest, price), int(price is None)
-        sent, read = sum(usage.input for usage in manifest.usage), sum(usage.read for usage in manifest.usage)
-        row = Row(1, unpriced, sent, read, saving.tokens.total(), saving.paid, sum(saving.dollars.values()))
-        extra = saving.tokens[EXTRA_TURNS]
-        row.context_tokens, row.context_tokens_saved = sent + extra, row.net_tokens_saved - extra
-        if self.estimated:
-            if row.net_tokens_saved >= sent:  # The client sent less than its transcript holds.
-                self.skipped["whole request: usage does not match the transcript, so not counted"] += 1
-                return
-            row.input_tokens = sent - row.net_tokens_saved
-            row.context_tokens -= row.context_tokens_saved
-            row.cached_tokens = read * row.input_tokens // sent
-            row.paid_dollars -= row.net_dollars_saved
-        day = time.strftime("%Y-%m-%d", time.localtime(manifest.at))
-        keys = (day, manifest.client, manifest.model, manifest.conversation)
-        groups = [self.by[name][key] for name, key in zip(BY_REQUEST, keys, strict=True)]
-        for group in (self.total, self.keys if manifest.auth == "payg" else self.logins, *groups):
-            group.add(row)
-        for position, name in enumerate(BY_CAUSE):
-            for key in {cause[position] for cause in saving.tokens}:
-                self.by[name][key].requests += 1
-                self.by[name][key].unpriced_requests += unpriced
-            for cause, tokens in saving.tokens.items():
-                self.by[name][cause[position]].net_tokens_saved += tokens
-                self.by[name][cause[position]].net_dollars_saved += saving.dollars.get(cause, 0.0)
+    def _account_for(self, manifest: Manifest, name: str = "") -> Account:
+        key = (name or manifest.conversation, manifest.session, manifest.model, manifest.client, manifest.auth)
+        period = manifest.at // PERIOD_S
+        group = self._open_groups.get(key)
+        if group is None or group.period != period:
+            day = time.strftime("%Y-%m-%d", time.localtime(manifest.at))
+            account = self._accountant.new_account(manifest)
+            if group is None or (group.day, group.account.price) != (day, account.price):
+                group = _Group(_identity(manifest, key[0]), day, account, period)
+                self._open_groups[key] = group
+                self._groups.append(group)
+            group.period = period
+        group.row = None
+        return group.account
+
+    def _sum(self, groups: Iterable[_Group]) -> Row:
+        total = Row()
+        for group in groups:
+            total.add(self._row_of(group))
+        return total
+
+    def _row_of(self, group: _Group) -> Row:
+        if group.row is None:
+            group.row = _row_of(group.account, estimated=self.estimated)
+        return group.row
+
+    def _parts(self, group: _Group, dimension: str) -> Iterator[tuple[str, Row]]:
+        """What a group adds to the rows of a dimension."""
+        if dimension not in BY_CAUSE:
+            yield group.key(dimension), self._row_of(group)
+            return
+        rows: defaultdict[str, Row] = defaultdict(Row)
+        for cause, saving in group.account.savings.items():
+            row = rows[cause[BY_CAUSE.index(dimension)]]
+            # A request that carries one cause of a row carries the older ones too.
+            row.requests = max(row.requests, saving.requests)
+            row.unpriced_requests = 0 if group.account.price else row.requests
+            row.net_tokens_saved += round(saving.tokens)
+            row.net_dollars_saved += saving.dollars
+        yield from rows.items()
+
+
+def _identity(manifest: Manifest, conversation: str) -> Manifest:
+    """A manifest that says only whose a request is."""
+    return Manifest(
+        manifest.at,
+        manifest.client,
+        manifest.auth,
+        manifest.wire,
+        manifest.model,
+        conversation,
+        manifest.session,
+        manifest.project,
+    )
+
+
+def _row_of(account: Account, *, estimated: bool) -> Row:
+    paid = account.paid_dollars
+    saved = account.saved_dollars
+    saved_tokens = round(account.saved_tokens)
+    extra_turns = account.savings.get(EXTRA_TURNS)
+    extra_tokens = -round(extra_turns.tokens) if extra_turns else 0
+    return Row(
+        requests=account.requests,
+        unpriced_requests=0 if account.price else account.requests,
+        input_tokens=account.input_tokens,
+        cached_tokens=account.cached_tokens,
+        net_tokens_saved=saved_tokens,
+        paid_dollars=paid - saved if estimated else paid,
+        really_paid_dollars=paid,
+        net_dollars_saved=saved,
+        context_tokens=account.input_tokens - extra_tokens,
+        context_tokens_saved=saved_tokens + extra_tokens,
+    )
 
 
 def _percent(part: float, whole: float, known: float) -> float | None:
-    return round(100 * part / whole, 2) if known and whole > 0 else None
+    if not known or whole <= 0:
+        return None
+    return round(100 * part / whole, 2)

@@ -1,113 +1,115 @@
-"""`estimate`: recorded conversations, played through the engine with a store that is thrown away."""
+"""`estimate`: what Headroom would have saved on the conversations that a user already has."""
 
+import multiprocessing
 import os
-import tempfile
-from collections.abc import Iterable, Sequence
-from contextlib import closing
-from dataclasses import replace
+import signal
+from collections import deque
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ProcessPoolExecutor
 from pathlib import Path
 
 import click
-from msgspec import structs
 from rich.console import Console
 from rich.progress import Progress
 
-from headroom_core.conversation.lineage import call_anchors
-from headroom_core.engine import Engine
-from headroom_core.exchange import Ending, Exchange
-from headroom_core.settings import Settings
+from headroom_core import Settings
 from headroom_core.store.base import Store
-from headroom_core.store.sqlite import SqliteStore
-from headroom_core.usage.manifest import Manifest
+from headroom_core.usage import catalogue
 from headroom_core.usage.report import Report
-from headroom_core.wire import route_of, wire_for
 from headroom_mitm.cli.common import Config, configured
-from headroom_mitm.cli.stats import present, report_options
-from headroom_mitm.recordings import BadRecording, Recorded, read
+from headroom_mitm.cli.stats import Form, present, report_options
+from headroom_mitm.recordings import files
+from headroom_mitm.recordings.replay import Played, play
+from headroom_mitm.report.wording import ALREADY_SAVED, printable
 
 NOTHING_FOUND = "No Claude Code or Codex transcripts were found. Name some, or see `headroom demo`."
-ALREADY_SAVED = "whole request: it did go through Headroom, so see `headroom stats`"
+MAX_WORKERS = 8
+BYTES_PER_WORKER = 2 << 20
+"""A worker takes about as long to start as to play this much."""
+SESSIONS_AHEAD = 64
+"""How many sessions may be waiting for an earlier one to end."""
 
 
 @click.command()
 @click.argument("paths", nargs=-1, type=click.Path(exists=True, path_type=Path), metavar="[PATH]...")
 @report_options
 @configured
-def estimate(config: Config, paths: Sequence[Path], by: Sequence[str], as_json: bool, html: Path | None) -> None:
-    """Work out, offline, what would have been saved.
+def estimate(config: Config, paths: Sequence[Path], since: float, form: Form) -> None:
+    """Work out, offline, where your money went and what Headroom would have saved.
 
     A PATH is a Claude Code or Codex transcript, a folder of them, or a file of mitmproxy flows. By default, both
-    clients' own folders are read.
+    clients' own folders are read. Use --set to see what another setting would save.
     """
-    found = (sorted(path.rglob("*.jsonl")) if path.is_dir() else [path] for path in paths or _client_folders())
-    if not (files := list(dict.fromkeys(file for each in found for file in each))):
+    sessions = files.sessions_in(paths or files.client_folders())
+    if not sessions:
         raise click.ClickException(NOTHING_FOUND)
-    # Recorded usage cannot show what these would have done to the cache.
-    settings = replace(config.settings, stabilise=False, deep_edits=False, trim=False, memory="off", paused=False)
-    report, failures = Report(settings.prices, estimated=True), []
-    console = Console(stderr=True)
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        closing(SqliteStore(Path(folder) / "store.db")) as store,
-        Progress(console=console, transient=True, disable=not console.is_terminal) as progress,
-    ):
-        replay = _Replay(Engine(store), settings, config.store, report)
-        for file in progress.track(files, description="Replaying"):
-            try:
-                replay.play(file)
-            except BadRecording as error:
-                failures.append(f"{file} {error}.")
-    if failures and not report.total.requests:
+    report = Report(config.settings.prices, estimated=True, since=since)
+    store = config.store
+    counted: set[str] = set()
+    failures: list[str] = []
+    for played in _play_all(sessions, config.settings, since):
+        _add(report, played, counted, store)
+        failures += map(printable, played.failures)
+    if failures and not counted:
         raise click.ClickException("\n".join(failures))
     for failure in failures:
         click.echo(f"Warning: {failure}", err=True)
-    present(report, by, as_json, html)
+    present(report, form)
 
 
-def _client_folders() -> list[Path]:
-    claude = Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude") / "projects"
-    codex = Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex") / "sessions"
-    return [folder for folder in (claude, codex) if folder.is_dir()]
+def _add(report: Report, played: Played, counted: set[str], own_store: Store) -> None:
+    """Add a session's requests, except the copies of those that have been `counted`."""
+    # The usage of a conversation that did go through Headroom is already net of its saving.
+    proxied = {played.anchors[anchor] for anchor in own_store.get(played.anchors)}
+    counted.update(played.passed_over)
+    report.has_earlier |= bool(played.passed_over)
+    for key, name, simulated in played.requests:
+        if key in counted:
+            continue
+        counted.add(key)
+        if simulated.edited.at < report.since:
+            report.has_earlier = True
+        elif simulated.edited.conversation not in proxied:
+            report.add_simulated(simulated, name)
+        elif simulated.recorded:
+            report.skipped[ALREADY_SAVED] += 1
 
 
-class _Replay:
-    def __init__(self, engine: Engine, settings: Settings, own_store: Store, report: Report) -> None:
-        self._engine, self._own_store, self._report = engine, own_store, report
-        self._settings = settings
-        self._billed: set[str] = set()
+def _play_all(sessions: Sequence[Sequence[Path]], settings: Settings, since: float) -> Iterator[Played]:
+    """What came of each session, in order, with a progress bar on a terminal."""
+    sizes = [sum(path.stat().st_size for path in session) for session in sessions]
+    workers = min(_cores(), MAX_WORKERS, len(sessions), sum(sizes) // BYTES_PER_WORKER)
+    results: Iterator[Played] = (play(session, settings, since) for session in sessions)
+    if workers > 1:
+        results = _in_workers(workers, sessions, settings, since)
+    console = Console(stderr=True)
+    with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
+        bar = progress.add_task(f"Replaying {len(sessions):,} sessions", total=sum(sizes))
+        for played, size in zip(results, sizes, strict=True):
+            progress.advance(bar, size)
+            yield played
 
-    def play(self, file: Path) -> None:
-        manifests: list[Manifest] = []
-        conversations: dict[str, str] = {}  # By their anchors.
-        try:
-            for recorded in read(file):
-                if not (exchange := self._exchange(recorded)):
-                    continue
-                manifest, calls = (
-                    exchange.manifest,
-                    exchange.outgoing.admitted.request.history.live.calls if exchange.outgoing else (),
-                )
-                conversations |= dict.fromkeys(call_anchors(calls), manifest.conversation)
-                if recorded.id not in self._billed:  # A fork's transcript begins with a copy of its parent's.
-                    self._billed.add(recorded.id)
-                    manifests.append(structs.replace(manifest, at=recorded.at))
-        finally:
-            proxied = {conversations[anchor] for anchor in self._own_store.get(conversations)}
-            self._count(manifests, proxied, file.stem)
 
-    def _exchange(self, recorded: Recorded) -> Exchange | None:
-        route = route_of(recorded.path)
-        if not (wire := wire_for(route)):
-            return None
-        exchange = self._engine.prepare(wire, route, recorded.headers, recorded.body, self._settings)
-        if exchange.response:
-            recorded.replay_to(exchange.response)
-        return self._engine.finish(exchange, Ending(200))
+def _in_workers(workers: int, sessions: Sequence[Sequence[Path]], settings: Settings, since: float) -> Iterator[Played]:
+    catalogue.load()  # Here, or else each worker would make the table.
+    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), initializer=_leave_interrupts_to_parent)
+    ahead: deque[Future[Played]] = deque()
+    try:
+        for session in sessions:
+            ahead.append(pool.submit(play, session, settings, since))
+            if len(ahead) > SESSIONS_AHEAD:
+                yield ahead.popleft().result()
+        while ahead:
+            yield ahead.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
 
-    def _count(self, manifests: Iterable[Manifest], proxied: set[str], name: str) -> None:
-        """The usage of a conversation that did go through Headroom is already net of its saving."""
-        for manifest in manifests:
-            if manifest.conversation in proxied:
-                self._report.skipped[ALREADY_SAVED] += 1
-            else:
-                self._report.add(structs.replace(manifest, conversation=name))
+
+def _leave_interrupts_to_parent() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+
+
+def _cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1

@@ -1,13 +1,16 @@
-"""`learn`."""
+"""`learn`: write down which shapes of result the model keeps asking back."""
+
+from collections.abc import Mapping
 
 import click
 
 from headroom_core import manifests
 from headroom_core.usage import learning
 from headroom_mitm.cli.common import Config, configured
-from headroom_mitm.cli.stats import print_tables
 from headroom_mitm.options import BadOption, UserFiles, recommendations_path
-from headroom_mitm.report.wording import Table, printable
+from headroom_mitm.report import text
+from headroom_mitm.report.tables import Table
+from headroom_mitm.report.wording import counted, printable
 
 ROWS = 20
 
@@ -17,21 +20,26 @@ ROWS = 20
 def learn(config: Config) -> None:
     """Write recommendations.toml: results of a shape that the model keeps asking back get lossless edits only."""
     tallies = learning.tally(manifests(config.store))
-    ranked = sorted(tallies.items(), key=lambda pair: -pair[1].retrievals - pair[1].reruns)[:ROWS]
-    header = ["results of", "shortened", "retrieved", "rerun", "gentler"]
-    rows = [
-        [printable(f"{each.tool} {shape} ({family}, {auth})"), *map(str, each.counts), "yes" * each.calls_for_gentler]
-        for (auth, family, shape), each in ranked
-    ]
-    print_tables([Table("Asked back", header, rows, [])] if rows else [])
+    if tallies:
+        click.echo(text.table(_asked_back(tallies)) + "\n")
     try:
         earlier = UserFiles.read().gentler
     except BadOption as error:
         raise BadOption(f"{error} Mend or delete it first.") from None
-    text = learning.recommendations(tallies, earlier)
+    content = learning.recommendations(tallies, earlier)
     path = recommendations_path()
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.with_suffix(".new").write_text(text, "utf-8")
-    path.with_suffix(".new").replace(path)
-    count = len(learning.parse_recommendations(text))
-    click.echo(f"{path} has {count} recommendation{'s' * (count != 1)}. A proxy reads it when it starts.")
+    draft = path.with_suffix(".new")
+    draft.write_text(content, "utf-8")
+    draft.replace(path)
+    count = counted(len(learning.parse_recommendations(content)), "recommendation")
+    click.echo(f"{path} has {count}. A proxy reads it when it starts.")
+
+
+def _asked_back(tallies: Mapping[learning.Key, learning.Tally]) -> Table:
+    ranked = sorted(tallies.items(), key=lambda pair: -pair[1].retrievals - pair[1].reruns)[:ROWS]
+    rows = []
+    for (auth, family, shape), tally in ranked:
+        name = printable(f"{tally.tool} {shape} ({family}, {auth})")
+        rows.append([name, *map(str, tally.counts), "yes" if tally.calls_for_gentler else ""])
+    return Table("Asked back", ["results of", "shortened", "retrieved", "rerun", "gentler"], rows)

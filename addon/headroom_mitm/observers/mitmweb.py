@@ -3,36 +3,45 @@
 from mitmproxy import addonmanager, contentviews, ctx, http
 from mitmproxy.addons.view import View
 
+from headroom_core import Exchange
 from headroom_core.digest import digest
-from headroom_core.exchange import Exchange
-from headroom_core.usage.manifest import Line
+from headroom_core.memo import Memo
 from headroom_mitm.hooks.service import Service
+from headroom_mitm.observers.description import Description, describe, render
 
-KEY = "headroom"
+DESCRIPTIONS = "headroom_descriptions"
 KEPT_PER_SOCKET = 50
-SHOWN_CHARS = 100_000
+REMEMBERED_CHARS = 4 << 20
 
 
 class HeadroomContentview(contentviews.Contentview):
+    """The view that mitmweb chooses for a request that we have described."""
+
     def prettify(self, data: bytes, metadata: contentviews.Metadata) -> str:
-        return _account(data, metadata) or "Headroom has no record of this body."
+        description = _description_of(data, metadata)
+        return render(description) if description else "Headroom has no record of this body."
 
     def render_priority(self, data: bytes, metadata: contentviews.Metadata) -> float:
-        return 2 if _account(data, metadata) else -1
+        return 2 if _description_of(data, metadata) else -1
 
 
 class Web:
+    """The addon that describes each request, if there is a flow list to show it in."""
+
     name = "headroom-web"
 
     def __init__(self, service: Service) -> None:
         self._service = service
         self._view: View | None = None
+        self._openings: Memo[str, dict[str, str]] = Memo(REMEMBERED_CHARS)
+        """The start of each conversation's last accepted request, to show what has drifted."""
 
     def load(self, loader: addonmanager.Loader) -> None:
         self._view = ctx.master.addons.get("view")
         if self._view is not None:
             contentviews.add(HeadroomContentview)
-            self._service.observers.append(_keep)
+            self._service.sending_observers.append(self._on_sending)
+            self._service.observers.append(self._on_end)
 
     def configure(self, updated: set[str]) -> None:
         # We stream responses, which mitmproxy would then neither show nor save.
@@ -40,51 +49,37 @@ class Web:
             ctx.options.store_streamed_bodies = True
 
     def requestheaders(self, flow: http.HTTPFlow) -> None:
-        if (
-            self._view is not None
-            and (excess := self._view.store_count() - self._service.configuration.values["max_flows"]) >= 0
-        ):
+        if self._view is None:
+            return
+        excess = self._view.store_count() - self._service.configuration.values["max_flows"]
+        if excess >= 0:
             ended = [each for each in self._view.resolve("@all") if not each.live]
             self._view.remove(ended[: excess + 1])
 
+    def _on_sending(self, flow: http.HTTPFlow, exchange: Exchange) -> None:
+        self._show(flow, exchange, describe(exchange))
 
-def describe(exchange: Exchange) -> str:
-    """The manifest, and then each new edit beside its original."""
-    manifest = exchange.manifest
-    parts = [
-        manifest.summary(),
-        f"{manifest.client}, {manifest.auth}, conversation {manifest.conversation or 'unknown'}",
-    ]
-    for usage in manifest.usage:
-        parts.append(f"usage: {usage.input:,} tokens in, of which {usage.read:,} from the cache; {usage.output:,} out")
-    parts += [
-        f"drift: {drift.axis} differs from the last request, changed by {drift.cause}" for drift in manifest.drift
-    ]
-    parts += [f"warning: {warning}" for warning in manifest.warnings]
-    parts += ["", *map(_line, (*manifest.lines, *manifest.hidden))]
-    for change in exchange.changes():
-        parts += [f"\n━━━ {change.line.tool}: sent ━━━", _clipped(change.sent)]
-        parts += [f"\n━━━ {change.line.tool}: original ━━━", _clipped(change.original)]
-    return "\n".join(parts)
+    def _on_end(self, flow: http.HTTPFlow, exchange: Exchange) -> None:
+        manifest = exchange.manifest
+        earlier = self._openings.get(manifest.conversation) or {}
+        now = exchange.opening_texts()
+        self._show(flow, exchange, describe(exchange, earlier, now))
+        if now and manifest.succeeded and not manifest.side:
+            texts = earlier | now
+            self._openings.put(manifest.conversation, texts, sum(map(len, texts.values())))
 
-
-def _keep(flow: http.HTTPFlow, exchange: Exchange) -> None:
-    """Under the digest of what was sent, which is all that tells a content view one frame from another."""
-    accounts = flow.metadata.setdefault(KEY, {})
-    accounts[digest(exchange.body)] = describe(exchange)
-    if len(accounts) > KEPT_PER_SOCKET:
-        del accounts[next(iter(accounts))]
+    def _show(self, flow: http.HTTPFlow, exchange: Exchange, description: Description) -> None:
+        """Keep a description under the digest of what was sent, which alone tells a view one frame from another."""
+        assert self._view is not None
+        descriptions = flow.metadata.setdefault(DESCRIPTIONS, {})
+        descriptions[digest(exchange.body)] = description
+        if len(descriptions) > KEPT_PER_SOCKET:
+            del descriptions[next(iter(descriptions))]
+        self._view.update([flow])
 
 
-def _account(data: bytes, metadata: contentviews.Metadata) -> str | None:
-    accounts: dict[str, str] = metadata.flow.metadata.get(KEY, {}) if metadata.flow else {}
-    return accounts.get(digest(data)) if accounts else None
-
-
-def _line(line: Line) -> str:
-    sizes = f", {line.before:,} → {line.after:,} tokens" if line.action != "whole" else ""
-    return f"{line.tool}: {line.action} ({line.reason or ', '.join(line.compressors)}){sizes}"
-
-
-def _clipped(text: str) -> str:
-    return text if len(text) <= SHOWN_CHARS else f"{text[:SHOWN_CHARS]}\n[{len(text) - SHOWN_CHARS:,} more characters]"
+def _description_of(data: bytes, metadata: contentviews.Metadata) -> Description | None:
+    if not metadata.flow or DESCRIPTIONS not in metadata.flow.metadata:
+        return None
+    descriptions: dict[str, Description] = metadata.flow.metadata[DESCRIPTIONS]
+    return descriptions.get(digest(data))

@@ -2,28 +2,50 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 
-from headroom_core.read.response import Response
+from headroom_core import Response, Unreadable
 from headroom_core.wire.reply import Json
-from headroom_core.wire.spans import Unreadable
+
+UNRECORDED_TOOLS = b'[{"name":"unrecorded"}]'
+NO_REQUEST = Unreadable("it is not in the transcript")
 
 
 class BadRecording(Exception):
-    """The message completes a sentence that begins with the file's name."""
+    """A file cannot be read, or not all of it. The message completes a sentence that begins with its name."""
 
 
-@dataclass
+@dataclass(frozen=True)
 class Recorded:
+    """A request that a provider answered."""
+
     id: str
+    """Copies of the request, in a fork's or a subagent's transcript, have the same."""
     at: float
+    """When it was sent."""
     path: str
     headers: Mapping[str, str]
     body: bytes | Unreadable
     document: bytes = b""
     events: Sequence[Json] = ()
+    model: str = ""
+    session: str = ""
+    folder: str = ""
+    uses_key: bool | None = None
+    """Whether the session paid with an Anthropic API key, if the transcript of this agent can tell."""
+    modernised: bool = False
+    """Its new results were larger than they are here, by waste that the client no longer sends."""
 
     def replay_to(self, response: Response) -> None:
+        """Give the recorded response to a reader."""
         for event in self.events:
             response.take_event(event)
         if self.document:
             response.take_document(self.document)
+
+
+def time_of(row: Json, default: float = 0.0) -> float:
+    """When a row of a transcript was written."""
+    if "timestamp" not in row:
+        return default
+    return datetime.fromisoformat(row["timestamp"]).timestamp()

@@ -1,1 +1,1 @@
-"""The statistics as text and as HTML."""
+"""A report as text and as HTML, and the status line. This file imports nothing, so that the status line is quick."""

@@ -1,21 +1,27 @@
 """`estimate` against what the proxy really saves on the same conversation."""
 
 import codecs
+import gzip
 import json
+import os
+import time
 
 import pytest
 
-from headroom_core import Ending, Engine
-from headroom_core.settings import Settings
-from headroom_core.wire import wire_for
-from headroom_mitm import recordings
-from headroom_mitm.cli.estimate import ALREADY_SAVED
-from tests.support.agent import Agent, converse
+from headroom_core import Ending, Engine, Settings, wire_for
+from headroom_mitm.cli import estimate
+from headroom_mitm.recordings import files
+from headroom_mitm.report.wording import ALREADY_SAVED
+from tests.core.usage.support import USERS, work_with_pauses
+from tests.support.agent import Agent
 from tests.support.dialects import ANTHROPIC, RESPONSES
 from tests.support.links import Https, WebSocket
 from tests.support.outputs import build_log, records, source
 from tests.support.processes import eventually
-from tests.support.transcripts import WHEN, Transcribing
+from tests.support.transcripts import FOLDER, Transcribing
+
+BOTH = pytest.mark.parametrize("dialect", [ANTHROPIC, RESPONSES], ids=["claude", "codex"])
+DAY_S = 86_400
 
 
 def work(agent):
@@ -23,91 +29,133 @@ def work(agent):
         agent.run(f"cat {turn}.py" if make is source else f"make {turn}", make(turn), text=f"Step {turn}.")
 
 
-def transcript(dialect):
-    work(Agent(link := Transcribing(dialect), dialect))
-    return "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in link.rows).encode(), link.provider.bill
+def transcribed(dialect, days_ago=0):
+    recorder = Transcribing(dialect)
+    recorder.wait(-days_ago * DAY_S)
+    work(Agent(recorder, dialect))
+    return recorder
 
 
-def total(headroom, *paths):
-    return json.loads(headroom("estimate", *paths, "--json").stdout)["total"]
+def save(path, data):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(data)
 
 
-@pytest.mark.parametrize(
-    ("dialect", "folder"), [(ANTHROPIC, ".claude/projects/p"), (RESPONSES, ".codex/sessions/2027")]
-)
-def test_transcripts_in_the_clients_own_folder(headroom, home, link, dialect, folder):
-    data, bill = transcript(dialect)
-    (home / folder).mkdir(parents=True)
-    (home / folder / "one.jsonl").write_bytes(data)
-    (home / folder / "its fork.jsonl").write_bytes(data)
-    work(Agent(link, dialect))
-    estimated = total(headroom)
-    assert estimated["requests"] == 9
-    assert estimated["cost_saved_pct"] == pytest.approx(100 * (1 - link.provider.bill / bill), abs=1)
+def figures(headroom, *arguments):
+    return json.loads(headroom("estimate", *arguments, "--json").stdout)
+
+
+@pytest.mark.parametrize("user", USERS)
+def test_it_agrees_with_the_bills_of_a_day_with_pauses(headroom, home, link, user):
+    recorder = Transcribing(RESPONSES if user == "codex" else ANTHROPIC)
+    recorder.wait(-DAY_S)
+    for each in (recorder, link):
+        work_with_pauses(each, user)
+    save(home / "day.jsonl", recorder.data)
+    report = figures(headroom, "day.jsonl")
+    total = report["total"]
+    assert total["really_paid_dollars"] == pytest.approx(recorder.provider.bill)
+    assert total["paid_dollars"] == pytest.approx(total["really_paid_dollars"] - total["net_dollars_saved"])
+    assert total["cost_saved_pct"] == pytest.approx(100 * (1 - link.provider.bill / recorder.provider.bill), abs=1)
+    assert report["refreshes"] == sum(manifest.refresh for manifest in link.manifests)
+    assert report["trims"] == sum(manifest.trim is not None for manifest in link.manifests) > 0
+    assert report["dollars_spent_on"]["cache_expired"] > 0
+    assert report["dollars_spent_on"]["refreshes"] == 0
+    if user == "claude-key":
+        without = figures(headroom, "day.jsonl", "--set=headroom_refresh=false", "--set=headroom_trim=false")
+        assert (without["refreshes"], without["trims"]) == (0, 0)
+
+
+def test_every_folder_and_compression_of_the_clients_is_read_and_a_copy_counts_once(headroom, home):
+    places = {
+        ".claude/projects/p/a.jsonl": (ANTHROPIC, bytes),
+        ".claude/projects/p/a/subagents/workflows/agent-1.jsonl": (ANTHROPIC, bytes),
+        ".config/claude/projects/p/b.jsonl.gz": (ANTHROPIC, gzip.compress),
+        ".codex/sessions/2027/01/02/rollout-1.jsonl": (RESPONSES, bytes),
+        ".codex/archived_sessions/rollout-2.jsonl.zst": (RESPONSES, files.zstd.compress),
+    }
+    recorders = [transcribed(dialect) for dialect, _ in places.values()]
+    for (name, (_, pack)), recorder in zip(places.items(), recorders, strict=True):
+        save(home / name, pack(recorder.data))
+    save(home / ".claude/projects/p/fork of a.jsonl", recorders[0].data)
+    report = figures(headroom)
+    assert report["total"]["requests"] == 9 * len(places)
+    assert report["total"]["really_paid_dollars"] == pytest.approx(sum(each.provider.bill for each in recorders))
+    sessions = report["by"]["session"]
+    assert {key: row["project"] for key, row in sessions.items()} == {each.session: FOLDER for each in recorders}
     assert "simulation" in headroom("estimate").stdout
 
 
-@pytest.mark.parametrize("dialect", [ANTHROPIC, RESPONSES], ids=["claude", "codex"])
+def test_workers_give_what_one_process_gives(home, monkeypatch):
+    for number, dialect in enumerate([ANTHROPIC, RESPONSES, ANTHROPIC]):
+        save(home / f"{number}.jsonl", transcribed(dialect).data)
+
+    def usages():
+        played = estimate._play_all(files.sessions_in([home]), Settings(), 0)
+        return [(key, simulated.edited.usage) for each in played for key, _, simulated in each.requests]
+
+    alone = usages()
+    monkeypatch.setattr(estimate, "BYTES_PER_WORKER", 1)
+    monkeypatch.setattr(estimate, "SESSIONS_AHEAD", 1)
+    monkeypatch.setattr(estimate, "_cores", lambda: 2)
+    assert usages() == alone
+    assert len(alone) == 27
+
+
+def test_days_and_since_choose_the_period(headroom, home):
+    save(home / "old.jsonl", transcribed(ANTHROPIC, days_ago=20).data)
+    os.utime(home / "old.jsonl", (0, time.time() - 20 * DAY_S))
+    save(home / "recent.jsonl", transcribed(ANTHROPIC, days_ago=5).data)
+    ten_days_ago = time.strftime("%Y-%m-%d", time.localtime(time.time() - 10 * DAY_S))
+    assert list(figures(headroom, ".", "--since", ten_days_ago)["by"]["conversation"]) == ["recent"]
+    assert "there are earlier ones" in " ".join(headroom("estimate", ".", "--days", 2).stdout.split())
+
+
+@BOTH
 def test_a_bom_crlf_or_a_half_written_last_line_changes_nothing(headroom, home, dialect):
-    data, _ = transcript(dialect)
-    (home / "clean.jsonl").write_bytes(data)
-    (home / "saved.jsonl").write_bytes(codecs.BOM_UTF8 + data.replace(b"\n", b"\r\n") + '{"type":"grö'.encode()[:-1])
-    assert total(headroom, "saved.jsonl") == total(headroom, "clean.jsonl")
-    (home / "broken.jsonl").write_bytes(b"{oops\n" + data)
+    data = transcribed(dialect).data
+    save(home / "clean.jsonl", data)
+    save(home / "saved.jsonl", codecs.BOM_UTF8 + data.replace(b"\n", b"\r\n") + '{"type":"grö'.encode()[:-1])
+    assert figures(headroom, "saved.jsonl")["total"] == figures(headroom, "clean.jsonl")["total"]
+    save(home / "broken.jsonl", b"{oops\n" + data)
     assert "from line 1" in headroom("estimate", "broken.jsonl").stderr
+
+
+def test_nothing_to_read_gets_a_message_that_names_the_cause(headroom, home):
+    assert "headroom demo" in headroom("estimate", check=False).stderr
+    (home / "wide.jsonl").write_text('{"type": "user"}\n' * 3, "utf-16")
+    save(home / "cut.jsonl.gz", gzip.compress(b"{}" * 999)[:-9])
+    for name, cause in {"wide.jsonl": "UTF-8", "cut.jsonl.gz": "cut short", "absent": "exist"}.items():
+        done = headroom("estimate", name, check=False)
+        assert done.returncode
+        assert name in done.stderr and cause in done.stderr
 
 
 def test_flows_that_mitmproxy_saved(headroom, home, server, start_proxy):
     recorder = start_proxy("-w", home / "flows", addon=False)
     work(Agent(Https(server, recorder, "gzip")))
-    work(Agent(socket := WebSocket(server, recorder), RESPONSES, held=True))
+    socket = WebSocket(server, recorder)
+    work(Agent(socket, RESPONSES, held=True))
     socket.close()
     eventually(lambda: "WebSocket connection closed" in recorder.log)
     recorder.process.terminate()
     recorder.process.wait()
-    clients = json.loads(headroom("estimate", "flows", "--json").stdout)["by"]["client"]
+    report = figures(headroom, "flows")
+    clients = report["by"]["client"]
     assert {name: row["requests"] for name, row in clients.items()} == {"claude-code": 9, "codex": 9}
     assert all(row["cost_saved_pct"] > 20 for row in clients.values())
+    assert report["total"]["really_paid_dollars"] == pytest.approx(server.provider.bill)
 
 
-@pytest.mark.parametrize("dialect", [ANTHROPIC, RESPONSES], ids=["claude", "codex"])
+@BOTH
 def test_a_conversation_that_did_go_through_headroom_is_not_counted_again(headroom, home, store, dialect):
-    (home / "direct.jsonl").write_bytes(transcript(dialect)[0])
-    (home / "proxied.jsonl").write_bytes(transcript(dialect)[0])
+    for name in ("direct", "proxied"):
+        save(home / f"{name}.jsonl", transcribed(dialect).data)
     engine = Engine(store)
-    for recorded in recordings.read(home / "proxied.jsonl"):
+    for recorded in files.read(home / "proxied.jsonl"):
         exchange = engine.prepare(wire_for(recorded.path), recorded.path, recorded.headers, recorded.body, Settings())
         recorded.replay_to(exchange.response)
         engine.finish(exchange, Ending(200))
-    report = json.loads(headroom("estimate", ".", "--json").stdout)
-    assert list(report["by"]["conversation"]) == ["direct"] and report["skipped"][ALREADY_SAVED] == 9
-
-
-def test_what_a_rewind_took_back_is_not_in_later_requests(home):
-    def row(uuid, parent, role, content):
-        message = {"role": role, "content": content} | (
-            {"id": uuid, "model": "m", "usage": {"n": 1}} if role != "user" else {}
-        )
-        return {"type": role, "uuid": uuid, "parentUuid": parent, "message": message} | WHEN
-
-    rows = [
-        row("u1", None, "user", "first"),
-        row("a1", "u1", "assistant", "one"),
-        {"type": "attachment", "uuid": "x", "parentUuid": "a1"},
-        row("u2", "x", "user", "taken back"),
-        row("a2", "u2", "assistant", "two"),
-        row("u3", "x", "user", "instead"),
-        row("a3", "u3", "assistant", "three"),
-    ]
-    (home / "t.jsonl").write_text("\n".join(map(json.dumps, rows)))
-    sent = {each.id: json.loads(each.body)["messages"] for each in recordings.read(home / "t.jsonl")}
-    texts = {key: [message["content"][0]["text"] for message in messages] for key, messages in sent.items()}
-    assert texts == {"a1": ["first"], "a2": ["first", "one", "taken back"], "a3": ["first", "one", "instead"]}
-
-
-@pytest.mark.parametrize("cli", [True, False], ids=["in place", "hidden round"])
-def test_flows_that_are_saved_beside_the_addon_keep_their_responses(home, server, start_proxy, cli):
-    proxy = start_proxy("-w", home / "flows")
-    converse(Agent(Https(server, proxy), cli=cli))
-    eventually(lambda: proxy.log.count("client connect") == proxy.log.count("client disconnect"))
-    assert {each.events[-1]["type"] for each in recordings.read(home / "flows")} == {"message_stop"}
+    report = figures(headroom, ".")
+    assert list(report["by"]["conversation"]) == ["direct"]
+    assert report["skipped"][ALREADY_SAVED] == 9

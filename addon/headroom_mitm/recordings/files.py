@@ -1,0 +1,112 @@
+"""Finding recordings, and reading one of any kind, a line at a time."""
+
+import codecs
+import gzip
+import io
+import os
+import re
+import sys
+import zlib
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+from headroom_core import loads
+from headroom_core.wire.reply import UNEXPECTED_FORM, Json
+from headroom_mitm.recordings import claude_code, codex
+from headroom_mitm.recordings.recorded import BadRecording, Recorded
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".zst": zstd.open}
+TRANSCRIPTS = (".jsonl", *(f".jsonl{suffix}" for suffix in OPENERS))
+BUFFER_BYTES = 1 << 16
+UNKNOWN_KIND = "is neither a Claude Code or Codex transcript (JSON Lines in UTF-8) nor mitmproxy flows"
+
+
+def client_folders() -> list[Path]:
+    """The folders in which Claude Code and Codex keep transcripts on this machine."""
+    home = Path.home()
+    claude = [
+        _folder_in("CLAUDE_CONFIG_DIR", home / ".claude"),
+        _folder_in("XDG_CONFIG_HOME", home / ".config") / "claude",
+    ]
+    codex_home = _folder_in("CODEX_HOME", home / ".codex")
+    folders = [*(each / "projects" for each in claude), codex_home / "sessions", codex_home / "archived_sessions"]
+    return [folder for folder in folders if folder.is_dir()]
+
+
+def sessions_in(paths: Iterable[Path]) -> list[list[Path]]:
+    """The recordings in these files and folders. A transcript and those of its subagents make one session.
+
+    They come in the order of their names, which for Codex puts a parent before the subagents that copy it.
+    """
+    files: dict[Path, Path] = {}
+    for path in paths:
+        found = [path]
+        if path.is_dir():
+            found = [each for each in path.rglob("*.jsonl*") if each.name.endswith(TRANSCRIPTS) and each.is_file()]
+        files |= {each.resolve(): each for each in found}
+    sessions: defaultdict[Path, list[Path]] = defaultdict(list)
+    for resolved, file in sorted(files.items()):
+        owners = [folder.parent for folder in resolved.parents if folder.name == "subagents"]
+        sessions[next(iter(owners), resolved.with_name(name_of(resolved)))].append(file)
+    return [sessions[key] for key in sorted(sessions, key=lambda key: key.name)]
+
+
+def name_of(path: Path) -> str:
+    """A recording's name, without the endings that say how it is stored."""
+    if path.suffix in OPENERS:
+        path = path.with_suffix("")
+    return path.stem
+
+
+def read(path: Path) -> Iterator[Recorded]:
+    """The requests in a file. Raises `BadRecording`, after yielding what could be read."""
+    try:
+        with OPENERS.get(path.suffix, open)(path, "rb") as opened, io.BufferedReader(opened, BUFFER_BYTES) as file:
+            if re.match(rb"\d+:", file.peek(16)):
+                from headroom_mitm.recordings import flows  # Imports mitmproxy.
+
+                yield from flows.read(file)
+            else:
+                yield from _transcript(file)
+    except (EOFError, zlib.error, zstd.ZstdError, gzip.BadGzipFile):
+        raise BadRecording("is cut short or damaged, and was read only that far") from None
+    except OSError as error:
+        raise BadRecording(f"cannot be read: {error.strerror}") from None
+    except UNEXPECTED_FORM:
+        raise BadRecording("has a record of an unknown form, and was read only that far") from None
+
+
+def _transcript(lines: Iterable[bytes]) -> Iterator[Recorded]:
+    broken: list[int] = []
+    rows = _rows(lines, broken)
+    first = list(islice(rows, 3))
+    if broken and not first:
+        raise BadRecording(UNKNOWN_KIND)
+    reader = codex if any("payload" in row for row in first) else claude_code
+    yield from reader.read(chain(first, rows))
+    if broken:
+        raise BadRecording(f"has lines that are not JSON objects in UTF-8, from line {broken[0]}; they were left out")
+
+
+def _rows(lines: Iterable[bytes], broken: list[int]) -> Iterator[Json]:
+    """The rows of a transcript. The number of the first line that is no row is put in `broken`."""
+    for number, line in enumerate(lines, 1):
+        row = loads(line.removeprefix(codecs.BOM_UTF8))
+        is_being_written = row is None and line.startswith(b"{") and not line.endswith(b"\n")
+        if isinstance(row, dict):
+            if "type" in row:
+                yield row
+        elif line.strip() and not is_being_written and not broken:
+            broken.append(number)
+
+
+def _folder_in(variable: str, default: Path) -> Path:
+    return Path(os.environ.get(variable) or default)

@@ -1,0 +1,77 @@
+"""`headroom-statusline`: one line for Claude Code's status bar, from the file that the proxy keeps for each session.
+
+Claude Code runs it after every message, so it imports next to nothing: not even `pathlib` or `typing`.
+"""
+
+import json
+import os
+import re
+import sys
+import time
+
+WINDOWS = {"5h": "5h", "7d": "week"}
+
+
+def status_file(session: str) -> str:
+    """Where a session's status is kept."""
+    return os.path.join(status_folder(), f"{session}.json")  # noqa: PTH118
+
+
+def status_folder() -> str:
+    """A folder in Headroom's state folder. To import platformdirs would double the time that the status line takes."""
+    if sys.platform == "linux":
+        base = os.environ.get("XDG_STATE_HOME", "").strip() or os.path.expanduser("~/.local/state")  # noqa: PTH111
+        return f"{base}/headroom/status"
+    else:  # noqa: RET505
+        import platformdirs
+
+        return str(platformdirs.user_state_path("headroom", appauthor=False) / "status")
+
+
+def read_status(session: str) -> dict[str, float]:
+    """A session's figures, by the names that `observers.status` gives them. Empty if the proxy has not seen it."""
+    if not re.fullmatch(r"[\w-]+", session):
+        return {}
+    try:
+        with open(status_file(session), "rb") as file:  # noqa: PTH123
+            return {name: float(value) for name, value in json.load(file).items()}
+    except (OSError, ValueError, TypeError, AttributeError):
+        return {}
+
+
+def line_for(status: dict[str, float], now: float) -> str:
+    """The status line of a session."""
+    if not status:
+        return "Headroom: no request seen in this session"
+    parts = ["Headroom paused" if status.get("paused") else "Headroom on", _saved(status)]
+    if "expires_at" in status:
+        parts.append(_cache(status["expires_at"] - now))
+    if used := [f"{name} {status[window]:.0%}" for window, name in WINDOWS.items() if window in status]:
+        parts.append(f"plan {', '.join(used)}")
+    return " · ".join(parts)
+
+
+def _saved(status: dict[str, float]) -> str:
+    paid = status.get("paid_dollars", 0.0)
+    saved = status.get("saved_dollars", 0.0)
+    if not paid or paid + saved <= 0:
+        return f"saved {status.get('saved_tokens', 0.0):z,.0f} tokens"
+    sign = "-" if round(saved, 2) < 0 else ""
+    return f"saved {sign}${abs(saved):,.2f} ({saved / (paid + saved):z.0%})"
+
+
+def _cache(seconds_left: float) -> str:
+    if seconds_left <= 0:
+        return "cache expired"
+    if seconds_left < 60:
+        return "cache under 1 min"
+    return f"cache {seconds_left // 60:.0f} min"
+
+
+def main() -> None:
+    """Print the line for the session that Claude Code describes on standard input."""
+    try:
+        session = str(json.load(sys.stdin.buffer)["session_id"])
+    except (ValueError, LookupError, TypeError):
+        sys.exit("headroom-statusline expects Claude Code's JSON, with its session_id, on standard input.")
+    sys.stdout.buffer.write(f"{line_for(read_status(session), time.time())}\n".encode())

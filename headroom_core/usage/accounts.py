@@ -1,0 +1,194 @@
+"""An account: what some requests to one model cost, on what, and what Headroom saved on them, by what means."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from headroom_core.usage.manifest import THINKING, TRIM_COMPRESSOR, Share
+from headroom_core.usage.prices import Price
+from headroom_core.wire.reply import Usage
+
+MILLION = 1_000_000
+
+
+class Expense(StrEnum):
+    """What money was spent on."""
+
+    HISTORY = "rereading_history"
+    FIRST_PROMPT = "rereading_first_prompt"
+    NEW_INPUT = "new_input"
+    OUTPUT = "output"
+    EXPIRED = "cache_expired"
+    NEW_MODEL = "miss_model_changed"
+    NEW_OPENING = "miss_opening_changed"
+    NEW_HISTORY = "miss_history_changed"
+    OUR_MISS = "miss_by_headroom"
+    NOT_CACHED = "miss_nothing_cached"
+    OTHER_MISS = "miss_unexplained"
+    SIDE_WORK = "advisors_and_compaction"
+    REFRESHES = "refreshes"
+
+
+class Lever(StrEnum):
+    """A way in which Headroom saves money, or costs it."""
+
+    SHORTENING = "shortening"
+    REFRESHES = "refreshes"
+    TRIMS = "trims"
+    MARKERS = "cache_markers"
+    RETRIEVAL = "retrieval"
+    REFRESH_REQUESTS = "refresh_requests"
+    REWRITES = "cache_rewrites"
+    MEMORY = "memory"
+
+
+type Cause = tuple[str, str]
+"""The tool and the compressor that a saving is put down to. Words in brackets stand in where there is no tool."""
+
+CACHE = "(cache)"
+MARKERS = (CACHE, "cache markers")
+REWRITE = (CACHE, "cache rewritten")
+KEPT_ALIVE = (CACHE, "cache kept alive")
+REFRESH_REQUESTS = (CACHE, "refresh requests")
+EXTRA_TURNS = ("(extra turns)", "retrieval")
+LOWER_TIER = ("(long context)", "surcharge avoided")
+
+LEVERS = {
+    TRIM_COMPRESSOR: Lever.TRIMS,
+    MARKERS[1]: Lever.MARKERS,
+    REWRITE[1]: Lever.REWRITES,
+    KEPT_ALIVE[1]: Lever.REFRESHES,
+    REFRESH_REQUESTS[1]: Lever.REFRESH_REQUESTS,
+    "retrieval": Lever.RETRIEVAL,
+    "memory": Lever.MEMORY,
+}
+"""The lever of each compressor's name. Any other is shortening."""
+
+
+@dataclass(frozen=True, slots=True)
+class Tariff:
+    """A price in dollars per token. That of a model without a price is zero throughout."""
+
+    uncached: float = 0.0
+    read: float = 0.0
+    written: float = 0.0
+    written_long: float = 0.0
+    output: float = 0.0
+    above: int = 0
+    long_context: "Tariff | None" = None
+
+    @classmethod
+    def of(cls, price: Price | None) -> "Tariff":
+        if price is None:
+            return cls()
+        uncached = price.input / MILLION
+        return cls(
+            uncached=uncached,
+            read=price.read / MILLION,
+            written=uncached * price.write,
+            written_long=uncached * price.write_long,
+            output=price.output / MILLION,
+            above=price.above,
+            long_context=cls.of(price.long_context) if price.long_context else None,
+        )
+
+    def at_size(self, tokens: float) -> "Tariff":
+        """The tier that a request with so many input tokens falls in."""
+        if tokens > self.above and self.long_context:
+            return self.long_context.at_size(tokens)
+        return self
+
+    def fresh_cost(self, usage: Usage) -> float:
+        """The cost of the input that was not read from the cache."""
+        return usage.uncached * self.uncached + usage.written * self.written + usage.written_long * self.written_long
+
+    def input_cost(self, usage: Usage) -> float:
+        return self.fresh_cost(usage) + usage.read * self.read
+
+    def cost(self, usage: Usage) -> float:
+        return self.input_cost(usage) + usage.output * self.output
+
+
+@dataclass(slots=True)
+class Saving:
+    """What one cause saved. It is negative where we added tokens or cost."""
+
+    requests: int = 0
+    tokens: float = 0.0
+    dollars: float = 0.0
+
+
+@dataclass(slots=True)
+class Account:
+    """The sums over some requests to one model, at one price. Its tokens leave refreshes out."""
+
+    price: Price | None
+    tariff: Tariff = field(init=False)
+    requests: int = 0
+    refreshes: int = 0
+    input_tokens: int = 0
+    cached_tokens: int = 0
+    expenses: defaultdict[Expense, float] = field(default_factory=lambda: defaultdict(float))
+    _savings: dict[Cause, Saving] = field(default_factory=dict)
+    # One request after another carries the same shares, so they are entered once for the whole run.
+    _carried: Sequence[Share] = ()
+    _carried_scale: float = 1.0
+    _carried_requests: int = 0
+    _carried_rate: float = 0.0
+
+    def __post_init__(self) -> None:
+        self.tariff = Tariff.of(self.price)
+
+    @property
+    def savings(self) -> dict[Cause, Saving]:
+        self._enter_carried()
+        return self._savings
+
+    @property
+    def paid_dollars(self) -> float:
+        return sum(self.expenses.values())
+
+    @property
+    def saved_dollars(self) -> float:
+        return sum(saving.dollars for saving in self.savings.values())
+
+    @property
+    def saved_tokens(self) -> float:
+        return sum(saving.tokens for saving in self.savings.values())
+
+    def save(self, cause: Cause, tokens: float, dollars: float, requests: int = 1) -> None:
+        """Enter a saving. `requests` is how many more requests the cause had a part in, if it has had one before."""
+        saving = self._savings.get(cause)
+        if saving is None:
+            self._savings[cause] = Saving(requests or 1, tokens, dollars)
+        else:
+            saving.requests += requests
+            saving.tokens += tokens
+            saving.dollars += dollars
+
+    def carry(self, shares: Sequence[Share], scale: float, rate: float) -> None:
+        """Enter the shares that one request carries, at so many dollars for each of the provider's tokens."""
+        if shares != self._carried or scale != self._carried_scale:
+            self._enter_carried()
+            self._carried = shares
+            self._carried_scale = scale
+        self._carried_requests += 1
+        self._carried_rate += rate
+
+    def _enter_carried(self) -> None:
+        requests = self._carried_requests
+        if not requests:
+            return
+        for share in self._carried:
+            tokens = provider_tokens(share, self._carried_scale)
+            self.save((share.tool, share.compressor), tokens * requests, tokens * self._carried_rate, requests)
+        self._carried_requests = 0
+        self._carried_rate = 0.0
+
+
+def provider_tokens(share: Share, scale: float) -> float:
+    """A share in the provider's tokens. That of thinking is counted in them already."""
+    if share.tool == THINKING:
+        return share.tokens
+    return share.tokens * scale

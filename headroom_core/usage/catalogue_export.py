@@ -1,0 +1,94 @@
+"""The child process of `catalogue`: it prints the data that is bundled with genai-prices, in our form."""
+
+import sys
+from collections.abc import Iterator
+from datetime import UTC, date, datetime, time
+
+import msgspec
+from genai_prices import types
+from genai_prices.data import providers
+
+from headroom_core.usage.prices import History, Price, plain_name
+
+LONG_WRITES = {"openai": 2.5}
+"""What the package lacks: the price of a 12-hour write, as a multiple of that of input."""
+EPOCH = date(1970, 1, 1)
+
+
+def table() -> dict[str, History]:
+    """The prices of each model at its maker, under every name that the package spells out."""
+    found: dict[str, History] = {}
+    for provider in providers:
+        for name in [name for model in provider.models for name in (model.id, *_names_in(model.match))]:
+            if (
+                _is_maker(provider, name)
+                and (model := provider.find_model(name))
+                and (history := _history(provider, model))
+            ):
+                found.setdefault(name.lower(), history)
+    for name in sorted(found, key=len):
+        found.setdefault(plain_name(name), found[name])
+    return found
+
+
+def _is_maker(provider: types.Provider, name: str) -> bool:
+    """Whether a model is the provider's own, and not one that it resells."""
+    return provider.id == "openai" or (provider.model_match is not None and provider.model_match.is_match(name))
+
+
+def _names_in(clause: types.MatchLogic) -> Iterator[str]:
+    match clause:
+        case types.ClauseOr(or_=clauses):
+            for each in clauses:
+                yield from _names_in(each)
+        case types.ClauseEquals(name) | types.ClauseStartsWith(name) | types.ClauseContains(name):
+            yield name
+
+
+def _history(provider: types.Provider, model: types.ModelInfo) -> History:
+    days = {EPOCH}
+    if isinstance(model.prices, list):
+        constraints = [each.constraint for each in model.prices]
+        days.update(each.start_date for each in constraints if isinstance(each, types.StartDateConstraint))
+    history = []
+    for day in sorted(days):
+        # By noon's price, off-peak discounts are left out.
+        listed = model.get_prices(datetime.combine(day, time(12), UTC))
+        if listed.input_mtok:
+            history.append((datetime.combine(day, time(0), UTC).timestamp(), _tiered(provider, listed)))
+    return history
+
+
+def _tiered(provider: types.Provider, listed: types.ModelPrice, tokens: int = 0) -> Price:
+    """The price of a request of so many tokens, with the tiers above it."""
+    price = _flat(provider, listed, tokens)
+    tiers = listed.input_mtok.tiers if isinstance(listed.input_mtok, types.TieredPrices) else []
+    above = min((tier.start for tier in tiers if tier.start >= tokens), default=None)
+    if above is None:
+        return price
+    return msgspec.structs.replace(price, above=above, long_context=_tiered(provider, listed, above + 1))
+
+
+def _flat(provider: types.Provider, listed: types.ModelPrice, tokens: int) -> Price:
+    def amount(name: str, default: float) -> float:
+        value = getattr(listed, f"{name}_mtok")
+        if isinstance(value, types.TieredPrices):
+            value = [value.base, *(tier.price for tier in value.tiers if tokens > tier.start)][-1]
+        return default if value is None else float(value)
+
+    uncached = amount("input", 0)
+    if not uncached:
+        return Price(0, 0, amount("output", 0))
+    written = amount("cache_write", uncached)
+    written_long = amount("cache_write_1h", uncached * LONG_WRITES.get(provider.id, written / uncached))
+    return Price(
+        input=uncached,
+        read=amount("cache_read", uncached),
+        output=amount("output", 0),
+        write=round(written / uncached, 9),
+        write_long=round(written_long / uncached, 9),
+    )
+
+
+if __name__ == "__main__":
+    sys.stdout.buffer.write(msgspec.json.encode(table()))

@@ -1,0 +1,82 @@
+"""`stats`, as text and as JSON."""
+
+import json
+
+import pytest
+
+from headroom_mitm.report import tables
+from tests.support.agent import Agent
+from tests.support.outputs import build_log, source
+
+FIELDS_OF_VERSION_0_1 = {
+    *("requests", "unpriced_requests", "input_tokens", "cached_tokens", "net_tokens_saved", "paid_dollars"),
+    *("net_dollars_saved", "context_tokens", "context_tokens_saved"),
+    *("cost_saved_pct", "context_saved_pct", "cache_hit_pct"),
+}
+
+
+@pytest.fixture
+def agent(link):
+    agent = Agent(link)
+    agent.headers["x-headroom-project"] = "shop"
+    for turn in range(4):
+        agent.run(f"pytest {turn}", build_log(turn))
+    return agent
+
+
+def sentences(done):
+    return " ".join(done.stdout.split())
+
+
+def test_the_report_opens_with_the_period_and_the_totals(headroom, agent, provider):
+    text = headroom("stats").stdout
+    assert text.splitlines()[0].endswith(": 4 requests in 1 session")
+    parts = ["Paid", f"${provider.bill:.4f}", "API-equivalent", "Saved", "Rereading the first prompt", "Shortening"]
+    positions = [text.index(part) for part in parts]
+    assert positions == sorted(positions)
+    assert "By " not in text
+
+
+def test_detail_is_behind_by_and_in_a_users_words(headroom, agent):
+    agent.run("cat a.py", source())
+    agent.step()
+    text = headroom("stats", *(f"--by={name}" for name in tables.NAMES)).stdout
+    session = next(line for line in text.splitlines() if agent.headers["x-claude-code-session-id"] in line)
+    assert session.split()[1:3] == [text[:10], "shop"]
+    assert "logs" in text.split("By compressor")[1]
+    assert "token gate" not in text and "Where the money went" not in text
+
+
+def test_json_has_every_field_of_version_0_1(headroom, agent):
+    listed = json.loads(headroom("stats", "--json").stdout)
+    assert {"estimated", "total", "api_keys", "logins", "retrievals", "drift", "skipped"} <= set(listed)
+    assert {"day", "client", "model", "conversation", "tool", "compressor"} <= set(listed["by"])
+    assert set(listed["total"]) >= FIELDS_OF_VERSION_0_1
+    assert sum(listed["dollars_spent_on"].values()) == pytest.approx(listed["total"]["paid_dollars"])
+    assert sum(listed["dollars_saved_by"].values()) == pytest.approx(listed["total"]["net_dollars_saved"])
+
+
+def test_users_can_set_prices(headroom, agent, home):
+    def saved():
+        return json.loads(headroom("stats", "--json").stdout)["total"]["net_dollars_saved"]
+
+    listed = saved()
+    path = home / ".config/headroom/prices.toml"
+    path.parent.mkdir(parents=True)
+    doubled = '[models]\r\n"claude-sonnet-4-5" = { input = 6, read = 0.6, output = 30, write = 1.25 }\r\n'
+    path.write_text(doubled, "utf-8-sig")
+    assert saved() == pytest.approx(2 * listed)
+    path.write_text('[models]\nm = { input = "6" }')
+    assert "prices.toml cannot be read" in headroom("stats", check=False).stderr
+
+
+def test_a_report_of_nothing_or_of_one_request_explains_itself(headroom, link):
+    assert "`headroom run -- claude`" in sentences(headroom("stats"))
+    link.provider.clock.now -= 3 * 86_400
+    agent = Agent(link)
+    agent.extra["model"] = "unheard-of"
+    agent.step()
+    text = sentences(headroom("stats", "--days", 4))
+    assert "One request is too few" in text
+    assert "No price is known for unheard-of" in text
+    assert "there are earlier ones" in sentences(headroom("stats", "--days", 2))
