@@ -93,7 +93,8 @@ class Engine:
         """
         manifest = msgspec.structs.replace(exchange.manifest, status=ending.status)
         with contained("The response's usage goes unrecorded."):
-            manifest = manifests.with_response(manifest, exchange.response, exchange.wire.allowance(ending.headers))
+            allowance = exchange.wire.allowance(ending.headers)
+            manifest = manifests.with_response(manifest, exchange.response, allowance, ending.usage)
         outcome = Outcome()
         refresh = None
         with contained("The response is passed on unrecorded."):

@@ -10,6 +10,7 @@ from headroom_core.stages.outgoing import Outgoing
 from headroom_core.stages.refreshing import Refresh
 from headroom_core.usage.manifest import Action, Line, Manifest
 from headroom_core.wire.call import Call
+from headroom_core.wire.reply import Usage
 from headroom_core.wire.shape import Wire
 
 
@@ -23,6 +24,8 @@ class Ending:
     """Those of the response, with their names in lower case."""
     error: bytes = b""
     """The body of a response that is no success."""
+    usage: Usage | None = None
+    """For a simulated request, the usage to record in the place of the response's own."""
 
 
 @dataclass(frozen=True)

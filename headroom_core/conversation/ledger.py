@@ -190,7 +190,10 @@ class Ledger:
         return {key: entries[key] for key in (*wanted, *live) if key in entries}
 
     def record(self, conversation: Conversation, decided: Mapping[str, Entry], beside: Writes) -> dict[str, Entry]:
-        """Write decisions along with what they depend on, and return those that stand."""
+        """Write decisions along with what they depend on, and return those that stand.
+
+        The terms are renewed even without a decision, which is how eviction knows that a conversation is in use.
+        """
         stored = self._store.write(self._writes(conversation, decided), beside)
         if stored is None:
             return self._record_in_memory(conversation, decided, beside)
@@ -242,9 +245,9 @@ class Ledger:
         Only those that a request has just used go back, so that what was purged stays purged.
         """
         memory = self._memory_of(conversation)
-        if not memory.lost:
+        lost = memory.lost and memory.lost.intersection(in_use)
+        if not lost:
             return {}
-        lost = memory.lost.intersection(in_use)
         memory.lost -= lost
         return self._writes(conversation, {key: memory.entries[key] for key in lost if key in memory.entries})
 

@@ -11,7 +11,6 @@ from headroom_core.read.request import Request
 from headroom_core.store.resilient import ResilientStore
 
 HASH = re.compile(r"\b[0-9a-f]{24}\b")
-address = keys.original
 
 
 class Original(NamedTuple):

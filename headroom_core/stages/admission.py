@@ -158,6 +158,8 @@ def _cache(request: Request, checkpoint: Checkpoint, found: Status, settings: Se
     if not (checkpoint.pays_for_writes or request.wire.needs_markers):
         rates = replace(rates, write=1.0)
     cache = model.cache_at(now, leases, name, checkpoint.input_tokens, lifetime, rates)
-    if cache.is_alive and not request.is_side and drift.opening_changed(request, checkpoint.prints):
+    # A change of the opening is looked for now only where it could lead to a trim. Any other is reported as drift.
+    may_trim = not request.is_side and (request.is_users_turn or not request.wire.binds_thinking)
+    if cache.is_alive and may_trim and drift.opening_changed(request, checkpoint.prints):
         return replace(cache, state=CacheState.NEW_OPENING)
     return cache

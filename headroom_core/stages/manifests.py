@@ -13,8 +13,8 @@ from headroom_core.stages.admission import Admitted
 from headroom_core.stages.outgoing import Outgoing
 from headroom_core.stages.settlement import Outcome
 from headroom_core.tools.hidden_rounds import JoinedResponse
-from headroom_core.usage.manifest import Action, Drift, Line, Manifest, Reason, merged
-from headroom_core.wire.reply import Allowance
+from headroom_core.usage.manifest import Action, CacheState, Drift, Line, Manifest, Reason, merged
+from headroom_core.wire.reply import Allowance, Usage
 from headroom_core.wire.shape import Wire
 
 BYPASSED = (
@@ -81,12 +81,14 @@ def of_refresh(renewed: Manifest, tokens: int, now: float) -> Manifest:
     return Manifest(now, renewed.client, renewed.auth, renewed.wire, refresh=True, previous_input=tokens, **whose)
 
 
-def with_response(manifest: Manifest, response: Response | None, allowance: Allowance | None) -> Manifest:
+def with_response(
+    manifest: Manifest, response: Response | None, allowance: Allowance | None, simulated: Usage | None
+) -> Manifest:
     """A manifest with what the provider answered."""
     manifest = replace(manifest, allowance=allowance)
     if not response or not manifest.succeeded:
         return manifest
-    usages = [reply.usage() for reply in response.replies]
+    usages = [simulated] if simulated else [reply.usage() for reply in response.replies]
     return replace(
         manifest,
         usage=[usage for usage in usages if usage.input],
@@ -106,7 +108,10 @@ def completed(watch: VolatileWatch, outgoing: Outgoing | None, manifest: Manifes
     warnings = [*manifest.warnings, *outcome.warnings, *_miss_warnings(manifest, drifts)]
     if manifest.first and manifest.succeeded and admitted.is_turn and admitted.request.client.policy.volatile_warnings:
         warnings += watch.warnings_for(admitted.request)
-    return replace(manifest, drift=drifts, warnings=warnings, only_our_calls=outcome.only_our_calls)
+    cache = manifest.cache
+    if admitted.cache.is_alive and any(Drift(axis, "client") in drifts for axis in (drift.SYSTEM, drift.TOOLS)):
+        cache = CacheState.NEW_OPENING
+    return replace(manifest, cache=cache, drift=drifts, warnings=warnings, only_our_calls=outcome.only_our_calls)
 
 
 def _live_lines(outgoing: Outgoing) -> list[Line]:

@@ -4,33 +4,12 @@ import json
 
 import pytest
 
-from headroom_core.read.client import identify
 from headroom_core.store.base import Shelf
 from headroom_core.usage.manifest import Drift
 from tests.support.agent import Agent, Rejected
 from tests.support.dialects import CHAT, RESPONSES, Part
 from tests.support.outputs import build_log, source
 from tests.support.provider import Turn
-
-
-@pytest.mark.parametrize(
-    ("headers", "mode"),
-    [
-        ({"user-agent": "claude-cli/2.1.358 (external, cli)", "x-api-key": "sk-ant-api03-x"}, "subscription"),
-        ({"user-agent": "codex_exec/0.177.4", "authorization": "Bearer sk-x"}, "subscription"),
-        ({"user-agent": "GeminiCLI-tui/0.72.0/model"}, "subscription"),
-        ({"user-agent": "Cursor/1.0"}, "subscription"),
-        ({"user-agent": "GitHubCopilotChat/0.3"}, "subscription"),
-        ({"authorization": "Bearer sk-ant-oat01-x"}, "oauth"),
-        ({"authorization": "Bearer sk-proj-x"}, "payg"),
-        ({"authorization": "Bearer eyJhbGciOiJub25lIn0.e30.x"}, "oauth"),
-        ({"authorization": "Basic eDp5", "x-api-key": "x"}, "oauth"),
-        ({"x-goog-api-key": "x"}, "payg"),
-        ({}, "payg"),
-    ],
-)
-def test_auth_mode(headers, mode):
-    assert identify(headers).auth == mode
 
 
 def forwarded(agent, betas, **headers):

@@ -1,0 +1,28 @@
+import pytest
+
+from headroom_core.cache.model import Rates
+from headroom_core.cache.refresh import Awaited, is_worthwhile
+
+
+def count(awaited, read=0.05, tokens=100_000, spent=10**9, trims_later=False):
+    situation = {"tokens": tokens, "rates": Rates(read, 1.25), "spent": spent, "trims_later": trims_later}
+    return next(n - 1 for n in range(1, 99) if not is_worthwhile(n, awaited, 280 * n, **situation))
+
+
+@pytest.mark.parametrize(("read", "expected"), [(0.025, 12), (0.05, 5), (0.1, 2), (0.3, 0)])
+def test_the_cheaper_a_read_the_more_refreshes_pay(read, expected):
+    assert count(Awaited.USER, read) == expected
+
+
+def test_an_open_call_is_worth_more_than_a_finished_turn_but_no_pause_is_bridged_for_an_hour():
+    assert count(Awaited.USER, 0.1) < count(Awaited.TOOL, 0.1) < count(Awaited.SUBAGENT, 0.1)
+    assert count(Awaited.SUBAGENT, 0.001) == 12
+
+
+def test_a_long_pause_is_left_to_the_trim_and_held_to_a_budget():
+    assert count(Awaited.USER, trims_later=True) == 3
+    assert [count(Awaited.TOOL, spent=spent) for spent in (0, 800_000)] == [3, 6]
+
+
+def test_a_small_entry_is_not_worth_one():
+    assert count(Awaited.TOOL, tokens=19_000) == 0

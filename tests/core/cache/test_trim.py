@@ -1,0 +1,72 @@
+import pytest
+
+from headroom_core.cache import trim
+from headroom_core.cache.model import Cache, Rates
+from headroom_core.compress.context import Seen
+from headroom_core.conversation.lineage import Milestone
+from headroom_core.usage.manifest import CacheState, TrimCause
+from headroom_core.wire.call import Call
+from headroom_core.wire.shape import Lifetime
+
+
+def cache(state, idle_s=0, long=False):
+    return Cache(state, 100_000, idle_s, Lifetime(300, long), Rates(0.05, 1.25, 2))
+
+
+def result(turn, chars, part=0):
+    return Seen(f"{turn}.{part}", Call(f"c{turn}", "Bash", {"command": f"make {turn}"}), "x" * chars, turn)
+
+
+@pytest.mark.parametrize(("saved", "cached_after", "reads"), [(2_000, 50_000, 287.5), (50_000, 10_000, 2.3)])
+def test_break_even(saved, cached_after, reads):
+    assert trim.gain(saved, cached_after, reads, 1.25, 0.1, alive=1) == pytest.approx(0, abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("state", "idle_s", "free"),
+    [
+        (CacheState.EXPIRED, 899, False),
+        (CacheState.EXPIRED, 900, True),
+        (CacheState.WARM, 3000, False),
+        (CacheState.REFRESHED, 1000, False),
+        (CacheState.UNKNOWN, 9999, False),
+        (CacheState.NEW_MODEL, 1, True),
+        (CacheState.NEW_OPENING, 1, True),
+    ],
+)
+def test_when_a_trim_is_free(state, idle_s, free):
+    assert trim.is_free(cache(state, idle_s)) == free
+
+
+def test_a_warm_trim_has_to_repay_the_write_at_the_lifetimes_own_price():
+    def passes(saved, reads, **options):
+        return trim.passes(trim.verdict_on(saved, cache(CacheState.WARM, **options), reads, TrimCause.REPAYS))
+
+    assert [passes(50_000, reads) for reads in (23, 25)] == [False, True]
+    assert [passes(50_000, reads, long=True) for reads in (38, 40)] == [False, True]
+    assert not passes(19_999, 10_000)
+
+
+def test_the_newest_results_count_once_however_many_parts_they_have():
+    results = [result(turn, 40_000, part) for turn in range(15) for part in range(2)]
+    assert trim.old_results(results, [], 0, 0.25) == results[:6]
+
+
+def test_the_newest_tokens_reach_back_by_the_providers_count_or_else_by_the_results_own():
+    results = [result(turn, 4000) for turn in range(50)]
+    assert trim.old_results(results, [], 100_000, 0.25) == results[:20]
+    assert trim.old_results(results, [Milestone(33, 70_000), Milestone(35, 75_000)], 100_000, 0.25) == results[:34]
+
+
+def test_milestones_stay_few_and_reach_just_past_the_spared_tokens():
+    milestones = []
+    for turn in range(500):
+        milestones = trim.with_milestone(milestones, turn, 500 * turn)
+    assert len(milestones) <= 17 and 30_000 <= 500 * 499 - milestones[0].tokens < 32_000
+    assert trim.with_milestone(milestones, 3, 9000) == [Milestone(3, 9000)]
+
+
+def test_a_note_is_one_line_and_a_marker():
+    seen = Seen("k", Call("c", "Bash", {"command": "make\nall"}), "view", 1)
+    note, marker = trim.note_for(seen, "a\nb\nc").split("\n")
+    assert "make" in note and "3 lines" in note and marker.startswith("<<ccr:")
