@@ -85,7 +85,8 @@ def unfolded_json(value):
     if not isinstance(value, dict):
         return value
     if "$rows" in value:
-        each, columns = value.get("$each", {}), value["$columns"]
+        each = value.get("$each", {})
+        columns = value["$columns"]
         rows = value["$rows"]
         return unfolded_json(
             [each | dict(zip(columns, row, strict=True)) if isinstance(row, list) else row for row in rows]

@@ -49,10 +49,13 @@ def mangled(rng):
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("HEADROOM_FUZZ_SEEDS", "60"))))
 def test_any_view_is_smaller_marked_and_repeatable(seed):
-    rng, conversation = random.Random(seed), Conversation()
+    rng = random.Random(seed)
+    conversation = Conversation()
     for turn in range(6):
-        text, call = mangled(rng), rng.choice(CALLS)
-        profile, history = rng.choice(["lossless", "default", "aggressive"]), tuple(conversation.history)
+        text = mangled(rng)
+        call = rng.choice(CALLS)
+        profile = rng.choice(["lossless", "default", "aggressive"])
+        history = tuple(conversation.history)
         outcome = conversation.send(call, text, profile=profile)
         assert outcome.reason != "compressor failed" != shorten(text, None, profile=profile).reason
         assert outcome == shorten(text, call, profile=profile, history=history, turn=turn)

@@ -8,7 +8,8 @@ LOOKS_LIKE_A_LOG = records(300)
 
 @pytest.mark.parametrize(("command", "is_shortened"), [("make", True), ("cat sample.py", False)])
 def test_a_saved_result_is_treated_as_the_call_that_made_it(command, is_shortened):
-    path, conversation = "/home/dev/tool-results/b7.txt", Conversation()
+    path = "/home/dev/tool-results/b7.txt"
+    conversation = Conversation()
     conversation.send(bash(command), f"<persisted-output>\nOutput too large (40KB). Full output saved to: {path}\n")
     assert conversation.send(read(path), numbered(LOOKS_LIKE_A_LOG.split("\n"))).lossy == is_shortened
 

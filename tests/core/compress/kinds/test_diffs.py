@@ -16,7 +16,8 @@ def diff(path, old, new):
 
 @pytest.mark.parametrize("seed", range(20))
 def test_a_diff_can_be_rebuilt(seed):
-    rng, files = random.Random(seed), []
+    rng = random.Random(seed)
+    files = []
     for n in range(4):
         old = [*source(20, f"file{n}"), "-- a/comment", '{"a": 1}']
         new = [rng.choice([line, line, "++ b/" + line, line + " # 語"]) for line in old[:-2]]

@@ -74,7 +74,8 @@ def test_a_failure_stays_in_a_repeated_test_run():
 
 
 def test_the_very_same_text_from_another_call_is_a_repeat():
-    conversation, text = Conversation(), "\n".join(source(40))
+    conversation = Conversation()
+    text = "\n".join(source(40))
     conversation.send(bash("cat a.py"), text)
     assert conversation.send(bash("cat b.py"), text).targets == ("key0",)
 
@@ -93,7 +94,8 @@ def test_an_anchor_tells_which_of_several_numbered_files_is_meant():
 
 @pytest.mark.parametrize("start", ["2026-03-04,", "10:00:00 ", "7\t"])
 def test_a_number_that_many_lines_open_with_names_none_of_them(start):
-    rows, conversation = [start + f"ticket {n} was closed, " * 12 for n in range(9)], Conversation()
+    rows = [start + f"ticket {n} was closed, " * 12 for n in range(9)]
+    conversation = Conversation()
     conversation.send(bash("cat tickets.csv"), "\n".join(rows))
     shown = conversation.send(bash("sed -n '1~2p' tickets.csv"), "\n".join(rows[::2])).view or ""
     assert not re.search(r"\[lines? \d", shown)
@@ -101,13 +103,15 @@ def test_a_number_that_many_lines_open_with_names_none_of_them(start):
 
 @pytest.mark.parametrize("start", ["", "2026-03-04,"])
 def test_hits_without_numbers_stay_too(start):
-    conversation, text = Conversation(), "\n".join(start + line for line in LINES)
+    conversation = Conversation()
+    text = "\n".join(start + line for line in LINES)
     conversation.send(bash("cat a.py"), text)
     assert conversation.send(bash("grep total a.py"), text).view is None
 
 
 def test_an_anchor_is_never_blank():
-    conversation, text = Conversation(), "\n".join(["", "}", *LINES])
+    conversation = Conversation()
+    text = "\n".join(["", "}", *LINES])
     conversation.send(bash("cat a.py"), text)
     assert conversation.send(bash("cat b.py"), text).view.startswith(f"\n}}\n{LINES[0]}\n[58 lines")
 

@@ -14,7 +14,10 @@ API = bash("gh api items")
 
 def test_a_sample_keeps_the_rows_that_matter_and_counts_the_rest():
     rows = [{"id": n, "user": f"user{n}", "status": "ok", "ms": 100 + n % 7, "zone": "eu"} for n in range(2_000)]
-    rows[300]["status"], rows[600]["ms"], rows[900]["zone"], rows[1200]["note"] = "failed", 9_000, "us", "moved"
+    rows[300]["status"] = "failed"
+    rows[600]["ms"] = 9_000
+    rows[900]["zone"] = "us"
+    rows[1200]["note"] = "moved"
     shown = unfolded_json(json.loads(view(json.dumps(rows), API, request="What happened to user1500?")))
     assert {0, 300, 600, 900, 1200, 1500, 1999} <= {row["id"] for row in shown if isinstance(row, dict)}
     refilled = []
