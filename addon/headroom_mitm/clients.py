@@ -14,6 +14,8 @@ class Daemon:
     """A regex that finds it among the running processes."""
     restart: str
     """The command after which it has the current variables and settings."""
+    jobs_file: str = ""
+    """The file in the client's folder that holds its jobs' arguments, if each job has settings of its own."""
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,8 @@ class Client:
     """The variable that moves its folder."""
     variables_file: str = ""
     """The file in its folder whose variables win over the shell's."""
+    reloads_variables: bool = False
+    """It takes up a variable that is added to that file while it runs, and keeps it when it is taken out again."""
     transcript: str = ""
     """A glob for a session's transcript in its folder, with `{}` for the session's id."""
     daemon: Daemon | None = None
@@ -65,8 +69,9 @@ CLAUDE_CODE = Client(
     folder_name=".claude",
     folder_variable="CLAUDE_CONFIG_DIR",
     variables_file="settings.json",
+    reloads_variables=True,
     transcript="projects/*/{}.jsonl",
-    daemon=Daemon(r"claude\S* daemon run\b", restart="claude daemon stop --any"),
+    daemon=Daemon(r"claude\S* daemon run\b", restart="claude daemon stop --any", jobs_file="daemon/roster.json"),
 )
 CODEX = Client(
     name="Codex",

@@ -52,7 +52,7 @@ def bypassing_daemons(client: Client | None = None) -> Iterator[Finding]:
     routed = {process.pid for instance in every_instance() for process in instance.users()}
     for daemon in daemons:
         if daemon.pid not in routed and daemon.client and daemon.client.daemon:
-            fix = f"To change that: headroom run -- {daemon.client.daemon.restart}"
+            fix = f"Run `headroom install`, and then `{daemon.client.daemon.restart}`."
             yield Finding(str(daemon), "was started without Headroom, and the sessions in it go past us.", fix)
 
 
@@ -64,7 +64,7 @@ def stranded() -> Iterator[Finding]:
             ports |= {each.pid: (each, instance.port()) for each in instance.users()}
     for process, port in ports.values():
         if port and not is_listening(port):
-            fix = "End it, and start it again."
+            fix = "Restart it, or bring the proxy back with `headroom run true`."
             if process.is_daemon and process.client and process.client.daemon:
                 fix = f"Run: {process.client.daemon.restart}"
             yield Finding(str(process), f"points at port {port}, where nothing listens.", fix)

@@ -25,10 +25,14 @@ def install(config: Config, yes: bool, status_line: bool) -> None:
     _show(plan)
     if not yes:
         click.confirm("Go ahead?", abort=True)
+    was_installed = SERVICE.is_installed
     running = plan.carry_out()
     click.echo(f"Installed. The proxy is on port {running.port}, and clients that start from now on use it.")
     for daemon in installation.bypassing_daemons():
         click.echo(f"Not yet using it: {daemon.with_advice()}")
+    for process in SERVICE.users():
+        if process.client and not process.is_daemon and not was_installed:
+            click.echo(f"{process} uses it from now on. Until it is restarted, so do the commands that it runs.")
     for client in (CLAUDE_CODE, CODEX):
         for subject, state, fix in findings.detours(Launch.of_client(client), config.hosts):
             click.echo(f"{subject}: {state} {fix}")

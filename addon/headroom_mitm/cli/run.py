@@ -25,7 +25,7 @@ def run(config: Config, command: tuple[str, ...]) -> None:
     launch = Launch.of(command)
     client = launch.client
     values = options.request_values(config.values)
-    instance, proxy, this_run = background.join(Spec.of(config, launch.network), client, values)
+    instance, proxy, this_run = background.join(Spec.of(config, launch.network), values)
     address = instance.read(Address)
     assert address
     _tell_all(findings.detours(launch, config.hosts))

@@ -75,17 +75,18 @@ class Activity:
     @property
     def in_flight(self) -> list[http.HTTPFlow]:
         """The HTTP requests that have begun and not ended."""
+        self._in_flight = {key: flow for key, flow in self._in_flight.items() if flow.live}
         return list(self._in_flight.values())
 
     def is_quiet_for(self, seconds: float) -> bool:
         now = time.monotonic()
-        if self._in_flight or now - self._last_frame < SILENT_SOCKET_S:
+        if self.in_flight or now - self._last_frame < SILENT_SOCKET_S:
             return False
         return now - self._last_request >= seconds
 
     def requestheaders(self, flow: http.HTTPFlow) -> None:
         self._last_request = time.monotonic()
-        if not flow.response:
+        if not flow.response and not flow.is_replay:  # A request of our own can be dropped without a hook.
             self._in_flight[flow.id] = flow
 
     def response(self, flow: http.HTTPFlow) -> None:

@@ -11,7 +11,6 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
 from headroom_mitm import files
-from headroom_mitm.clients import Client
 from headroom_mitm.launch import processes
 from headroom_mitm.launch.instances import MAIN, SERVICE, Instance, Running, Spec, every_instance
 from headroom_mitm.launch.runs import Run
@@ -27,17 +26,17 @@ _PASSED_ON = re.compile(
 )
 
 
-def join(spec: Spec, client: Client | None, values: dict[str, object]) -> tuple[Instance, Running, Run]:
+def join(spec: Spec, values: dict[str, object]) -> tuple[Instance, Running, Run]:
     """Begin a run on an up-to-date proxy with this spec, which is started if need be."""
     if instance := _with_spec(spec):
-        run = Run.begin(instance.name, client, values)
+        run = Run.begin(instance.name, values)
         # The run is on record by now, so no other command will take this proxy for an unused one.
         if running := if_current(instance):
             return instance, running, run
     with lock():
         instance = _with_spec(spec) or _unused()
         instance.write(spec)
-        run = Run.begin(instance.name, client, values)
+        run = Run.begin(instance.name, values)
         return instance, if_current(instance) or start(instance), run
 
 

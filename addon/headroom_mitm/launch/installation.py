@@ -135,8 +135,7 @@ def uninstall() -> list[UserProcess]:
             _remove(manager)
             return []
         with suppress(BadOption):  # The service has to go even if nothing can take its place.
-            if not background.if_current(SERVICE):
-                background.start(SERVICE)
+            background.start(SERVICE)
         _remove_service(manager)
         return users
 

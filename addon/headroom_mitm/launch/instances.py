@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-import psutil
 
 import headroom_core
 import headroom_mitm
@@ -90,8 +89,17 @@ class Installed(msgspec.Struct, frozen=True):
     values: dict[str, Any]
     until: float | None = None
 
+    def has_reached(self, process: UserProcess) -> bool:
+        """Whether a process is a client that read its settings in that time."""
+        client = process.client
+        if not client or not client.variables_file or (self.until and process.started_at > self.until):
+            return False
+        # The system gives a process's start to the second.
+        return client.reloads_variables or process.started_at >= self.since - 1
+
     @classmethod
     def values_of(cls, config: Config) -> dict[str, Any]:
+        """The core's options that were given to `install` itself, and that the service could not find in a file."""
         resolved = request_values(config.values)
         return {name: resolved[name] for name in config.outside_files() if name in REQUEST_OPTIONS}
 
@@ -190,18 +198,14 @@ class Instance:
         """The processes that point at it, without those that inherited that from another in the list."""
         port = self.port()
         installed = self.read(Installed)
-        since_boot = [run for run in runs.every_run() if run.proxy == self.name and run.started_at > psutil.boot_time()]
-        # A background job is handed our settings by its daemon, whatever the daemon's own variables are.
-        job_clients = {run.client for run in since_boot if run.client_settings.exists()}
+        own_runs = [run for run in runs.every_run() if run.proxy == self.name]
 
         def points_here(process: UserProcess) -> bool:
             if port and process.proxy_port == port:
                 return True
-            if not process.client or not process.client.variables_file:
-                return False
-            if installed and installed.since - 1 <= process.started_at <= (installed.until or float("inf")):
+            if installed and installed.has_reached(process):
                 return True
-            return process.is_daemon and process.client.command in job_clients
+            return runs.any_has_reached(own_runs, process)
 
         found = {process.pid: process for process in processes.of_this_user() if points_here(process)}
 

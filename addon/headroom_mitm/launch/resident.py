@@ -26,7 +26,7 @@ from headroom_mitm import config, files, options
 from headroom_mitm.config import Config
 from headroom_mitm.hooks.control import Activity, Control, Password
 from headroom_mitm.launch import proxy, runs
-from headroom_mitm.launch.instances import MAIN, SUPERVISED, Address, Installed, Instance, Running, Spec
+from headroom_mitm.launch.instances import MAIN, SERVICE, SUPERVISED, Address, Installed, Instance, Running, Spec
 from headroom_mitm.launch.processes import ProcessId, wait_until
 from headroom_mitm.launch.runs import Summary
 from headroom_mitm.launch.summary import Summaries
@@ -186,7 +186,8 @@ class Resident:
         await asyncio.to_thread(runs.delete_old)
         if self._supervised:
             return await asyncio.to_thread(self._is_outdated) and self._activity.is_quiet_for(REVIEW_INTERVAL_S)
-        if self._instance == MAIN or not self._activity.is_quiet_for(UNUSED_S):
+        is_main = self._instance == MAIN and not SERVICE.is_installed
+        if is_main or not self._activity.is_quiet_for(UNUSED_S):
             return False
         return not await asyncio.to_thread(self._instance.is_in_use) and self._activity.is_quiet_for(UNUSED_S)
 

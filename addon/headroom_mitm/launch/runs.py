@@ -7,7 +7,7 @@ import os
 import re
 import shutil
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -16,12 +16,12 @@ import msgspec
 
 from headroom_core.store.paths import state_folder
 from headroom_mitm import files
-from headroom_mitm.clients import Client
-from headroom_mitm.launch.processes import ProcessId
+from headroom_mitm.launch.processes import ProcessId, UserProcess
 from headroom_mitm.trust.variables import OWN_USER
 
 KEPT_S = 30 * 86_400
 """A background job that a command left behind goes on with that command's options for this long."""
+NO_SETTINGS = b"{}"
 _USER = re.compile(rf"{OWN_USER}([0-9a-f]{{16}})")
 
 
@@ -33,16 +33,13 @@ class Run(msgspec.Struct, frozen=True):
     started_at: float
     proxy: str
     """The name of the proxy that it uses."""
-    client: str
-    """The command of the client that it starts, if it is a known one."""
     values: dict[str, Any]
     """Its values for the core's options."""
 
     @classmethod
-    def begin(cls, proxy: str, client: Client | None, values: dict[str, Any]) -> "Run":
+    def begin(cls, proxy: str, values: dict[str, Any]) -> "Run":
         """Put this process on record as a run."""
-        command = client.command if client else ""
-        run = cls(os.urandom(8).hex(), ProcessId.current(), time.time(), proxy, command, values)
+        run = cls(os.urandom(8).hex(), ProcessId.current(), time.time(), proxy, values)
         files.save(files.private_folder("runs", run.id) / "run.json", run)
         return run
 
@@ -89,6 +86,21 @@ def every_run() -> Iterator[Run]:
             yield run
 
 
+def any_has_reached(runs: Sequence[Run], process: UserProcess) -> bool:
+    """Whether a process is the command of one of these runs, or a daemon with a job that has one's settings."""
+    if any(run.process.pid == process.parent and run.process.is_running() for run in runs):
+        return process.client is not None
+    client = process.client
+    if not (process.is_daemon and client and client.daemon and client.daemon.jobs_file):
+        return False
+    with suppress(OSError):
+        jobs = (client.folder / client.daemon.jobs_file).read_text("latin-1")
+        for settings in (run.client_settings.stat() for run in runs if run.id in jobs):
+            if settings.st_size > len(NO_SETTINGS) or settings.st_mtime > process.started_at:
+                return True
+    return False
+
+
 def delete_old() -> None:
     for run in every_run():
         if run.started_at < time.time() - KEPT_S and not run.process.is_running():
@@ -98,6 +110,6 @@ def delete_old() -> None:
 def release_clients(proxy: str) -> None:
     """Empty the settings that name a proxy that is going, so that a background job which restarts goes direct."""
     for run in every_run():
-        if run.proxy == proxy and run.client_settings.exists():
-            with suppress(OSError):
-                files.write(run.client_settings, b"{}")
+        with suppress(OSError):
+            if run.proxy == proxy and run.client_settings.read_bytes() != NO_SETTINGS:
+                files.write(run.client_settings, NO_SETTINGS)

@@ -170,8 +170,8 @@ def test_the_service_has_itself_restarted_after_an_edit_and_survives_a_bad_one(h
 
 
 def test_old_runs_are_deleted_unless_they_are_still_going(home):
-    going = runs.Run.begin("run", None, {})
-    script = "from headroom_mitm.launch.runs import Run; Run.begin('run', None, {})"
+    going = runs.Run.begin("run", {})
+    script = "from headroom_mitm.launch.runs import Run; Run.begin('run', {})"
     subprocess.run([sys.executable, "-c", script], env=bare_environment(home), check=True)
     runs.delete_old()
     assert len(list(runs.every_run())) == 2

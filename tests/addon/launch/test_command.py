@@ -43,7 +43,9 @@ def start(home, monkeypatch):
 def test_claude_codes_commands_get_back_exactly_the_users_variables(start, monkeypatch):
     monkeypatch.setenv("HTTPS_PROXY", "http://me:it's $x@company:3128")
     launch, arguments, environment = start(CLAUDE_CODE, "-p", "Hello")
-    assert json.loads(Path(arguments[1]).read_text())["env"]["https_proxy"] == URL and "secret" not in str(arguments)
+    assert environment == launch.shell and "secret" not in str(arguments)
+    environment |= json.loads(Path(arguments[1]).read_text())["env"]
+    assert environment["https_proxy"] == URL
 
     def seen(script, given):
         return set(subprocess.check_output(["/bin/sh", "-c", f"{script} env -0"], env=given).split(b"\0"))

@@ -114,11 +114,12 @@ def test_a_company_proxy_in_the_settings_is_chained_and_the_users_status_line_st
 
 
 def test_a_client_that_is_running_keeps_a_proxy_after_uninstall(user, home, server, provider, started):
-    user("install", "--yes", "--no-status-line")
+    # Claude Code takes up the settings while it runs.
+    client = started(subprocess.Popen(["claude", "600"], executable="sleep", env=bare_environment(home)))
+    assert f"(process {client.pid}) uses it from now on" in user("install", "--yes", "--no-status-line").stdout
     assert "statusLine" not in claudes_settings(home)
     agent = Agent(ByVariables(server, claudes_settings(home)["env"]))
     converse(agent)
-    client = started(subprocess.Popen(["claude", "600"], executable="sleep", env=bare_environment(home)))
     assert f"Claude Code (process {client.pid})" in user("uninstall").stdout
     before = provider.last
     agent.link.close()

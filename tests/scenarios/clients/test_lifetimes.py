@@ -143,9 +143,10 @@ def test_interactive_codex_twice_with_a_plain_one_between(user, server, home):
     assert "codex app-server daemon restart" in user.types("headroom", "run", "--", "codex", "agents", check=False)
 
 
-def test_a_background_claude_job_outlives_the_command_whoever_started_the_daemon(user, server):
-    user.types("claude", "--bg", "First.")
-    assert not user.was_shortened()
+@pytest.mark.parametrize("first", [["claude"], ["headroom", "run", "--", "claude"]], ids=["plain", "under run"])
+def test_a_background_claude_job_outlives_the_command_whoever_started_the_daemon(user, server, first):
+    user.types(*first, "--bg", "First.")
+    assert user.was_shortened() == ("headroom" in first)
 
     user.types("headroom", "run", "--", "claude", "--bg", "Second.")
     assert user.was_shortened() and user.commands_network() == {"SSL_CERT_FILE": str(server.ca_file)}

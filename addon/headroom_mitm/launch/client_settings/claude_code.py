@@ -47,8 +47,8 @@ def for_run(
 ) -> tuple[list[str], dict[str, str]]:
     """The arguments and the variables for one run. `own` holds the variables that Claude Code would have had.
 
-    The variables also go into a file for `--settings`. That wins over the user's settings, and it reaches a background
-    job whose daemon was started without us.
+    Where they can, the variables go into a file for `--settings` instead. That wins over the user's settings, and it
+    reaches this run's background jobs whoever started their daemon, but not the daemon or its other jobs.
     """
     script = settings.with_name("environment.sh")
     ours = variables.undoable({**ours, SCRIPT_VARIABLE: str(script)}, own)
@@ -57,7 +57,7 @@ def for_run(
     if has_other_proxy or not _takes_ours(arguments):
         return list(arguments), ours
     files.save(settings, {"env": ours})
-    return ["--settings", str(settings), *arguments], ours
+    return ["--settings", str(settings), *arguments], {}
 
 
 def for_install(ours: Mapping[str, str], script: Path, *, status_line: bool) -> dict[Path, edits.Wanted]:
@@ -86,9 +86,10 @@ def write_script(path: Path, ours: Mapping[str, str], own: Mapping[str, str]) ->
 
 
 def _takes_ours(arguments: Sequence[str]) -> bool:
-    """Whether `--settings` can be added. Before a subcommand such as `attach`, it would turn that into a prompt."""
-    starts_with_word = bool(arguments) and re.fullmatch("[a-z][a-z-]*", arguments[0]) is not None
-    return not starts_with_word and not _given_settings(arguments)
+    """Whether `--settings` can be added. It would turn a subcommand such as `daemon` into a prompt."""
+    if arguments and arguments[0] != "agents" and re.fullmatch("[a-z][a-z-]*", arguments[0]):
+        return False
+    return not _given_settings(arguments)
 
 
 def _given_settings(arguments: Sequence[str]) -> str:
