@@ -1,11 +1,12 @@
 """Where the options' values come from, for the command and for plain mitmproxy."""
 
 import json
+import re
 
 import pytest
 
 from headroom_mitm import config
-from headroom_mitm.options import BadOption
+from headroom_mitm.options import OPTIONS, PROXY_OPTIONS, BadOption, spelt
 from tests.support.agent import Agent, converse
 from tests.support.links import Https
 from tests.support.outputs import build_log
@@ -101,3 +102,11 @@ def test_mitmdump_and_the_command_share_their_options(home, headroom, server, st
 
 def test_the_script_that_the_command_prints_is_the_one_in_the_repository(headroom):
     assert headroom("addon").stdout == (ROOT / "headroom_addon.py").read_text()
+
+
+def test_the_manual_lists_every_option_with_its_default():
+    rows = re.findall(
+        r"^\| `headroom_(\w+)`( \*)? \| `?(\w*)`? ?\|", (ROOT / "docs/setup.md").read_text(), re.MULTILINE
+    )
+    declared = [(name, " *" * (name in PROXY_OPTIONS), spelt(option.default)) for name, option in OPTIONS.items()]
+    assert sorted(rows) == sorted(declared)

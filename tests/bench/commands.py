@@ -1,8 +1,10 @@
 """Each command as a user runs it, on a small and on a large store or file."""
 
 import json
+import statistics
 import subprocess
 from contextlib import closing
+from time import perf_counter
 
 from msgspec.structs import replace
 
@@ -12,6 +14,7 @@ from headroom_core.store import open_store
 from tests.bench import inputs, wires
 from tests.bench.measure import median_ms
 from tests.support.agent import Agent
+from tests.support.background import stop_proxies
 from tests.support.links import InProcess
 from tests.support.processes import BIN, bare_environment, free_port
 from tests.support.provider import Provider
@@ -19,6 +22,7 @@ from tests.support.transcripts import Transcribing
 
 SCALES = {"small": (100, 10, 20, 30_000), "large": (100_000, 5_000, 400, 3_000_000)}
 """Requests in the store, notes, turns in the transcript, and bytes in the log."""
+UNTIL_CHILD = "run, until its command starts"
 
 
 def run(home, results):
@@ -26,6 +30,7 @@ def run(home, results):
     results.table("Commands, ms (median of three)", "", *SCALES)
     for name in columns[0]:
         results.row(f"`{name}`", *(column[name] for column in columns))
+    results.at_most("a second run's wait for its command, in ms,", max(each[UNTIL_CHILD] for each in columns), 300)
     results.at_most("headroom --help, in ms,", columns[0]["--help"], 150)
 
 
@@ -36,6 +41,8 @@ def _time_all(home, requests, note_count, turns, log_bytes):
     commands = {
         "--help": "--help",
         "run": "run true",
+        "status": "status",
+        "config": "config",
         "env": "env",
         "doctor": f"doctor --port {free_port()}",
         "demo": "demo",
@@ -53,7 +60,21 @@ def _time_all(home, requests, note_count, turns, log_bytes):
         command, options = [BIN / "headroom", *arguments.split()], {"env": bare_environment(home), "cwd": home}
         return median_ms(lambda: subprocess.run(command, check=True, capture_output=True, **options), times)
 
-    return {name: time(arguments) for name, arguments in commands.items()} | {"purge": time("purge", times=1)}
+    try:
+        found = {"run, starting the proxy": time("run true", times=1)}
+        found |= {name: time(arguments) for name, arguments in commands.items()}
+        found[UNTIL_CHILD] = statistics.median(_until_child_ms(home) for _ in range(9))
+        return found | {"stop": time("stop", times=1), "purge": time("purge", times=1)}
+    finally:
+        stop_proxies(home)
+
+
+def _until_child_ms(home):
+    began = perf_counter()
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen([BIN / "headroom", "run", "echo"], env=bare_environment(home), cwd=home, **pipes) as process:
+        assert process.stdout.readline()
+        return 1000 * (perf_counter() - began)
 
 
 def _fill(home, requests, note_count, turns):

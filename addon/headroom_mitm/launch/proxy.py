@@ -11,7 +11,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from logging.handlers import RotatingFileHandler
 from pathlib import Path
 
@@ -151,23 +151,31 @@ def shut_down_on_signals(master: Master) -> None:
         signal.signal(number, lambda *_: master.shutdown())
 
 
-def log_to_file(name: str) -> logging.Handler:
-    """Send the log to a file that rotates. Errors also go to standard error, until the returned handler is removed."""
-    path = files.private_folder("logs") / name
-    log = RotatingFileHandler(path, maxBytes=LOG_BYTES, backupCount=1, encoding="utf-8")
-    log.setFormatter(logging.Formatter("%(asctime)s %(process)d %(message)s"))
-    errors = logging.StreamHandler(sys.stderr)
-    errors.setLevel(logging.ERROR)
-    logging.captureWarnings(True)
-    logging.getLogger().handlers += [log, errors]
-    return errors
+class LogFile:
+    """Sends the log to a file that rotates. Until the proxy has started, errors go to standard error too."""
+
+    def __init__(self, name: str) -> None:
+        path = files.private_folder("logs") / name
+        self._file = RotatingFileHandler(path, maxBytes=LOG_BYTES, backupCount=1, encoding="utf-8")
+        self._file.setFormatter(logging.Formatter("%(asctime)s %(process)d %(message)s"))
+        self._errors = logging.StreamHandler(sys.stderr)
+        self._errors.setLevel(logging.ERROR)
+        logging.captureWarnings(True)
+        logging.getLogger().handlers += [self._file, self._errors]
+
+    def end_start_up(self) -> None:
+        logging.getLogger().removeHandler(self._errors)
+
+    def close(self) -> None:
+        self.end_start_up()
+        logging.getLogger().removeHandler(self._file)
+        self._file.close()
 
 
 @contextmanager
 def in_thread(proxy: Proxy, observer: Observer) -> Iterator[Running]:
     """Run a proxy on a free port, in a thread of this process."""
     started: Future[Master] = Future()
-    errors = log_to_file("doctor.log")
 
     async def main() -> None:
         master = quiet_master()
@@ -181,13 +189,14 @@ def in_thread(proxy: Proxy, observer: Observer) -> Iterator[Running]:
             if not started.done():
                 started.set_exception(error)
 
-    thread = threading.Thread(target=work, daemon=True)
-    thread.start()
-    master = started.result()
-    logging.getLogger().removeHandler(errors)
-    try:
-        yield proxy.record(master)
-    finally:
-        with suppress(RuntimeError):  # Its loop has already ended.
-            master.shutdown()
-        thread.join(timeout=3)
+    with closing(LogFile("doctor.log")) as log:
+        thread = threading.Thread(target=work, daemon=True)
+        thread.start()
+        master = started.result()
+        log.end_start_up()
+        try:
+            yield proxy.record(master)
+        finally:
+            with suppress(RuntimeError):  # Its loop has already ended.
+                master.shutdown()
+            thread.join(timeout=3)

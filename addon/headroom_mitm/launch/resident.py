@@ -67,7 +67,7 @@ class Resident:
         spec = self._instance.read(Spec)
         if not spec:
             raise BadOption(f"There is no proxy to start in {self._instance.folder}. Run `headroom install`.")
-        self._start_up_errors = proxy.log_to_file(self._instance.log.name)
+        self._log = proxy.LogFile(self._instance.log.name)
         if spec.folder:
             os.chdir(spec.folder)
         chosen = self._usable_config(spec)
@@ -96,7 +96,7 @@ class Resident:
         record = replace(self._proxy.record(self._master), stamp=self._stamp, is_supervised=self._supervised)
         self._instance.write(Address(record.port, self._address.password))
         self._instance.write(record)
-        logging.getLogger().removeHandler(self._start_up_errors)
+        self._log.end_start_up()
         asyncio_utils.create_task(self._keep_watch(), name=self.name, keep_ref=True)
 
     def _config(self, spec: Spec) -> Config:

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from tests.support.agent import Agent, converse
-from tests.support.background import ByVariables, OpenRun, stop_proxies
+from tests.support.background import ByVariables, OpenRun
 from tests.support.links import Https
 from tests.support.processes import BIN, Serve, bare_environment, free_port
 
@@ -49,15 +49,12 @@ def test_env_finds_the_port_and_the_hosts_of_serve_and_stop_ends_it(headroom, ho
 
 
 def test_env_hands_out_the_background_proxy_which_is_then_not_replaced(headroom, home, server, started):
-    try:
-        run = started(OpenRun(home, server))
-        run.end()
-        shell = variables_in(headroom("env").stdout)
-        assert "fix " not in headroom("doctor", environment=shell).stdout
-        headroom("run", "true")
-        link = ByVariables(server, shell)
-        assert link.url.port == run.port
-        converse(Agent(link))
-        assert "evaluated `headroom env`" in headroom("stop").stdout
-    finally:
-        stop_proxies(home)
+    run = started(OpenRun(home, server))
+    run.end()
+    shell = variables_in(headroom("env").stdout)
+    assert "fix " not in headroom("doctor", environment=shell).stdout
+    headroom("run", "true")
+    link = ByVariables(server, shell)
+    assert link.url.port == run.port
+    converse(Agent(link))
+    assert "evaluated `headroom env`" in headroom("stop").stdout

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.support.agent import Agent
-from tests.support.background import OpenRun, proxies, stop_proxies
+from tests.support.background import OpenRun, proxies
 from tests.support.outputs import build_log
 from tests.support.processes import BIN, ROOT
 from tests.support.provider import MARKER, Turn, retrieve
@@ -26,12 +26,6 @@ agent = Agent(types.SimpleNamespace(send=send, provider=types.SimpleNamespace(sc
 for _ in range(3):
     agent.step(outputs=[build_log()])
 """
-
-
-@pytest.fixture(autouse=True)
-def no_proxy_is_left(home):
-    yield
-    stop_proxies(home)
 
 
 @pytest.fixture
@@ -106,7 +100,7 @@ def test_roots_in_a_folder_count_too(headroom, server, provider, home, need):
     )
 
 
-def test_the_child_gets_the_proxy_s_password_and_a_busy_metrics_port_stops_nothing(run_client, home, server):
+def test_the_users_own_proxyauth_and_a_busy_metrics_port_stop_nothing(run_client, home, server):
     (home / ".mitmproxy").mkdir()
     (home / ".mitmproxy/config.yaml").write_text(f"proxyauth: me:p@ss\nheadroom_metrics_port: {server.port}\n")
     told = run_client().stderr

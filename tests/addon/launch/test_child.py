@@ -23,11 +23,6 @@ def home(tmp_path_factory):
     stop_proxies(folder)
 
 
-@pytest.fixture
-def no_proxy_is_left():
-    """The proxy stays until the last test."""
-
-
 @pytest.mark.parametrize(("script", "status"), [("exit 7", 7), ("kill -TERM $$", -15), ("kill -KILL $$", -9)])
 def test_the_exit_status_is_the_childs(headroom, script, status):
     assert headroom("run", "sh", "-c", script, check=False).returncode == status

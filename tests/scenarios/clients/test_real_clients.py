@@ -78,6 +78,10 @@ def test_a_note_saved_through_claude_code_is_recalled_through_codex_and_editing_
 
 @pytest.mark.parametrize("client", ["claude", "codex"])
 def test_doctor_live(headroom, provider, client):
-    provider.script += [shell(client, "cat build.log"), shell(client, "echo checked"), Turn("Case 77 failed.")]
-    done = headroom("doctor", "--port", str(free_port()), "--live", client, "--yes")
-    assert "The provider accepted the edits, and read" in done.stdout
+    provider.binds_reasoning = False
+    provider.script += [shell(client, "cat build.log"), shell(client, "sh pause.sh"), Turn("Case 77 failed.")]
+    provider.script += [shell(client, "echo checked"), Turn("Done.")]
+    told = headroom("doctor", "--port", str(free_port()), "--live", client, "--yes").stdout
+    for tried in ("the edits, and read", "the retrieval tool in mid-conversation", "a trim"):
+        assert f"The provider accepted {tried}" in told
+    assert ("The provider accepted a refresh, and read" in told) == (client == "claude")
