@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from headroom_mitm.launch.instances import MAIN, every_instance
 from tests.support.agent import Agent
 from tests.support.background import OpenRun, proxies
 from tests.support.outputs import build_log
@@ -15,6 +16,7 @@ from tests.support.provider import MARKER, Turn, retrieve
 # A client that knows only what the environment tells it.
 CLIENT = """
 import sys, types, urllib.request
+from headroom_mitm.launch.instances import MAIN, every_instance
 from tests.support.agent import Agent
 from tests.support.outputs import build_log
 
@@ -55,13 +57,13 @@ def test_the_childs_other_hosts_are_tunnelled_and_its_own_roots_still_count(run_
     assert len(provider.received) == 3 and "headroom_retrieve" not in provider.last.tools
 
 
-def test_a_company_proxy_is_chained_also_under_another_headroom(run_client, start_proxy, headroom, home):
+def test_a_company_proxy_is_chained_also_under_another_headroom(run_client, start_proxy, headroom):
     company = start_proxy("--proxyauth", "me:p@ss", "--ignore-hosts", ".*", addon=False)
     url = company.url.replace("//", "//me:p%40ss@")
     assert "3 requests" in run_client(HTTPS_PROXY=url).stderr
     assert company.log.count("server connect") == 3
     headroom("run", BIN / "headroom", "run", "true", environment={"HTTPS_PROXY": url})
-    assert len(proxies(home)) == 1
+    assert every_instance() == [MAIN]
 
 
 def test_a_gateway_that_is_exempt_from_the_company_proxy_stays_so(run_client, start_proxy, provider):
