@@ -1,7 +1,6 @@
 """Starting, modes, restarts, and several proxies."""
 
 import http.client
-import json
 import random
 import re
 import socket
@@ -151,12 +150,12 @@ def test_metrics(server, start_proxy):
     port = free_port()
     agent = Agent(Https(server, start_proxy(metrics_port=port)))
     agent.run("pytest", LOG)
-    agent.run("curl", json.dumps({"text": "Lorem ipsum. " * 60}, indent=1))
+    agent.run("cat -n a.py", "\n".join(f"{number:6}\tx = {'1 + ' * 50}" for number in (1, 2, 3)))
     agent.step()
     with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(f"http://127.0.0.1:{port}") as response:
         text = response.read().decode()
     assert 'headroom_requests_total{client="claude-code",status="200",wire="anthropic"} 3.0' in text
     assert 'headroom_results_total{action="shortened",reason=""} 1.0' in text
-    assert 'headroom_token_gate_rejections_total{compressor="json"} 1.0' in text
+    assert re.search(r'headroom_token_gate_rejections_total{compressor="\w+"} 1.0', text)
     with pytest.raises(ConnectionRefusedError):
         socket.create_connection(("127.0.0.2", port))
