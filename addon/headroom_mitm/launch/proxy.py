@@ -169,6 +169,7 @@ class LogFile:
     def close(self) -> None:
         self.end_start_up()
         logging.getLogger().removeHandler(self._file)
+        logging.captureWarnings(False)
         self._file.close()
 
 

@@ -2,17 +2,20 @@
 
 import os
 import re
+import ssl
+import sys
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
 import certifi
-import wassima
 
 from headroom_core.digest import fingerprint
 from headroom_mitm import files
 from headroom_mitm.trust.variables import ADDS_TO_ROOTS, ROOTS_FOLDER, TRUST
 
+OWN_STORE_PLATFORMS = ("darwin", "win32")
+"""The systems that keep their roots in a store of their own, and not in OpenSSL's files."""
 _CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----([\w+/=\s]+)-----END CERTIFICATE-----")
 
 
@@ -38,9 +41,10 @@ def write(ca_certificate: Path, environment: Mapping[str, str]) -> Bundles:
 
 def roots(environment: Mapping[str, str]) -> list[str]:
     """Every certificate that the system, Mozilla's list or one of the user's variables trusts."""
-    folders = filter(None, environment.get(ROOTS_FOLDER, "").split(os.pathsep))
-    in_folders = [path for folder in folders for path in Path(folder).glob("*.[0-9]")]
-    found = certificates_in(wassima.generate_ca_bundle())
+    # OpenSSL opens a folder's certificates only when it needs them, so it lists none of those.
+    folders = environment.get(ROOTS_FOLDER) or ssl.get_default_verify_paths().capath or ""
+    in_folders = [path for folder in folders.split(os.pathsep) if folder for path in Path(folder).glob("*.[0-9]")]
+    found = certificates_in("".join(map(ssl.DER_cert_to_PEM_cert, _system_roots())))
     for path in (certifi.where(), *map(environment.get, TRUST), *sorted(in_folders)):
         found += read(path)
     return found
@@ -59,6 +63,15 @@ def read(path: str | Path | None) -> list[str]:
 def certificates_in(pem: str) -> list[str]:
     """The Base64 body of each certificate in a text."""
     return ["".join(body.split()) for body in _CERTIFICATE.findall(pem)]
+
+
+def _system_roots() -> list[bytes]:
+    if sys.platform in OWN_STORE_PLATFORMS:
+        import wassima
+
+        return wassima.root_der_certificates()
+    # Here OpenSSL's list is the system's. wassima would add every certificate under /etc/ssl, trusted or not.
+    return ssl.create_default_context().get_ca_certs(binary_form=True)
 
 
 def _write(path: Path, certificates: Iterable[str]) -> str:
