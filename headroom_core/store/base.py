@@ -27,7 +27,6 @@ LIFETIMES: dict[str, int | None] = {
     Shelf.LEDGER: 30 * DAY,
     Shelf.KEPT: None,
 }
-PAUSED = f"{Shelf.KEPT}paused"
 
 
 class Record(NamedTuple):

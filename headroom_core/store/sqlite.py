@@ -25,7 +25,7 @@ GAP_S = 0.002
 """The time between two steps, in which the writers that were waiting get the lock."""
 STEP_WAIT_S = 5.0
 """How long a step waits for the lock."""
-LOG_BYTES = 4 << 20
+LOG_BYTES = 8 << 20
 """A write-ahead log of this size is due to be copied into the file."""
 EMPTY_LOG_BYTES = 8192
 """A log that has been emptied has one page, and a deletion adds three or more."""

@@ -2,6 +2,8 @@
 
 Fifty interleaved conversations with subagents go through them, against the mock that enforces history. Each request
 over HTTPS goes to any of the proxies. A conversation that ends is replaced by a new one.
+
+Last, one long conversation shows whether a proxy's memory levels off.
 """
 
 import random
@@ -18,7 +20,7 @@ from headroom_core.store.base import DAY
 from tests.bench import inputs
 from tests.core.store.support import age
 from tests.support.agent import Agent
-from tests.support.dialects import ANTHROPIC, CHAT, GEMINI, RESPONSES
+from tests.support.dialects import ANTHROPIC, CHAT, GEMINI, RESPONSES, Part
 from tests.support.links import Https, WebSocket
 from tests.support.processes import BIN, Mitmproxy, Redis, bare_environment
 from tests.support.provider import MARKER, Provider, Turn, retrieve
@@ -38,6 +40,11 @@ CLIENTS = [
     (Https, {"dialect": CHAT, "stream": False}),
     (Https, {"dialect": GEMINI}),
 ]
+LONG_TURNS = 2_000
+COMPACT_EVERY = 100
+SAMPLE_EVERY = 500
+MOST_GROWTH_MB = 5
+"""Over the second half of the long conversation."""
 FAULTS_IN_LOG = ("Traceback", "Error at ", "drift in")
 OUTAGE_IN_LOG = "cannot be used"
 
@@ -121,6 +128,7 @@ def run(home, results):
         _soak("Redis, 2 proxies", home, redis.url, 2, results)
     finally:
         redis.kill()
+    _long_conversation(home, results)
 
 
 def _soak(name, home, url, proxy_count, results):
@@ -183,3 +191,25 @@ def _purge_every_minute(home, url):
         subprocess.run(command, env=bare_environment(home), check=True, stdout=subprocess.DEVNULL)
     time.sleep(max(began + SECONDS - time.monotonic(), 0))
     return len(PURGES_AT_S)
+
+
+def _long_conversation(home, results):
+    kinds = [make for _, make in inputs.KINDS.values()]
+    memory = {}
+    with ExitStack() as stack:
+        server = stack.enter_context(closing(Server(home)))
+        server.provider = Provider(remembers=1)
+        proxy = Mitmproxy(home, server, store=f"sqlite://{home}/long.db")
+        stack.callback(proxy.kill)
+        link = stack.enter_context(closing(WebSocket(server, proxy)))
+        agent = Agent(link, RESPONSES, held=True)
+        for turn in range(1, LONG_TURNS + 1):
+            agent.run(f"make {turn}", kinds[turn % len(kinds)](2_000, turn))
+            if turn % COMPACT_EVERY == 0:
+                agent.history = [Part("user", f"A summary of {turn} turns."), *agent.history[-2:]]
+                agent.parent = None
+            if turn % SAMPLE_EVERY == 0:
+                memory[turn] = proxy.memory_mb()
+    results.table("A proxy's memory over one conversation, MB", "", *(f"turn {turn:,}" for turn in memory))
+    results.row("Codex on its socket", *memory.values())
+    results.at_most("memory growth, in MB,", memory[LONG_TURNS] - memory[LONG_TURNS // 2], MOST_GROWTH_MB)

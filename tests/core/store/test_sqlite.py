@@ -130,7 +130,7 @@ def test_a_file_without_auto_vacuum_is_tidied_and_reuses_its_space(tmp_path):
 
 def test_writes_leave_the_checkpoint_to_catch_up(store):
     path = Path(store.name)
-    for _ in range(3):
+    for _ in range(5):
         store.write(put=originals(2, 1_000_000))
     assert path.stat().st_size < 100_000
     store.catch_up()
