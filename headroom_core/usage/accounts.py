@@ -2,8 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from enum import StrEnum
+
+from msgspec.structs import astuple
 
 from headroom_core.usage.manifest import THINKING, TRIM_COMPRESSOR, Share
 from headroom_core.usage.prices import Price
@@ -119,31 +121,29 @@ class Saving:
     dollars: float = 0.0
 
 
-@dataclass(slots=True)
 class Account:
-    """The sums over some requests to one model, at one price. Its tokens leave refreshes out."""
+    """The sums over some requests of one conversation to one model, at one price. Its tokens leave refreshes out.
 
-    price: Price | None
-    tariff: Tariff = field(init=False)
-    requests: int = 0
-    refreshes: int = 0
-    input_tokens: int = 0
-    cached_tokens: int = 0
-    expenses: defaultdict[Expense, float] = field(default_factory=lambda: defaultdict(float))
-    _savings: dict[Cause, Saving] = field(default_factory=dict)
-    # One request after another carries the same shares, so they are entered once for the whole run.
-    _carried: Sequence[Share] = ()
-    _carried_scale: float = 1.0
-    _carried_requests: int = 0
-    _carried_rate: float = 0.0
+    Most requests are routine, and most carry the same shares as the one before. Those are priced in bulk.
+    """
 
-    def __post_init__(self) -> None:
-        self.tariff = Tariff.of(self.price)
-
-    @property
-    def savings(self) -> dict[Cause, Saving]:
-        self._enter_carried()
-        return self._savings
+    def __init__(self, price: Price | None) -> None:
+        self.price = price
+        self.tariff = Tariff.of(price)
+        self.requests = 0
+        self.refreshes = 0
+        self.input_tokens = 0
+        self.cached_tokens = 0
+        self.expenses: defaultdict[Expense, float] = defaultdict(float)
+        self.savings: dict[Cause, Saving] = {}
+        self.first_prompt = 0
+        self.routine: list[Usage] = []
+        """The requests, not yet priced, that read their first prompt and all of their history, in the lowest tier."""
+        self.carried: Sequence[Share] = ()
+        self.carried_scale = 1.0
+        self.carried_requests = 0
+        self.carried_rate = 0.0
+        """The dollars that a carried token has saved in those requests together."""
 
     @property
     def paid_dollars(self) -> float:
@@ -157,34 +157,49 @@ class Account:
     def saved_tokens(self) -> float:
         return sum(saving.tokens for saving in self.savings.values())
 
+    def spend(self, usage: Usage, tariff: Tariff, first_prompts: int) -> None:
+        """Enter what was paid for some usage, of whose reads so many tokens were of the first prompt."""
+        self.expenses[Expense.FIRST_PROMPT] += first_prompts * tariff.read
+        self.expenses[Expense.HISTORY] += (usage.read - first_prompts) * tariff.read
+        self.expenses[Expense.NEW_INPUT] += tariff.fresh_cost(usage)
+        self.expenses[Expense.OUTPUT] += usage.output * tariff.output
+
+    def count(self, usage: Usage, requests: int) -> None:
+        """Enter the input of so many requests."""
+        self.requests += requests
+        self.input_tokens += usage.input
+        self.cached_tokens += usage.read
+
     def save(self, cause: Cause, tokens: float, dollars: float, requests: int = 1) -> None:
         """Enter a saving. `requests` is how many more requests the cause had a part in, if it has had one before."""
-        saving = self._savings.get(cause)
+        saving = self.savings.get(cause)
         if saving is None:
-            self._savings[cause] = Saving(requests or 1, tokens, dollars)
+            self.savings[cause] = Saving(requests or 1, tokens, dollars)
         else:
             saving.requests += requests
             saving.tokens += tokens
             saving.dollars += dollars
 
-    def carry(self, shares: Sequence[Share], scale: float, rate: float) -> None:
-        """Enter the shares that one request carries, at so many dollars for each of the provider's tokens."""
-        if shares != self._carried or scale != self._carried_scale:
-            self._enter_carried()
-            self._carried = shares
-            self._carried_scale = scale
-        self._carried_requests += 1
-        self._carried_rate += rate
+    def carry(self, shares: Sequence[Share], scale: float) -> None:
+        """Enter the shares that were carried so far, and start to count the requests that carry these."""
+        if requests := self.carried_requests:
+            for share in self.carried:
+                tokens = provider_tokens(share, self.carried_scale)
+                self.save((share.tool, share.compressor), tokens * requests, tokens * self.carried_rate, requests)
+        self.carried = shares
+        self.carried_scale = scale
+        self.carried_requests = 0
+        self.carried_rate = 0.0
 
-    def _enter_carried(self) -> None:
-        requests = self._carried_requests
-        if not requests:
-            return
-        for share in self._carried:
-            tokens = provider_tokens(share, self._carried_scale)
-            self.save((share.tool, share.compressor), tokens * requests, tokens * self._carried_rate, requests)
-        self._carried_requests = 0
-        self._carried_rate = 0.0
+    def settle(self) -> "Account":
+        """Price what was left for later. The sums are whole only after this."""
+        self.carry(self.carried, self.carried_scale)
+        if count := len(self.routine):
+            total = Usage(*map(sum, zip(*map(astuple, self.routine), strict=True)))
+            self.spend(total, self.tariff, count * self.first_prompt)
+            self.count(total, count)
+            self.routine.clear()
+        return self
 
 
 def provider_tokens(share: Share, scale: float) -> float:

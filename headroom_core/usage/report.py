@@ -154,7 +154,7 @@ class Report:
         """Where the money that was really paid went."""
         sums = dict.fromkeys(Expense, 0.0)
         for group in self._groups:
-            for expense, dollars in group.account.expenses.items():
+            for expense, dollars in group.account.settle().expenses.items():
                 sums[expense] += dollars
         return sums
 
@@ -162,7 +162,7 @@ class Report:
         """The dollars that each lever saved. They add up to the net saving."""
         sums = dict.fromkeys(Lever, 0.0)
         for group in self._groups:
-            for (_, compressor), saving in group.account.savings.items():
+            for (_, compressor), saving in group.account.settle().savings.items():
                 sums[LEVERS.get(compressor, Lever.SHORTENING)] += saving.dollars
         return sums
 
@@ -217,15 +217,16 @@ class Report:
         """Count what happened to a request. Returns whether it has usage figures that were billed."""
         if manifest.untouched:
             self.skipped[f"whole request: {manifest.untouched}"] += 1
-        for drift in manifest.drift:
-            self.drift[f"{drift.axis}, caused by {drift.cause}"] += 1
+        if manifest.drift:
+            self.drift.update(f"{drift.axis}, caused by {drift.cause}" for drift in manifest.drift)
         for line in manifest.news:
             if line.action is Action.WHOLE:
                 self.skipped[line.reason] += 1
             elif line.action is Action.ANSWERED and "retrieval" in line.compressors:
                 self.retrievals += 1
         if manifest.usage and manifest.billed:
-            self.trims += manifest.trim is not None
+            if manifest.trim:
+                self.trims += 1
             return True
         if manifest.succeeded and manifest.billed and not manifest.untouched:
             self.skipped[NO_USAGE] += 1
@@ -254,7 +255,7 @@ class Report:
 
     def _row_of(self, group: _Group) -> Row:
         if group.row is None:
-            group.row = _row_of(group.account, estimated=self.estimated)
+            group.row = _row_of(group.account.settle(), estimated=self.estimated)
         return group.row
 
     def _parts(self, group: _Group, dimension: str) -> Iterator[tuple[str, Row]]:
@@ -263,7 +264,7 @@ class Report:
             yield group.key(dimension), self._row_of(group)
             return
         rows: defaultdict[str, Row] = defaultdict(Row)
-        for cause, saving in group.account.savings.items():
+        for cause, saving in group.account.settle().savings.items():
             row = rows[cause[BY_CAUSE.index(dimension)]]
             # A request that carries one cause of a row carries the older ones too.
             row.requests = max(row.requests, saving.requests)

@@ -5,7 +5,7 @@ The provider's cache discount counts as ours only where we placed the markers, o
 """
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -14,7 +14,7 @@ from headroom_core.usage import accounts
 from headroom_core.usage.accounts import Account, Expense, Tariff, provider_tokens
 from headroom_core.usage.manifest import Action, CacheState, Manifest
 from headroom_core.usage.prices import Price, price_of
-from headroom_core.usage.token_scale import TokenScale
+from headroom_core.usage.token_scale import MAX_SCALE, TokenScale
 from headroom_core.wire.reply import Usage
 
 REMEMBERED_CONVERSATIONS = 4096
@@ -23,6 +23,9 @@ MISSES = {
     CacheState.NEW_MODEL: Expense.NEW_MODEL,
     CacheState.NEW_OPENING: Expense.NEW_OPENING,
 }
+COUNTED_AS_WE_DO = ("responses", "chat")
+"""OpenAI's models use our tokenizer."""
+_REFRESHED = CacheState.REFRESHED
 _NOT_LIVE_EDITS = (Action.WHOLE, Action.TRIMMED)
 
 
@@ -66,7 +69,7 @@ class Accountant:
         account = self.new_account(manifest)
         if manifest.usage and manifest.billed:
             self.enter(account, manifest)
-        return account
+        return account.settle()
 
     def enter(self, account: Account, manifest: Manifest) -> None:
         """Enter a request that went through Headroom."""
@@ -74,11 +77,16 @@ class Accountant:
             account.expenses[Expense.REFRESHES] += _enter_refresh(account, manifest)
             return
         conversation = self._conversations.get(manifest.conversation) or self._new_conversation(manifest)
-        hit = self._enter_expenses(account, manifest, conversation)
         scale = self._scales[manifest.model]
-        if manifest.lines and manifest.lines[0].after:
-            observe_growth(scale, manifest, conversation.last_output, sum([line.after for line in manifest.lines]))
+        if not scale.is_settled and manifest.lines and manifest.lines[0].after:
+            observe_growth(scale, manifest, conversation.last_output, [line.after for line in manifest.lines])
         conversation.last_output = manifest.usage[-1].output
+        if _is_routine(manifest, account.tariff, conversation.first_prompt):
+            account.first_prompt = conversation.first_prompt
+            account.routine.append(manifest.usage[0])
+            _enter_edits(account, manifest, scale.value, account.tariff, account.tariff.read)
+            return
+        hit = self._enter_expenses(account, manifest, conversation)
         if manifest.cache is CacheState.REFRESHED:
             hit = 0.0
         elif manifest.trim:
@@ -121,12 +129,7 @@ class Accountant:
         expenses = account.expenses
         first_prompt = conversation.first_prompt
         for usage in manifest.usage:
-            tariff = account.tariff.at_size(usage.input)
-            of_first_prompt = first_prompt if usage.read > first_prompt else usage.read
-            expenses[Expense.FIRST_PROMPT] += of_first_prompt * tariff.read
-            expenses[Expense.HISTORY] += (usage.read - of_first_prompt) * tariff.read
-            expenses[Expense.NEW_INPUT] += tariff.fresh_cost(usage)
-            expenses[Expense.OUTPUT] += usage.output * tariff.output
+            account.spend(usage, account.tariff.at_size(usage.input), min(usage.read, first_prompt))
         for model, usage in manifest.other_usage:
             tariff = Tariff.of(self._price(model or manifest.model, manifest.at))
             expenses[Expense.SIDE_WORK] += tariff.at_size(usage.input).cost(usage)
@@ -159,12 +162,31 @@ def spared_tokens(manifest: Manifest, scale: float) -> tuple[float, float]:
     return carried, live * scale
 
 
-def observe_growth(scale: TokenScale, manifest: Manifest, last_output: int, counted: int) -> None:
-    """Let a request show the scale, if all of its new results were `counted` and nothing else has changed."""
-    if manifest.wire in ("responses", "chat") or manifest.trim or manifest.declares_late or not last_output:
+def observe_growth(scale: TokenScale, manifest: Manifest, last_output: int, counts: Sequence[int]) -> None:
+    """Let a request show the scale, if we have the `counts` of all its new results and nothing else has changed."""
+    if manifest.wire in COUNTED_AS_WE_DO or manifest.trim or manifest.declares_late:
         return
-    if all(line.action is Action.SHORTENED for line in manifest.lines):
-        scale.observe(counted, manifest.usage[0].input - manifest.previous_input - last_output)
+    if last_output and all(counts):
+        scale.observe(sum(counts), manifest.usage[0].input - manifest.previous_input - last_output)
+
+
+def _is_routine(manifest: Manifest, tariff: Tariff, first_prompt: int) -> bool:
+    """Whether a request simply read its history from the cache, as it would have without us, in the lowest tier."""
+    usage = manifest.usage[0]
+    if manifest.trim or manifest.drift or manifest.marked or manifest.cache is _REFRESHED:
+        return False
+    if manifest.extra_turn or manifest.only_our_calls or manifest.other_usage or len(manifest.usage) > 1:
+        return False
+    if usage.read <= first_prompt or (usage.read < manifest.previous_input and missed_tokens(manifest.previous_input, usage)):
+        return False
+    if not tariff.long_context:
+        return True
+    spared = 0
+    for share in manifest.carried:
+        spared += share.tokens
+    for line in manifest.lines:
+        spared += line.before
+    return usage.input + MAX_SCALE * spared <= tariff.above
 
 
 def _cause_of_miss(manifest: Manifest) -> Expense:
@@ -201,17 +223,14 @@ def _enter_savings(account: Account, manifest: Manifest, scale: float, hit: floa
     Without us it would have read the `shared` tokens from the cache, and the share `hit` of the rest of its history.
     """
     usage = manifest.usage[0]
-    size = usage.input
-    account.requests += 1
-    account.input_tokens += size
-    account.cached_tokens += usage.read
+    account.count(usage, requests=1)
     if manifest.extra_turn or manifest.only_our_calls or len(manifest.usage) > 1:
         _enter_extra_turns(account, manifest)
         if manifest.extra_turn:
             return
 
     tariff = account.tariff
-    if tariff.long_context and size > tariff.above // 4:
+    if tariff.long_context:
         tariff = _tier_without_us(account, manifest, scale)
     fresh = _fresh_rate(usage, tariff)
     kept_alive = 0.0
@@ -221,15 +240,23 @@ def _enter_savings(account: Account, manifest: Manifest, scale: float, hit: floa
     if manifest.marked:  # Without us nothing would have been cached.
         fresh = tariff.uncached
         hit = 0.0
-        account.save(accounts.MARKERS, 0, size * fresh - tariff.input_cost(usage) - kept_alive)
+        account.save(accounts.MARKERS, 0, usage.input * fresh - tariff.input_cost(usage) - kept_alive)
     elif manifest.trim or (manifest.drift and _changed_by_us(manifest)):
         _enter_rewrite(account, manifest, scale, hit * (fresh - tariff.read))
+    _enter_edits(account, manifest, scale, tariff, hit * tariff.read + (1 - hit) * fresh)
 
-    account.carry(manifest.carried, scale, hit * tariff.read + (1 - hit) * fresh)
+
+def _enter_edits(account: Account, manifest: Manifest, scale: float, tariff: Tariff, history_rate: float) -> None:
+    """Enter what the edits in a request's history save, at `history_rate`, and those in its live zone."""
+    if manifest.carried != account.carried or scale != account.carried_scale:
+        account.carry(manifest.carried, scale)
+    account.carried_requests += 1
+    account.carried_rate += history_rate
     for line in manifest.lines:
         if line.action not in _NOT_LIVE_EDITS:
             tokens = (line.before - line.after) * scale
-            account.save((line.tool, "+".join(line.compressors)), tokens, tokens * fresh, requests=0)
+            rate = tariff.uncached if manifest.marked else _fresh_rate(manifest.usage[0], tariff)
+            account.save((line.tool, "+".join(line.compressors)), tokens, tokens * rate, requests=0)
 
 
 def _enter_extra_turns(account: Account, manifest: Manifest) -> None:
@@ -239,8 +266,7 @@ def _enter_extra_turns(account: Account, manifest: Manifest) -> None:
     for position, usage in enumerate(manifest.usage):
         tariff = account.tariff.at_size(usage.input)
         if position:
-            account.input_tokens += usage.input
-            account.cached_tokens += usage.read
+            account.count(usage, requests=0)
         if position or manifest.extra_turn:
             tokens += usage.input
             cost += tariff.input_cost(usage)

@@ -4,29 +4,30 @@ We count in o200k_base, and current Claude models make much more of the same tex
 the usage figures show it: a prompt grows by the last response, and by the new results as the provider counts them.
 """
 
-import statistics
-from collections import deque
-
 MIN_TOKENS = 400
 """In a smaller sample, what the client and the API put around a result would weigh too much."""
 FRAMING_TOKENS = 30
-SAMPLES = 15
-BOUNDS = (1.0, 2.0)
+SAMPLES = 101
+MIN_SCALE = 1.0
+MAX_SCALE = 2.0
 
 
 class TokenScale:
-    """The median of the latest samples of one model, or 1 until there is one."""
+    """The median of one model's first samples, or 1 until there is one."""
 
     def __init__(self) -> None:
         self.value = 1.0
-        self._samples: deque[float] = deque(maxlen=SAMPLES)
+        self.is_settled = False
+        self._samples: list[float] = []
 
     def observe(self, counted: int, growth: int) -> None:
         """Learn that a prompt grew by so many tokens, the last response aside, for results that we `counted`."""
-        if counted < MIN_TOKENS:
+        if counted < MIN_TOKENS or self.is_settled:
             return
         sample = (growth - FRAMING_TOKENS) / counted
         # Far outside the bounds, something else has changed too.
-        if BOUNDS[0] * 0.8 < sample < BOUNDS[1] * 1.25:
+        if MIN_SCALE * 0.8 < sample < MAX_SCALE * 1.25:
             self._samples.append(sample)
-            self.value = round(min(max(statistics.median_low(self._samples), BOUNDS[0]), BOUNDS[1]), 2)
+            median = sorted(self._samples)[(len(self._samples) - 1) // 2]
+            self.value = round(min(max(median, MIN_SCALE), MAX_SCALE), 2)
+            self.is_settled = len(self._samples) >= SAMPLES

@@ -142,7 +142,7 @@ class _Replay:
             return Simulated(was, was)
         scale = self._scales[was.model]
         if not recorded.modernised:
-            observe_growth(scale, was, conversation.latest.output, sum(line.before for line in was.lines))
+            observe_growth(scale, was, conversation.latest.output, [line.before for line in was.lines])
         edited = _edited_usage(exchange.manifest, was, conversation.first_prompt, scale.value)
         conversation.latest = usage
         ended = self._finish(exchange, edited or usage, recorded.id, name)
