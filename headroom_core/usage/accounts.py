@@ -4,7 +4,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import lru_cache
 
+import msgspec
 from msgspec.structs import astuple
 
 from headroom_core.usage.manifest import THINKING, TRIM_COMPRESSOR, Share
@@ -80,19 +82,20 @@ class Tariff:
     above: int = 0
     long_context: "Tariff | None" = None
 
-    @classmethod
-    def of(cls, price: Price | None) -> "Tariff":
+    @staticmethod
+    @lru_cache(256)
+    def of(price: Price | None) -> "Tariff":
         if price is None:
-            return cls()
+            return Tariff()
         uncached = price.input / MILLION
-        return cls(
+        return Tariff(
             uncached=uncached,
             read=price.read / MILLION,
             written=uncached * price.write,
             written_long=uncached * price.write_long,
             output=price.output / MILLION,
             above=price.above,
-            long_context=cls.of(price.long_context) if price.long_context else None,
+            long_context=Tariff.of(price.long_context) if price.long_context else None,
         )
 
     def at_size(self, tokens: float) -> "Tariff":
@@ -112,8 +115,7 @@ class Tariff:
         return self.input_cost(usage) + usage.output * self.output
 
 
-@dataclass(slots=True)
-class Saving:
+class Saving(msgspec.Struct):
     """What one cause saved. It is negative where we added tokens or cost."""
 
     requests: int = 0

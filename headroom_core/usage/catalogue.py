@@ -41,14 +41,17 @@ def load() -> Mapping[str, msgspec.Raw]:
     return _decode(table)
 
 
-def _table_path() -> Path:
-    """Where the table is kept. Its name changes with the package and with the code that reads the package."""
+def version() -> str:
+    """A fingerprint that changes with the package, and with the code that reads the package."""
     sources = [spec.origin for spec in map(find_spec, ("genai_prices", EXPORTER)) if spec and spec.origin]
-    version = fingerprint([Path(source).stat().st_mtime_ns for source in sources])
+    return fingerprint([Path(source).stat().st_mtime_ns for source in sources])
+
+
+def _table_path() -> Path:
     folder = Path(__file__).parent / "__pycache__"
     if not os.access(folder.parent, os.W_OK):
         folder = platformdirs.user_cache_path("headroom", appauthor=False)
-    return folder / f"prices-{version}.json"
+    return folder / f"prices-{version()}.json"
 
 
 def _export() -> bytes:

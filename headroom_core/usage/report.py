@@ -3,8 +3,9 @@
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
 from typing import Any
+
+import msgspec
 
 from headroom_core.usage.accounts import EXTRA_TURNS, LEVERS, Account, Expense, Lever
 from headroom_core.usage.manifest import Action, Manifest
@@ -18,8 +19,7 @@ PERIOD_S = 900
 """Days begin at a multiple of this in every time zone, and so do prices."""
 
 
-@dataclass(slots=True)
-class Row:
+class Row(msgspec.Struct):
     """The sums over a group of requests. In an estimate, all but `really_paid_dollars` are as they would have been."""
 
     requests: int = 0
@@ -66,15 +66,14 @@ class Row:
 
     def plain(self) -> dict[str, Any]:
         """The row as JSON. Dollars that are not known are null."""
-        names = (*self.__slots__, "cost_saved_pct", "context_saved_pct", "cache_hit_pct")
+        names = (*self.__struct_fields__, "cost_saved_pct", "context_saved_pct", "cache_hit_pct")
         figures = {name: getattr(self, name) for name in names}
         if not self.is_priced:
             figures |= dict.fromkeys(("paid_dollars", "really_paid_dollars", "net_dollars_saved"))
         return figures
 
 
-@dataclass(slots=True)
-class _Group:
+class _Group(msgspec.Struct):
     """Requests that are alike in all that a report is grouped by."""
 
     first: Manifest
@@ -109,6 +108,7 @@ class Report:
         self.retrievals = 0
         self.trims = 0
         self._accountant = Accountant(prices)
+        self._earlier_unpriced: set[str] = set()
         self._groups: list[_Group] = []
         self._open_groups: dict[tuple[str, ...], _Group] = {}
 
@@ -121,6 +121,22 @@ class Report:
         """Add a request that did not. `name` stands for its conversation, whose own id means nothing to the user."""
         if self._count(simulated.edited):
             self._accountant.enter_simulated(self._account_for(simulated.edited, name), simulated)
+
+    def sequel(self) -> "Report":
+        """An empty report for the requests that follow this one's."""
+        later = Report({})
+        later._accountant = self._accountant.sequel()
+        return later
+
+    def extend(self, later: "Report") -> None:
+        """Take in the figures of a sequel."""
+        self.drift += later.drift
+        self.skipped += later.skipped
+        self.retrievals += later.retrievals
+        self.trims += later.trims
+        self._groups += later._groups
+        self._earlier_unpriced |= self._accountant.unpriced_models
+        self._accountant = later._accountant
 
     @property
     def total(self) -> Row:
@@ -148,7 +164,7 @@ class Report:
 
     @property
     def unpriced_models(self) -> list[str]:
-        return sorted(self._accountant.unpriced_models)
+        return sorted(self._earlier_unpriced | self._accountant.unpriced_models)
 
     def expenses(self) -> dict[Expense, float]:
         """Where the money that was really paid went."""

@@ -6,8 +6,10 @@ The provider's cache discount counts as ours only where we placed the markers, o
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from copy import copy, deepcopy
 from typing import NamedTuple
+
+import msgspec
 
 from headroom_core.cache.model import missed_tokens
 from headroom_core.usage import accounts
@@ -18,6 +20,7 @@ from headroom_core.usage.token_scale import MAX_SCALE, TokenScale
 from headroom_core.wire.reply import Usage
 
 REMEMBERED_CONVERSATIONS = 4096
+HANDED_ON = 256
 MISSES = {
     CacheState.EXPIRED: Expense.EXPIRED,
     CacheState.NEW_MODEL: Expense.NEW_MODEL,
@@ -40,8 +43,7 @@ class Simulated(NamedTuple):
     """The `TokenScale` that the usage of the edited request was worked out with."""
 
 
-@dataclass(slots=True)
-class _Conversation:
+class _Conversation(msgspec.Struct):
     """What the earlier requests of a conversation have shown."""
 
     first_prompt: int
@@ -59,6 +61,14 @@ class Accountant:
         self._first_prompts: dict[str, int] = {}
         self._scales: defaultdict[str, TokenScale] = defaultdict(TokenScale)
         self.unpriced_models: set[str] = set()
+
+    def sequel(self) -> "Accountant":
+        """An accountant for later requests. It knows the models and the latest conversations already."""
+        later = Accountant(self._prices)
+        later._conversations = {key: copy(each) for key, each in list(self._conversations.items())[-HANDED_ON:]}
+        later._first_prompts = dict(self._first_prompts)
+        later._scales = deepcopy(self._scales)
+        return later
 
     def new_account(self, manifest: Manifest) -> Account:
         """An empty account at the price of a request's model and time."""
@@ -177,7 +187,9 @@ def _is_routine(manifest: Manifest, tariff: Tariff, first_prompt: int) -> bool:
         return False
     if manifest.extra_turn or manifest.only_our_calls or manifest.other_usage or len(manifest.usage) > 1:
         return False
-    if usage.read <= first_prompt or (usage.read < manifest.previous_input and missed_tokens(manifest.previous_input, usage)):
+    if usage.read <= first_prompt or (
+        usage.read < manifest.previous_input and missed_tokens(manifest.previous_input, usage)
+    ):
         return False
     if not tariff.long_context:
         return True

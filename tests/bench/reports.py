@@ -35,10 +35,12 @@ def run(home, results):
         options = {"env": bare_environment(home), "cwd": home, "input": given, "capture_output": True, "check": True}
         return median_ms(lambda: subprocess.run([BIN / program, *arguments], **options), times)
 
+    first_stats = timed("headroom", "stats", times=1)
     stats = timed("headroom", "stats")
     status_line = timed("headroom-statusline", times=21, given=b'{"session_id": "s"}')
     results.table("Reports, ms (median)", "", "time")
-    results.row(f"`stats`, {REQUESTS:,} requests", stats)
+    results.row(f"`stats`, {REQUESTS:,} requests, the first time", first_stats)
+    results.row("`stats` again, with its subtotals", stats)
     results.row("`stats --days 1`", timed("headroom", "stats", "--days", "1"))
     results.row("`stats --json`", timed("headroom", "stats", "--json"))
     results.row("`stats --html`", timed("headroom", "stats", "--html", "page.html"))

@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import signal
+import tempfile
 from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ProcessPoolExecutor
@@ -92,21 +93,24 @@ def _play_all(sessions: Sequence[Sequence[Path]], settings: Settings, since: flo
 
 def _in_workers(workers: int, sessions: Sequence[Sequence[Path]], settings: Settings, since: float) -> Iterator[Played]:
     catalogue.load()  # Here, or else each worker would make the table.
-    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), initializer=_leave_interrupts_to_parent)
     ahead: deque[Future[Played]] = deque()
-    try:
-        for session in sessions:
-            ahead.append(pool.submit(play, session, settings, since))
-            if len(ahead) > SESSIONS_AHEAD:
+    with tempfile.TemporaryDirectory() as scratch:
+        pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _start_worker, (scratch,))
+        try:
+            for session in sessions:
+                ahead.append(pool.submit(play, session, settings, since))
+                if len(ahead) > SESSIONS_AHEAD:
+                    yield ahead.popleft().result()
+            while ahead:
                 yield ahead.popleft().result()
-        while ahead:
-            yield ahead.popleft().result()
-    finally:
-        pool.shutdown(cancel_futures=True)
+        finally:
+            pool.shutdown(cancel_futures=True)
 
 
-def _leave_interrupts_to_parent() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+def _start_worker(scratch: str) -> None:
+    """On Ctrl-C a worker ends at once and in silence, and the parent deletes its store, which holds tool output."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    tempfile.tempdir = scratch
 
 
 def _cores() -> int:

@@ -7,16 +7,14 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import click
 
-from headroom_core import manifests
 from headroom_core.usage.report import Report
 from headroom_mitm.cli.common import Config, configured
-from headroom_mitm.report import tables, text
+from headroom_mitm.report import subtotals, tables, text
 
 DAY_S = 86_400
 
@@ -42,6 +40,8 @@ def report_options(command: Callable[..., None]) -> Callable[..., None]:
     def wrapper(
         since: datetime | None, days: float | None, by: Sequence[str], as_json: bool, html: Path | None, **others: Any
     ) -> None:
+        if html and not html.parent.is_dir():  # Said now, and not after minutes of work.
+            raise click.BadParameter(f"There is no folder {html.parent}.", param_hint="--html")
         starts = [0.0]
         if since and since.year > 1970:
             starts.append(since.timestamp())
@@ -58,11 +58,7 @@ def report_options(command: Callable[..., None]) -> Callable[..., None]:
 def stats(config: Config, since: float, form: Form) -> None:
     """Show where your money went, and what Headroom saved, from the provider's own usage figures."""
     gc.disable()  # The report makes many objects and no cycles.
-    report = Report(config.settings.prices, since=since)
-    for manifest in manifests(config.store, since):
-        report.add(manifest)
-    report.has_earlier = any(first.at < since for first in islice(manifests(config.store), 1))
-    present(report, form)
+    present(subtotals.report_on(config.store, config.settings.prices, since), form)
 
 
 def present(report: Report, form: Form) -> None:

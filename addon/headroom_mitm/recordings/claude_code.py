@@ -9,7 +9,7 @@ from functools import cached_property
 from headroom_core.wire.reply import Json, count_in
 from headroom_core.wire.spans import dumps
 from headroom_core.wire.splice import array_of, object_of
-from headroom_mitm.recordings.recorded import NO_REQUEST, UNRECORDED_TOOLS, Recorded, time_of
+from headroom_mitm.recordings.recorded import NO_REQUEST, UNRECORDED_TOOLS, Recorded, text_in, time_of
 
 BETAS = "inline-tools-2026-09-15"
 """Today's client sends this, and it lets our tool be declared in mid-conversation."""
@@ -107,15 +107,15 @@ class _Reader:
             agent.caches_for_an_hour = count_in(usage, "cache_creation", "ephemeral_1h_input_tokens") > 0
         sent = agent.history[:position]
         yield Recorded(
-            id=message["id"],
+            id=str(message["id"]),
             at=sent[-1].at if sent else time_of(row),
             path="/v1/messages",
             headers=_headers(row),
             body=_body(message["model"], sent, agent) if sent else NO_REQUEST,
             document=dumps(message | {"content": agent.history[position].blocks}),
-            model=message["model"],
-            session=row.get("sessionId", ""),
-            folder=row.get("cwd", ""),
+            model=text_in(message, "model"),
+            session=text_in(row, "sessionId"),
+            folder=text_in(row, "cwd"),
             uses_key=self._uses_key(row, agent),
             modernised=any(each.modernised for each in sent[-1:]),
         )
@@ -139,7 +139,7 @@ def _headers(row: Json) -> dict[str, str]:
     return {
         "user-agent": f"claude-cli/ (external, {row.get('entrypoint', 'cli')})",
         "anthropic-beta": BETAS,
-        "x-claude-code-session-id": row.get("sessionId", "session"),
+        "x-claude-code-session-id": text_in(row, "sessionId") or "session",
         "x-claude-code-agent-id": _subagent_of(row),
     }
 

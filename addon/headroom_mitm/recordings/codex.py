@@ -9,7 +9,7 @@ from headroom_core.digest import fingerprint
 from headroom_core.wire.reply import Json
 from headroom_core.wire.spans import dumps
 from headroom_core.wire.splice import array_of, object_of
-from headroom_mitm.recordings.recorded import NO_REQUEST, UNRECORDED_TOOLS, Recorded, time_of
+from headroom_mitm.recordings.recorded import NO_REQUEST, UNRECORDED_TOOLS, Recorded, text_in, time_of
 
 HEADERS = {"user-agent": "codex_cli/"}
 
@@ -82,8 +82,8 @@ class _Reader:
             body=body,
             document=dumps({"id": key, "output": output, "usage": _usage(info["last_token_usage"])}),
             model=self._model,
-            session=self._meta.get("session_id") or self._meta.get("id", ""),
-            folder=self._meta.get("cwd", ""),
+            session=text_in(self._meta, "session_id") or text_in(self._meta, "id"),
+            folder=text_in(self._meta, "cwd"),
         )
 
     def _body(self, items: list[bytes]) -> bytes:

@@ -44,8 +44,13 @@ class Recorded:
             response.take_document(self.document)
 
 
-def time_of(row: Json, default: float = 0.0) -> float:
-    """When a row of a transcript was written."""
+def text_in(row: Json, key: str) -> str:
+    """A row's field as text, which is empty if it has none."""
+    return str(row.get(key) or "")
+
+
+def time_of(row: Json) -> float:
+    """When a row of a transcript was written, or 0 if it does not say."""
     if "timestamp" not in row:
-        return default
+        return 0.0
     return datetime.fromisoformat(row["timestamp"]).timestamp()

@@ -151,9 +151,7 @@ class _Replay:
         return Simulated(ended, was, scale.value)
 
     def _finish(self, exchange: Exchange, usage: Usage, key: str, name: str) -> Manifest:
-        assert exchange.response
-        exchange.response.reply.usage = lambda: usage  # type: ignore[method-assign]
-        ended = self._engine.finish(exchange, Ending(200))
+        ended = self._engine.finish(exchange, Ending(200, usage=usage))
         if ended.refresh:
             self._waiting[ended.refresh.owner] = _Waiting(ended.refresh, key, name)
         return ended.manifest

@@ -76,7 +76,7 @@ def printable(text: str) -> str:
 
 def dollars(amount: float) -> str:
     """An amount to the cent, or to a hundredth of one if it is tiny."""
-    places = 4 if 0 < abs(amount) < 0.1 else 2
+    places = 4 if 0 < abs(amount) < 0.01 else 2
     sign = "-" if amount < 0 else ""
     return f"{sign}${abs(amount):,.{places}f}"
 

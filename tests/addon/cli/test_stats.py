@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from headroom_mitm.report import tables
+from headroom_mitm.report import tables, wording
 from tests.support.agent import Agent
 from tests.support.outputs import build_log, source
 
@@ -31,7 +31,14 @@ def sentences(done):
 def test_the_report_opens_with_the_period_and_the_totals(headroom, agent, provider):
     text = headroom("stats").stdout
     assert text.splitlines()[0].endswith(": 4 requests in 1 session")
-    parts = ["Paid", f"${provider.bill:.4f}", "API-equivalent", "Saved", "Rereading the first prompt", "Shortening"]
+    parts = [
+        "Paid",
+        wording.dollars(provider.bill),
+        "API-equivalent",
+        "Saved",
+        "Rereading the first prompt",
+        "Shortening",
+    ]
     positions = [text.index(part) for part in parts]
     assert positions == sorted(positions)
     assert "By " not in text
