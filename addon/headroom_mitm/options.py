@@ -1,6 +1,5 @@
 """The `headroom_*` options, declared once for mitmproxy and for the `headroom` command. Imports no mitmproxy."""
 
-import difflib
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields
@@ -112,6 +111,8 @@ def check(values: Mapping[str, Any]) -> None:
 
 def closest(key: str) -> str | None:
     """The option, without the prefix, that a misspelt key most likely means."""
+    import difflib
+
     matches = difflib.get_close_matches(key.lower().removeprefix(PREFIX), OPTIONS, n=1, cutoff=0.75)
     return next(iter(matches), None)
 
