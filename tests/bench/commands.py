@@ -9,6 +9,7 @@ from time import perf_counter
 from msgspec.structs import replace
 
 from headroom_core.compress.marker import original_hash
+from headroom_core.conversation import usage_records
 from headroom_core.memory import notes
 from headroom_core.store import open_store
 from tests.bench import inputs, wires
@@ -20,7 +21,7 @@ from tests.support.processes import BIN, bare_environment, free_port
 from tests.support.provider import Provider
 from tests.support.transcripts import Transcribing
 
-SCALES = {"small": (100, 10, 20, 30_000), "large": (100_000, 5_000, 400, 3_000_000)}
+SCALES = {"small": (100, 10, 20, 30_000), "large": (100_000, 5_000, 400, 900_000)}
 """Requests in the store, notes, turns in the transcript, and bytes in the log."""
 UNTIL_CHILD = "run, until its command starts"
 
@@ -37,7 +38,8 @@ def run(home, results):
 def _time_all(home, requests, note_count, turns, log_bytes):
     home.mkdir()
     _fill(home, requests, note_count, turns)
-    (home / "build.log").write_text(log := inputs.log(log_bytes))
+    log = inputs.log(log_bytes)
+    (home / "build.log").write_text(log)
     commands = {
         "--help": "--help",
         "run": "run true",
@@ -57,7 +59,8 @@ def _time_all(home, requests, note_count, turns, log_bytes):
     }
 
     def time(arguments, times=3):
-        command, options = [BIN / "headroom", *arguments.split()], {"env": bare_environment(home), "cwd": home}
+        command = [BIN / "headroom", *arguments.split()]
+        options = {"env": bare_environment(home), "cwd": home}
         return median_ms(lambda: subprocess.run(command, check=True, capture_output=True, **options), times)
 
     try:
@@ -79,10 +82,12 @@ def _until_child_ms(home):
 
 def _fill(home, requests, note_count, turns):
     with closing(open_store(f"sqlite://{home}/.local/state/headroom/store.db")) as store:
-        wires.converse([Agent(link := InProcess(Provider(), store))], 50)
+        link = InProcess(Provider(), store)
+        wires.converse([Agent(link)], 50)
         copies = (replace(link.manifests[n % 50], conversation=str(n // 50)) for n in range(requests - 50))
-        store.write(put={key: value for each in copies for key, value in each.stored().items()})
+        store.write(put={key: value for each in copies for key, value in usage_records.stored(each).items()})
         for line in inputs.log(100 * note_count).split("\n")[:note_count]:
             store.write(put=notes.stored("shop", notes.new_note(line)))
-    wires.converse([Agent(recorder := Transcribing())], turns)
+    recorder = Transcribing()
+    wires.converse([Agent(recorder)], turns)
     (home / "transcript.jsonl").write_text("\n".join(map(json.dumps, recorder.rows)))
