@@ -1,0 +1,41 @@
+"""The time that the engine takes for the request that trims a long history, and for the one after it."""
+
+import time
+from contextlib import closing
+
+from headroom_core import open_store
+from tests.bench import inputs
+from tests.support.dialects import HOUR
+from tests.support.links import InProcess
+from tests.support.provider import Provider, Turn
+from tests.support.today import ClaudeCode
+
+RESULT_BYTES = 6_000
+SIZES = (100_000, 500_000)
+
+
+def run(home, results):
+    results.table("Preparing a request in the engine, ms, by the history's tokens", "", "the trim", "the next request")
+    for tokens in SIZES:
+        with closing(open_store(f"sqlite://{home}/{tokens}.db")) as store:
+            link = InProcess(Provider(remembers=1), store)
+            agent = ClaudeCode(link, login=True)
+            while agent.context_size < tokens:
+                number = len(agent.history)
+                agent.run(f"cat m{number}.py", inputs.source(RESULT_BYTES, seed=number))
+            agent.step(Turn("Read."))
+            link.wait(2 * HOUR)
+            times = [_prepare_ms(link, agent) for _ in range(2)]
+            assert link.manifests[-2].trim
+        results.row(f"{tokens:,}", *times)
+        results.at_most(f"a trim of {tokens:,} tokens, in ms,", times[0], 200)
+
+
+def _prepare_ms(link, agent):
+    agent.say("Go on.")
+    request = agent.request()
+    began = time.perf_counter()
+    link.prepare(*request)
+    took = time.perf_counter() - began
+    agent.step()
+    return 1000 * took
