@@ -4,10 +4,11 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.bench import commands, compressors, soak, stores, wires
+from tests.bench import commands, compressors, soak, stores, trims, wires
 from tests.bench.measure import Results
 
-BENCHMARKS = {"wires": wires, "compressors": compressors, "stores": stores, "commands": commands, "soak": soak}
+MODULES = (wires, trims, compressors, stores, commands, soak)
+BENCHMARKS = {module.__name__.rpartition(".")[2]: module for module in MODULES}
 
 names = sys.argv[1:] or [name for name in BENCHMARKS if name != "soak"]
 if not set(names) <= set(BENCHMARKS):

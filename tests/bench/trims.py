@@ -4,13 +4,13 @@ import time
 from contextlib import closing
 
 from headroom_core import open_store
-from tests.bench import inputs
 from tests.support.dialects import HOUR
 from tests.support.links import InProcess
+from tests.support.outputs import source
 from tests.support.provider import Provider, Turn
 from tests.support.today import ClaudeCode
 
-RESULT_BYTES = 6_000
+CALLS_PER_TURN = 4
 SIZES = (100_000, 500_000)
 
 
@@ -21,8 +21,9 @@ def run(home, results):
             link = InProcess(Provider(remembers=1), store)
             agent = ClaudeCode(link, login=True)
             while agent.context_size < tokens:
-                number = len(agent.history)
-                agent.run(f"cat m{number}.py", inputs.source(RESULT_BYTES, seed=number))
+                numbers = range(len(agent.history), len(agent.history) + CALLS_PER_TURN)
+                calls = [("Bash", {"command": f"cat m{number}.py"}) for number in numbers]
+                agent.step(Turn(calls=calls), outputs=map(source, numbers))
             agent.step(Turn("Read."))
             link.wait(2 * HOUR)
             times = [_prepare_ms(link, agent) for _ in range(2)]
