@@ -59,9 +59,9 @@ def count_both(original: str, view: str) -> tuple[int, int]:
     """
     if len(original) <= QUICK_CHARS:
         return count(original), count(view)
-    before = _quickly(original)
+    before = estimate(original)
     if len(view) < len(original) * _CLEAR_SHARE:
-        after = _quickly(view)
+        after = estimate(view)
         if after < before * _CLEAR_SHARE:
             return before, after
     line_break = max("\n", "\\n", key=original.count)  # Codex's code mode escapes them.
@@ -73,10 +73,11 @@ def count_both(original: str, view: str) -> tuple[int, int]:
     return before, before - removed + added
 
 
-def _quickly(text: str) -> int:
-    if len(text) <= QUICK_CHARS:
+def estimate(text: str, exact_chars: int = QUICK_CHARS) -> int:
+    """Returns the number of tokens in a text, from a sample if it is longer than `exact_chars`."""
+    if len(text) <= exact_chars:
         return count(text)
-    return _sampled(text, QUICK_CHARS // 2)
+    return _sampled(text, exact_chars // 2)
 
 
 def _sampled(text: str, chars: int) -> int:

@@ -194,7 +194,7 @@ class Ledger:
 
         The terms are renewed even without a decision, which is how eviction knows that a conversation is in use.
         """
-        stored = self._store.write(self._writes(conversation, decided), beside)
+        stored = self._store.write(_terms_write(conversation) | _entry_writes(conversation, decided), beside)
         if stored is None:
             return self._record_in_memory(conversation, decided, beside)
         stored_entries = {key: _decode_entry(stored[keys.entry(conversation.id, key)]) for key in decided}
@@ -203,9 +203,17 @@ class Ledger:
         return standing
 
     def overwrite(self, conversation: Conversation, entries: Mapping[str, Entry]) -> Writes:
-        """Remember the terms and these entries in the place of any others, and return what is to be stored."""
+        """Remember entries in the place of any others, and return what is to be stored.
+
+        That is not the terms: if the store has been emptied, it is their absence that tells the next request.
+        """
         self._remember(conversation, entries)
-        return self._writes(conversation, entries)
+        return _entry_writes(conversation, entries)
+
+    def keep_terms(self, conversation: Conversation) -> Writes:
+        """Remember a conversation's terms in the place of any others, and return what is to be stored."""
+        self._remember(conversation, {})
+        return _terms_write(conversation)
 
     def accept(self, conversation: Conversation, sent: Mapping[str, Entry]) -> Writes:
         """What to store once the provider has accepted these edits. Another request may have withdrawn them since."""
@@ -249,7 +257,7 @@ class Ledger:
         if not lost:
             return {}
         memory.lost -= lost
-        return self._writes(conversation, {key: memory.entries[key] for key in lost if key in memory.entries})
+        return _entry_writes(conversation, {key: memory.entries[key] for key in lost if key in memory.entries})
 
     def due_for_renewal(self, conversation: Conversation, now: float) -> list[str]:
         """The store's keys of a conversation's entries and originals: hourly, and if the store may have lost them."""
@@ -277,7 +285,7 @@ class Ledger:
             if entry.is_edit and entry.line.action is not Action.ANSWERED:
                 entry = _after(State.PROPOSED, Event.NOT_RECORDED, entry)
             standing[key] = entries.setdefault(key, entry)
-        self._store.put_or_queue(self.overwrite(conversation, standing) | beside)
+        self._store.put_or_queue(self.keep_terms(conversation) | self.overwrite(conversation, standing) | beside)
         return standing
 
     def _memory_of(self, conversation: Conversation) -> _Remembered:
@@ -292,16 +300,19 @@ class Ledger:
         # A conversation that has outgrown the memory is dropped from it, and what it still uses is read again.
         self._remembered.put(conversation.id, memory, memory.weight)
 
-    @staticmethod
-    def _writes(conversation: Conversation, entries: Mapping[str, Entry]) -> Writes:
-        writes = {keys.entry(conversation.id, key): _encode(entry) for key, entry in entries.items()}
-        return writes | {keys.terms(conversation.id): _encode(conversation.terms)}
-
 
 _WITHDRAWAL_REASONS = {Event.NOT_RECORDED: Reason.STORE_DOWN, Event.REFUSED: Reason.REJECTED}
 _encode = msgspec.json.encode
 _decode_entry = msgspec.json.Decoder(Entry).decode
 _decode_terms = msgspec.json.Decoder(Terms).decode
+
+
+def _entry_writes(conversation: Conversation, entries: Mapping[str, Entry]) -> Writes:
+    return {keys.entry(conversation.id, key): _encode(entry) for key, entry in entries.items()}
+
+
+def _terms_write(conversation: Conversation) -> Writes:
+    return {keys.terms(conversation.id): _encode(conversation.terms)}
 
 
 def _after(state: State, event: Event, entry: Entry) -> Entry:

@@ -83,7 +83,7 @@ def _lessons(ledger: Ledger, outgoing: Outgoing, blame: Blame) -> Outcome:
     had_tool_before = tools.offered and (admitted.checkpoint.declared or not (tools.late or admitted.request.opens))
     if blame in (Blame.TOOL_REFUSED, Blame.TOO_MANY_TOOLS) and had_tool_before:
         terms = msgspec.structs.replace(admitted.conversation.terms, tools_refused=True)
-        writes |= ledger.overwrite(replace(admitted.conversation, terms=terms), {})
+        writes |= ledger.keep_terms(replace(admitted.conversation, terms=terms))
         warnings.append("The provider no longer takes Headroom's tool here, so this conversation's originals go out.")
     if blame is Blame.TOOL_REFUSED and tools.offered and (had_tool_before or outgoing.edits):
         after = refusals.refused(before, Addition.TOOL, admitted.now)

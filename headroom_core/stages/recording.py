@@ -39,4 +39,4 @@ def announcement(ledger: Ledger, known: Lineage, outgoing: Outgoing) -> Writes:
     if not admitted.request.envelope.generates or not (admitted.is_first or outgoing.trims):
         return {}
     anchors = lineage.unanswered_anchors(admitted.request)
-    return ledger.overwrite(admitted.conversation, {}) | known.hand_down(outgoing.checkpoint(), anchors)
+    return ledger.keep_terms(admitted.conversation) | known.hand_down(outgoing.checkpoint(), anchors)

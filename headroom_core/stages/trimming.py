@@ -16,6 +16,8 @@ from headroom_core.usage.manifest import THINKING, TRIM_COMPRESSOR, Action, Line
 
 TURNS_BETWEEN_RESENDS = 10
 """A warm history that the server holds is asked for at most this often, in case it then proves not worth a trim."""
+COUNTED_CHARS = 2000
+"""A trim takes hundreds of results while a request waits, so the tokens of longer ones are estimated."""
 
 
 def is_possible(admitted: Admitted) -> bool:
@@ -144,7 +146,7 @@ def _note(seen: Seen, form: Form) -> Entry:
     slot = form.slot
     original = slot.content
     note = trim.note_for(seen, original)
-    before = form.entry.line.before or tokens.count(original)
+    before = form.entry.line.before or tokens.estimate(original, COUNTED_CHARS)
     line = Line(
         slot.tool, Action.TRIMMED, "", [TRIM_COMPRESSOR], before, tokens.count(note), form.entry.line.shape, slot.hash
     )

@@ -1,7 +1,9 @@
 """The engine as the hooks use it: off the event loop, and watched by observers."""
 
 import asyncio
+import ctypes
 import logging
+import platform
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
@@ -15,6 +17,7 @@ from headroom_mitm.hooks.upkeep import keep_up
 logger = logging.getLogger(__name__)
 
 WORKERS = 4
+M_ARENA_MAX = -8
 
 type Observer = Callable[[http.HTTPFlow, Exchange], None]
 
@@ -38,6 +41,7 @@ class Service:
     def load(self, loader: addonmanager.Loader) -> None:
         if not self.configuration.values:
             return
+        _share_one_heap()
         try:
             self.engine = _started_engine(self.configuration.values["store"])
         except BadStore as error:
@@ -80,6 +84,12 @@ def _started_engine(store_url: str) -> Engine:
     except StoreError as error:
         engine.store.fail(error)
     return engine
+
+
+def _share_one_heap() -> None:
+    """glibc gives each thread a heap of its own, and each would keep room for the largest bodies that it has seen."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).mallopt(M_ARENA_MAX, 1)
 
 
 def _tell(observers: Sequence[Observer], flow: http.HTTPFlow, exchange: Exchange) -> None:

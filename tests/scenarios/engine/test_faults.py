@@ -334,3 +334,14 @@ def test_a_store_that_is_locked_at_resume_still_gives_the_tool_and_the_edits(lin
         rival.execute("BEGIN IMMEDIATE")
         agent.step()
     assert shortened(provider) == [True, False]
+
+
+def test_a_ledger_that_is_emptied_while_a_response_streams_is_refilled(link, provider, store):
+    agent = under_way(link)
+    provider.policy = lambda received: store.clear(Shelf.LEDGER) and Turn("Purged.")
+    agent.step()
+    agent.say("Go on.")
+    agent.run("ls", "a")
+    link.restart()
+    agent.step(Turn("Done."))
+    assert shortened(provider) == [True, True, False]
