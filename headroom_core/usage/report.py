@@ -201,10 +201,11 @@ class Report:
                 rows[key].add(row)
         if dimension in ("day", "month"):
             return sorted(rows.items(), reverse=True)
-        in_dollars, in_tokens = ("really_paid_dollars", "input_tokens")
+        all_priced = not any(row.unpriced_requests for row in rows.values())
         if dimension in BY_CAUSE:
-            in_dollars, in_tokens = ("net_dollars_saved", "net_tokens_saved")
-        measure = in_tokens if any(row.unpriced_requests for row in rows.values()) else in_dollars
+            measure = "net_dollars_saved" if all_priced else "net_tokens_saved"
+        else:
+            measure = "really_paid_dollars" if all_priced else "input_tokens"
         return sorted(rows.items(), key=lambda pair: (-getattr(pair[1], measure), pair[0]))
 
     def plain(self) -> dict[str, Any]:

@@ -116,7 +116,8 @@ def _difference(earlier: str, now: str) -> str:
     tail = _shared_length(earlier[head:][::-1], now[head:][::-1])
     start = max(head - CONTEXT_CHARS, 0)
     spare = max(tail - CONTEXT_CHARS, 0)
-    old, new = (text[start : len(text) - spare][:SHOWN_CHARS].split("\n") for text in (earlier, now))
+    old = earlier[start : len(earlier) - spare][:SHOWN_CHARS].split("\n")
+    new = now[start : len(now) - spare][:SHOWN_CHARS].split("\n")
     lines = list(difflib.unified_diff(old, new, n=1, lineterm=""))[2:]
     return "\n".join(line for line in lines if not line.startswith("@@"))
 

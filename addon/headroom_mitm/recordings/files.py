@@ -75,7 +75,7 @@ def read(path: Path) -> Iterator[Recorded]:
 
                 yield from flows.read(file)
             else:
-                yield from _transcript(file)
+                yield from _transcript(line for piece in file for line in piece.splitlines(keepends=True))
     except (EOFError, zlib.error, zstd.ZstdError, gzip.BadGzipFile):
         raise BadRecording("is cut short or damaged, and was read only that far") from None
     except OSError as error:
@@ -100,7 +100,7 @@ def _rows(lines: Iterable[bytes], broken: list[int]) -> Iterator[Json]:
     """The rows of a transcript. The number of the first line that is no row is put in `broken`."""
     for number, line in enumerate(lines, 1):
         row = loads(line.removeprefix(codecs.BOM_UTF8))
-        is_being_written = row is None and line.startswith(b"{") and not line.endswith(b"\n")
+        is_being_written = row is None and line.startswith(b"{") and not line.endswith((b"\n", b"\r"))
         if isinstance(row, dict):
             if "type" in row:
                 yield row

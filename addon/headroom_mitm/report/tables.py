@@ -64,7 +64,7 @@ def table_of(report: Report, name: str, most: int | None = None) -> Table:
     saved = "would save" if report.estimated else "saved"
     if name in BY_CAUSE:
         cells = [[_label(name, key), f"{row.net_tokens_saved:,}", _worth(row)] for key, row in shown]
-        return Table(title, [name, f"tokens {saved}", saved], cells)
+        return Table(title, [name, "tokens spared", saved], cells)
     figures = ["requests", "paid", saved, "share"]
     if name != "session":
         return Table(title, [name, *figures], [[_label(name, key), *_figures(row)] for key, row in shown])

@@ -117,6 +117,8 @@ def test_a_bom_crlf_or_a_half_written_last_line_changes_nothing(headroom, home, 
     save(home / "clean.jsonl", data)
     save(home / "saved.jsonl", codecs.BOM_UTF8 + data.replace(b"\n", b"\r\n") + '{"type":"grö'.encode()[:-1])
     assert figures(headroom, "saved.jsonl")["total"] == figures(headroom, "clean.jsonl")["total"]
+    save(home / "cr.jsonl", data.replace(b"\n", b"\r"))
+    assert len(list(files.read(home / "cr.jsonl"))) == 9
     save(home / "broken.jsonl", b"{oops\n" + data)
     assert "from line 1" in headroom("estimate", "broken.jsonl").stderr
 
