@@ -2,11 +2,12 @@
 
 import sys
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import UTC, date, datetime, time
 
 import msgspec
 from genai_prices import types
-from genai_prices.data import providers
+from genai_prices.data_snapshot import get_snapshot
 
 from headroom_core.usage.prices import History, Price, plain_name
 
@@ -17,23 +18,22 @@ EPOCH = date(1970, 1, 1)
 
 def table() -> dict[str, History]:
     """The prices of each model at its maker, under every name that the package spells out."""
+    snapshot = get_snapshot()
+    models = [model for provider in snapshot.providers for model in provider.models]
+    names = {name.lower() for model in models for name in (model.id, *_names_in(model.match))}
     found: dict[str, History] = {}
-    for provider in providers:
-        for name in [name for model in provider.models for name in (model.id, *_names_in(model.match))]:
-            if (
-                _is_maker(provider, name)
-                and (model := provider.find_model(name))
-                and (history := _history(provider, model))
-            ):
-                found.setdefault(name.lower(), history)
-    for name in sorted(found, key=len):
-        found.setdefault(plain_name(name), found[name])
+    for name in sorted(names, key=lambda name: (len(name), name)):
+        with suppress(LookupError):  # Only resellers have it.
+            found[name] = _history(*snapshot.find_provider_model(name, None, _maker_of(name), None))
+    for name in list(found):
+        if "/" not in name:
+            found.setdefault(plain_name(name), found[name])
     return found
 
 
-def _is_maker(provider: types.Provider, name: str) -> bool:
-    """Whether a model is the provider's own, and not one that it resells."""
-    return provider.id == "openai" or (provider.model_match is not None and provider.model_match.is_match(name))
+def _maker_of(name: str) -> str | None:
+    """The maker of a model, where the package does not tell it from the name."""
+    return "openai" if name.startswith("codex-") else None
 
 
 def _names_in(clause: types.MatchLogic) -> Iterator[str]:
