@@ -43,7 +43,7 @@ def join(spec: Spec, values: dict[str, object]) -> tuple[Instance, Running, Run]
 def if_current(instance: Instance) -> Running | None:
     """The proxy's record, if it runs the installed code with the user's present files, and answers."""
     running = instance.running()
-    if running and running.stamp == instance.stamp() and instance.ask("ping"):
+    if running and not running.has_fallen_back and running.stamp == instance.stamp() and instance.ask("ping"):
         return running
     return None
 
@@ -75,9 +75,10 @@ def start(instance: Instance) -> Running:
 
     processes.wait_until(is_settled, START_TIMEOUT_S)
     running = instance.running()
-    if running and running != before:
+    if not running or running == before:
+        process.kill()
+    elif not running.has_fallen_back:
         return running
-    process.kill()
     reason = output.read_text("utf-8", "replace").partition("Error logged during startup")[0].strip()
     raise BadOption(reason or f"The proxy did not start. See {instance.log}.")
 

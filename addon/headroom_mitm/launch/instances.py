@@ -80,6 +80,8 @@ class Running(msgspec.Struct, frozen=True):
     """The trust variables for its clients."""
     stamp: str = ""
     is_supervised: bool = False
+    has_fallen_back: bool = False
+    """It could not start with the present options, and uses the last good ones."""
 
 
 class Installed(msgspec.Struct, frozen=True):

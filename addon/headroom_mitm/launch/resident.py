@@ -30,11 +30,13 @@ from headroom_mitm.launch.instances import MAIN, SERVICE, SUPERVISED, Address, I
 from headroom_mitm.launch.processes import ProcessId, wait_until
 from headroom_mitm.launch.runs import Summary
 from headroom_mitm.launch.summary import Summaries
+from headroom_mitm.observers.figures import Figures
 from headroom_mitm.options import PREFIX, BadOption, UserFiles
 
 logger = logging.getLogger("headroom.resident")
 
 ADVICE = "Start the client with `headroom run`, or evaluate `headroom env` in its shell."
+FALL_BACK = "--last-good-options"
 RESTART_STATUS = 75
 PORTS = range(20_000, 32_000)
 """These are below the ports that systems hand to outgoing connections, so ours is rarely taken while we are down."""
@@ -53,9 +55,12 @@ class Resident:
 
     name = "headroom-resident"
 
-    def __init__(self, instance: Instance, *, supervised: bool) -> None:
+    def __init__(self, instance: Instance, *, supervised: bool, falls_back: bool) -> None:
+        """With `falls_back` it uses the options that it last started with, instead of the present ones."""
+        self.has_started = False
         self._instance = instance
         self._supervised = supervised
+        self._falls_back = falls_back
         self._stamp = instance.stamp()
         self._process = ProcessId.current()
         self._activity = Activity()
@@ -68,18 +73,25 @@ class Resident:
         if not spec:
             raise BadOption(f"There is no proxy to start in {self._instance.folder}. Run `headroom install`.")
         self._log = proxy.LogFile(self._instance.log.name)
-        if spec.folder:
+        if spec.folder and (Path(spec.folder).exists() or not self._falls_back):
             os.chdir(spec.folder)
-        chosen = self._usable_config(spec)
+        chosen = self._last_good_config(spec) if self._falls_back else self._config(spec)
+        self._values = chosen.values | options.request_values(chosen.values)
         self._proxy = proxy.Proxy(chosen, spec.environment, advice=ADVICE)
         self._summaries = Summaries(self._proxy.configuration)
         logging.getLogger().addHandler(self._summaries)
         self._address = self._free_address()
         password = Password(self._address.password)
-        control = Control(password, {"ping": self._ping, "summary": self._summary, "release": self._release})
+        handlers = {
+            "ping": self._ping,
+            "summary": self._summary,
+            "release": self._release,
+            "release-metrics": self._release_metrics,
+        }
+        control = Control(password, handlers)
         self._master = proxy.quiet_master()
-        if chosen.values["metrics_port"]:  # That port is opened while the addons load.
-            self._take_over()
+        if chosen.values["metrics_port"]:  # That port is opened while the addons load, which may yet fail.
+            self._instance.ask("release-metrics")
         self._proxy.equip(
             self._master, self._address.port, [self._summaries.observe], [password, control, self, self._activity]
         )
@@ -94,6 +106,9 @@ class Resident:
 
     def running(self) -> None:
         record = replace(self._proxy.record(self._master), stamp=self._stamp, is_supervised=self._supervised)
+        record = replace(record, has_fallen_back=self._falls_back)
+        self.has_started = True
+        files.save(_last_good(self._instance), self._values)
         self._instance.write(Address(record.port, self._address.password))
         self._instance.write(record)
         self._log.end_start_up()
@@ -108,20 +123,15 @@ class Resident:
         chosen.files = UserFiles.read()
         return chosen
 
-    def _usable_config(self, spec: Spec) -> Config:
-        """The present options. Installed clients have no other route, so after a bad edit they get the last ones."""
-        last_good = self._instance.folder / "values.json"
-        try:
-            chosen = self._config(spec)
-        except BadOption as error:
-            values = files.load(last_good, dict[str, Any])
-            if not values or not self._instance.is_installed:
-                raise
-            logger.warning("%s The last good options stay in use.", error)
-            choices = {name: config.Choice(values[name], last_good) for name in values.keys() & options.OPTIONS.keys()}
-            chosen = Config(config.defaults() | choices, spec.mitmproxy_options)
-            chosen.files = UserFiles(Settings().prices, frozenset())
-        files.save(last_good, chosen.values)
+    def _last_good_config(self, spec: Spec) -> Config:
+        logger.warning("The last good options stay in use.")
+        path = _last_good(self._instance)
+        values = files.load(path, dict[str, Any]) or {}
+        if installed := self._instance.read(Installed):
+            values |= installed.values
+        choices = {name: config.Choice(values[name], path) for name in values.keys() & options.OPTIONS.keys()}
+        chosen = Config(config.defaults() | choices, spec.mitmproxy_options)
+        chosen.files = UserFiles(Settings().prices, frozenset())
         return chosen
 
     def _free_address(self) -> Address:
@@ -153,12 +163,15 @@ class Resident:
         return await asyncio.to_thread(self._summaries.of, run)
 
     async def _release(self, flow: http.HTTPFlow) -> bool:
-        """Give up the ports to a successor. Connections that are open are still served."""
+        """Give up the proxy's port to a successor. Connections that are open are still served."""
         self._replaced = True
         for server in self._master.addons.get("proxyserver").servers:
             if server.is_running:
                 await server.stop()
-        self._master.addons.get("headroom-metrics").done()
+        return True
+
+    async def _release_metrics(self, flow: http.HTTPFlow) -> bool:
+        self._master.addons.get(Figures.name).done()
         return True
 
     async def _keep_watch(self) -> None:
@@ -200,6 +213,11 @@ class Resident:
         return record is not None and record.process == self._process
 
 
+def _last_good(instance: Instance) -> Path:
+    """The file with the options that a proxy last started with."""
+    return instance.folder / "values.json"
+
+
 def _is_free(port: int) -> bool:
     try:
         socket.create_server(("127.0.0.1", port)).close()
@@ -223,11 +241,23 @@ async def _until(condition: Callable[[], bool], seconds: float) -> None:
 
 async def main(arguments: list[str]) -> int:
     """Run the proxy that the arguments name, and return the exit status."""
+    instance = Instance(arguments[0])
+    resident = Resident(instance, supervised=SUPERVISED in arguments, falls_back=FALL_BACK in arguments)
     try:
-        return await Resident(Instance(arguments[0]), supervised=SUPERVISED in arguments).serve()
+        return await resident.serve()
     except (BadOption, OSError) as error:
         logger.error("%s", error)
-        return 1
+    except SystemExit:  # This is how mitmproxy ends once an error has been logged during start-up.
+        pass
+    # Installed clients have no other route, so a bad edit must not keep the service down.
+    if (
+        instance == SERVICE
+        and _last_good(instance).exists()
+        and not resident.has_started
+        and FALL_BACK not in arguments
+    ):
+        os.execv(sys.executable, [*sys.orig_argv, FALL_BACK])
+    return 1
 
 
 if __name__ == "__main__":

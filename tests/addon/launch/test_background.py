@@ -20,7 +20,7 @@ from headroom_mitm.launch.instances import MAIN, SERVICE, Address, Installed, In
 from headroom_mitm.launch.processes import ProcessId
 from tests.support.agent import Agent, converse
 from tests.support.background import ByVariables, OpenRun, proxies
-from tests.support.processes import ROOT, bare_environment, eventually
+from tests.support.processes import ROOT, bare_environment, eventually, free_port
 from tests.support.provider import Turn
 
 
@@ -86,6 +86,23 @@ def test_an_upgrade_takes_over_the_port_and_a_response_under_way_is_finished(ope
     agent.say("Go on.")
     agent.step()
     assert "2 requests" in first.end()
+
+
+def test_a_successor_takes_the_metrics_port_and_one_that_fails_leaves_the_proxy_running(headroom, home):
+    port = free_port()
+    options = home / ".config/headroom/config.toml"
+    options.parent.mkdir(parents=True)
+    options.write_text(f"metrics_port = {port}\n")
+    headroom("run", "true")
+    (first,) = proxies(home)
+    options.write_text(f"metrics_port = {port}\nprofile = 'lossless'\n")
+    headroom("run", "true")
+    eventually(lambda: first not in proxies(home))
+    assert instances.is_listening(port)
+
+    options.write_text(f"metrics_port = {port}\nstore = 'x'\n")
+    assert "store URL" in headroom("run", "true", check=False).stderr
+    assert MAIN.ask("ping")
 
 
 def test_a_proxy_that_is_killed_under_a_command_comes_back(open_run, home):
@@ -155,16 +172,21 @@ def test_a_further_proxy_leaves_when_nothing_points_at_it(home, started):
     assert process.wait(30) == 0 and not instance.running()
 
 
-def test_the_service_has_itself_restarted_after_an_edit_and_survives_a_bad_one(home, started):
+@pytest.mark.parametrize(
+    ("edit", "told"),
+    [("profil = 'lossless'", "no option profil"), ("store = 'x'", "store URL")],
+)
+def test_the_service_has_itself_restarted_after_an_edit_and_survives_a_bad_one(home, started, edit, told):
     SERVICE.write(Spec({}, [], {}, ""))
     SERVICE.write(Installed(0, {}))
     process = resident_in_a_hurry(home, started, SERVICE, instances.SUPERVISED)
     port = SERVICE.port()
     (home / ".config/headroom").mkdir(parents=True)
-    (home / ".config/headroom/config.toml").write_text("profil = 'lossless'")
+    (home / ".config/headroom/config.toml").write_text(edit)
     assert process.wait(30) == resident.RESTART_STATUS
     process = resident_in_a_hurry(home, started, SERVICE, instances.SUPERVISED)
-    assert SERVICE.port() == port and re.search("no option profil.*last good options", SERVICE.log.read_text())
+    assert SERVICE.port() == port and re.search(f"(?s){told}.*last good options", SERVICE.log.read_text())
+    assert SERVICE.ask("ping")
     process.terminate()
     assert process.wait(30) == 0
 
