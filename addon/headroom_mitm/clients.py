@@ -28,6 +28,10 @@ class Client:
     """The arguments that resume a session, with `{}` for its id."""
     resume_latest: str
     """The arguments that resume the latest session."""
+    one_prompt: str
+    """The arguments, up to the prompt, that answer it without a terminal and allow the commands of `doctor --live`."""
+    next_prompt: str
+    """What follows `one_prompt` to go on with the latest session. `doctor --live` sends no second prompt without it."""
     folder_name: str
     """Its folder in the user's home, and in a project."""
     folder_variable: str = ""
@@ -66,6 +70,8 @@ CLAUDE_CODE = Client(
     ),
     resume_session="--resume {}",
     resume_latest="--continue",
+    one_prompt="--allowedTools 'Bash(cat build.log),Bash(sh pause.sh),Bash(echo checked)' -p",
+    next_prompt="--continue",
     folder_name=".claude",
     folder_variable="CLAUDE_CONFIG_DIR",
     variables_file="settings.json",
@@ -80,6 +86,8 @@ CODEX = Client(
     base_url_variables=("OPENAI_BASE_URL",),
     resume_session="resume {}",
     resume_latest="resume --last",
+    one_prompt="exec --skip-git-repo-check --sandbox read-only",
+    next_prompt="resume --last",
     folder_name=".codex",
     folder_variable="CODEX_HOME",
     variables_file=".env",
@@ -93,14 +101,14 @@ GEMINI_CLI = Client(
     base_url_variables=("GOOGLE_GEMINI_BASE_URL", "GOOGLE_VERTEX_BASE_URL"),
     resume_session="--resume {}",
     resume_latest="--resume latest",
+    one_prompt="--skip-trust --allowed-tools 'run_shell_command(cat),run_shell_command(sh)' -p",
+    next_prompt="",
     folder_name=".gemini",
 )
 CLIENTS = (CLAUDE_CODE, CODEX, GEMINI_CLI)
+BY_COMMAND = {client.command: client for client in CLIENTS}
 
 
 def started_by(program: str) -> Client | None:
     """The client that a program's name or path stands for."""
-    for client in CLIENTS:
-        if Path(program).stem == client.command:
-            return client
-    return None
+    return BY_COMMAND.get(Path(program).stem)

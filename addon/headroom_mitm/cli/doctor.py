@@ -12,7 +12,7 @@ from headroom_core.store.base import BadStore, Shelf, StoreError
 from headroom_mitm.cli import findings, live
 from headroom_mitm.cli.common import Config, configured
 from headroom_mitm.cli.findings import Finding
-from headroom_mitm.clients import CLAUDE_CODE, CODEX
+from headroom_mitm.clients import BY_COMMAND, CLAUDE_CODE, CODEX
 from headroom_mitm.launch import installation, instances, processes
 from headroom_mitm.launch.client_settings import edits
 from headroom_mitm.launch.command import Launch
@@ -27,7 +27,7 @@ INSTALL_AGAIN = "Run `headroom install` again, or `headroom uninstall`."
 
 @click.command()
 @click.option("--port", "-p", type=click.IntRange(1, 65_535), help="By default, that of HTTPS_PROXY, or 8080.")
-@click.option("--live", "client", type=click.Choice(list(live.COMMANDS)), help="Also try your own client and account.")
+@click.option("--live", "client", type=click.Choice(list(BY_COMMAND)), help="Also try your own client and account.")
 @click.option("--yes", is_flag=True, help="Do not ask before the live conversation.")
 @configured
 def doctor(config: Config, port: int | None, client: str | None, yes: bool) -> None:
@@ -47,7 +47,7 @@ def doctor(config: Config, port: int | None, client: str | None, yes: bool) -> N
             click.echo(f"{click.style('ok ', fg='green')}  {subject}: {state}")
     passed = not any(finding.fix for finding in found)
     if client:
-        passed = live.check(config, client, ask=not yes)
+        passed = live.check(config, BY_COMMAND[client], ask=not yes)
     if not passed:
         raise SystemExit(1)
 
@@ -56,7 +56,7 @@ def _store(config: Config) -> Iterator[Finding]:
     try:
         paused = config.store.get([keys.PAUSED]) or config.settings.paused
         config.store.tidy()
-        count = sum(len(config.store.sizes(shelf)) for shelf in Shelf)  # Damage shows only in what is read.
+        count = sum(map(config.store.count, Shelf))  # Damage shows only in what is read.
         yield Finding("store", f"{config.store.name}, {count:,} records in {config.store.used() / 2**20:.1f} MB.")
         if paused:
             yield Finding("edits", "paused.", "Run `headroom resume`, and unset headroom_paused.")
@@ -80,6 +80,9 @@ def _background_proxies() -> Iterator[Finding]:
     for instance, running in instances.running_now():
         if not instance.is_background:
             continue
+        if running.has_fallen_back:
+            fix = f"Mend the fault that {instance.log} names, and run `headroom install` again."
+            yield Finding("service", "could not start with your options, and uses the last good ones.", fix)
         if instance.ask("ping"):
             yield Finding("background proxy", f"answers on port {running.port}.")
         else:
@@ -87,6 +90,8 @@ def _background_proxies() -> Iterator[Finding]:
 
 
 def _installation() -> Iterator[Finding]:
+    for path in installation.unrecorded():
+        yield Finding(path, installation.UNRECORDED, installation.UNRECORDED_FIX)
     if not SERVICE.is_installed:
         return
     if not SERVICE.running():
@@ -122,6 +127,7 @@ def _shell(config: Config, port: int | None) -> Iterator[Finding]:
     """Whether this shell's variables and the proxy on `port` fit together."""
     url = variables.proxy_in(os.environ)
     aimed_at = processes.loopback_port(url)
+    is_wanted = bool(port or aimed_at)
     port = port or aimed_at or SERVE_PORT
     certificate = _certificate_at(port, _login_at(port) or config.login)
     if certificate is None and aimed_at == port:
@@ -136,6 +142,8 @@ def _shell(config: Config, port: int | None) -> Iterator[Finding]:
         yield from _variables(port, certificate, is_aimed=aimed_at == port)
     elif aimed_at == port and url == variables.proxy_in(variables.users_own(os.environ)):
         yield Finding("HTTPS_PROXY", "names another proxy, through which `headroom run` goes on.")
+    elif not is_wanted:
+        yield Finding("port", f"another program has {port}, which matters only to `headroom serve`.")
     else:
         fix = "Use `headroom run`, or `headroom serve --port PORT`. If it is Headroom, give `doctor` its proxyauth."
         yield Finding("port", f"another program has {port}.", fix)

@@ -1,5 +1,6 @@
 """`doctor --live`: one tiny conversation with the user's own client and account, which tries all that we add."""
 
+import shlex
 import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -9,6 +10,7 @@ from typing import NamedTuple
 import click
 
 from headroom_core import OBJECTIONS, Manifest, missed_tokens
+from headroom_mitm.clients import Client
 from headroom_mitm.config import Choice, Config
 
 # The second step makes the client resend the first result, and leaves time for a refresh. The second prompt is
@@ -21,14 +23,6 @@ FILES = {
     ),
     "pause.sh": "sleep 4\n",
 }
-_CLAUDE = ["claude", "--allowedTools", "Bash(cat build.log),Bash(sh pause.sh),Bash(echo checked)", "-p"]
-_CODEX = ["codex", "exec", "--skip-git-repo-check", "--sandbox", "read-only"]
-_GEMINI = ["gemini", "--skip-trust", "--allowed-tools", "run_shell_command(cat),run_shell_command(sh)", "-p"]
-COMMANDS = {
-    "claude": [[*_CLAUDE, FIRST_PROMPT], [*_CLAUDE, "--continue", SECOND_PROMPT]],
-    "codex": [[*_CODEX, FIRST_PROMPT], [*_CODEX, "resume", "--last", SECOND_PROMPT]],
-    "gemini": [[*_GEMINI, FIRST_PROMPT]],
-}
 
 
 class Verdict(NamedTuple):
@@ -38,24 +32,31 @@ class Verdict(NamedTuple):
     text: str
 
 
-def check(config: Config, client: str, *, ask: bool) -> bool:
+def check(config: Config, client: Client, *, ask: bool) -> bool:
     """Hold the conversation and print the verdicts. Returns whether none is a failure."""
     from headroom_mitm.launch.proxy import run_through  # It loads mitmproxy.
 
     if ask:
-        click.confirm(f"Run {client} on a made-up log? It makes about six requests on your account", abort=True)
+        click.confirm(f"Run {client.name} on a made-up log? It makes about six requests on your account", abort=True)
     rehearsing = replace(config, choices={**config.choices, "rehearsal": Choice(True, "doctor --live")})
     manifests: list[Manifest] = []
     status = 0
     with tempfile.TemporaryDirectory() as folder:
         for name, text in FILES.items():
             (Path(folder) / name).write_text(text)
-        for command in COMMANDS[client]:
+        for command in _commands(client):
             status = status or run_through(rehearsing, command, manifests.append, folder)
     verdicts = list(judge([manifest for manifest in manifests if manifest.billed], status))
     for verdict in verdicts:
         click.secho(verdict.text, fg={True: "green", False: "red", None: None}[verdict.passed])
     return all(verdict.passed is not False for verdict in verdicts)
+
+
+def _commands(client: Client) -> Iterator[list[str]]:
+    start = [client.command, *shlex.split(client.one_prompt)]
+    yield [*start, FIRST_PROMPT]
+    if client.next_prompt:
+        yield [*start, *shlex.split(client.next_prompt), SECOND_PROMPT]
 
 
 def judge(manifests: Sequence[Manifest], status: int) -> Iterator[Verdict]:

@@ -12,12 +12,21 @@ from headroom_mitm.launch.instances import SERVICE
 @click.option("--yes", "-y", is_flag=True, hidden=True, expose_value=False)  # It never asks, but `install` does.
 def uninstall() -> None:
     """Remove the service, and what `install` added to the clients' settings. The store and your own options stay."""
-    paths = [edit.path for edit in edits.made()]
-    if not paths and not SERVICE.is_installed:
-        click.echo("Headroom is not installed.")
-        return
     with told_plainly():
-        users = installation.uninstall()
+        if edits.made() or SERVICE.is_installed:
+            _take_back()
+        else:
+            click.echo("Headroom is not installed.")
+        left = list(installation.unrecorded())
+    for path in left:
+        click.echo(f"{path} {installation.UNRECORDED} {installation.UNRECORDED_FIX}", err=True)
+    if left:
+        raise SystemExit(1)
+
+
+def _take_back() -> None:
+    paths = [edit.path for edit in edits.made()]
+    users = installation.uninstall()
     for path in paths:
         click.echo(f"Took back the changes to {path}.")
     click.echo("Uninstalled. Clients that start from now on go direct.")

@@ -29,6 +29,8 @@ CODEX_CA_CONFLICT = (
     f"{CODEX.ca_variable} is set. It would keep Codex from trusting the proxy, and Codex's settings cannot override it."
 )
 CODEX_CA_FIX = f"Name that file in {variables.PYTHON_TRUST} instead, which Codex reads too."
+UNRECORDED = "names a Headroom proxy that the state folder has no record of, so the client may be unable to connect."
+UNRECORDED_FIX = "Delete the proxy and CA lines that `headroom install` put there."
 
 
 class Installation:
@@ -138,6 +140,17 @@ def uninstall() -> list[UserProcess]:
             background.start(SERVICE)
         _remove_service(manager)
         return users
+
+
+def unrecorded() -> Iterator[str]:
+    """The clients' files that name a background proxy, without a record from which that could be taken back.
+
+    That is so after the state folder has been deleted or moved, and in a file that came from another machine.
+    """
+    for client in (CLAUDE_CODE, CODEX):
+        for source in Launch.of_client(client).sources:
+            if source.is_users and any(map(variables.is_background_proxy, source.variables.values())):
+                yield source.name
 
 
 def bypassing_daemons() -> Iterator[UserProcess]:

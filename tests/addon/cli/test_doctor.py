@@ -4,6 +4,8 @@ import subprocess
 
 import pytest
 
+from headroom_mitm import config
+from headroom_mitm.cli import doctor
 from tests.support.processes import bare_environment, free_port
 
 
@@ -28,6 +30,12 @@ def test_doctor_names_the_fix(headroom, arguments, environment, fix):
 
 def test_doctor_knows_a_port_that_another_program_has(headroom, server):
     assert "another program has" in headroom("doctor", "--port", server.port, check=False).stdout
+
+
+def test_a_default_port_that_is_taken_is_no_fault(home, server, monkeypatch):
+    monkeypatch.setattr(doctor, "SERVE_PORT", server.port)
+    (finding,) = doctor._shell(config.load(), None)
+    assert "another program has" in finding.state and not finding.fix
 
 
 def test_doctor_tells_a_company_proxy_from_plain_mitmproxy_with_a_password(headroom, start_proxy):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 
@@ -129,10 +130,31 @@ def test_a_client_that_is_running_keeps_a_proxy_after_uninstall(user, home, serv
     assert provider.last.extends(before) and provider.last.results[-1] == build_log(1)
 
 
+@pytest.mark.parametrize("fails", ["", "show-environment"], ids=["systemd", "no service manager"])
+def test_a_second_install_with_a_bad_option_fails_and_leaves_the_clients_their_proxy(user, home, server, fails):
+    user("install", "--yes", FAILS=fails)
+    installed = clients_files(home)
+    assert user("install", "--yes", "--store", "x", check=False, FAILS=fails).returncode == 1
+    assert clients_files(home) == installed
+    converse(Agent(ByVariables(server, claudes_settings(home)["env"])))
+    assert "last good ones" in user("doctor", "--port", free_port(), check=False).stdout
+
+
+def test_settings_that_have_lost_their_record_are_named(user, home):
+    user("install", "--yes")
+    user("stop")
+    shutil.rmtree(home / ".local/state/headroom")
+    for command in (["doctor", "--port", free_port()], ["uninstall"]):
+        done = user(*command, check=False)
+        named = [line for line in (done.stdout + done.stderr).splitlines() if "no record of" in line]
+        assert done.returncode == 1 and ".claude/settings.json" in named[0] and ".codex/.env" in named[1]
+
+
 @pytest.mark.parametrize(
     ("name", "text", "environment", "told"),
     [
         (".codex/config.toml", "a = ", {}, "config.toml cannot be read"),
+        (".codex/config.toml", "shell_environment_policy.set = 3", {}, "should hold keys and values"),
         (".codex/.env", "HTTPS_PROXY=http://127.0.0.1:1", {"HTTPS_PROXY": "http://127.0.0.1:2"}, "different proxies"),
         (".codex/.env", "", {"CODEX_CA_CERTIFICATE": "/company.pem"}, "SSL_CERT_FILE instead"),
     ],

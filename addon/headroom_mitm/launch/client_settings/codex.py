@@ -96,7 +96,7 @@ def for_install(ours: Mapping[str, str], own: Mapping[str, str]) -> dict[Path, e
     restored = {name: own[name] for name in ours if name in own}
     return {
         variables_file(): {(line,): True for line in lines},
-        config_file(): _hiding(list(ours), restored, policy if isinstance(policy, dict) else {}),
+        config_file(): _hiding(list(ours), restored, _valid_part(policy)),
     }
 
 
@@ -125,8 +125,11 @@ def _excluded_by(policy: Mapping[str, Any]) -> list[str]:
 
 
 def _policy(path: Path) -> dict[str, Any]:
-    """A file's `shell_environment_policy`, without what Codex would refuse."""
-    policy = _toml(path).get(POLICY)
+    return _valid_part(_toml(path).get(POLICY))
+
+
+def _valid_part(policy: object) -> dict[str, Any]:
+    """A `shell_environment_policy`, without what Codex would refuse."""
     if not isinstance(policy, dict):
         return {}
     kinds = {"exclude": list, "filters": dict, "set": dict, "inherit": str}
