@@ -82,7 +82,7 @@ class Engine:
         now = self.clock()
         with contained("The cache is not refreshed."):
             if body := self._refreshing.body_if_wanted(refresh, settings, now):
-                manifest = manifests.of_refresh(refresh.manifest, refresh.cache.tokens, now)
+                manifest = manifests.of_refresh(refresh.manifest, refresh.stakes.tokens, now)
                 return Exchange(refresh.wire, manifest, body, response=Response(refresh.wire), refresh=refresh)
         return None
 
@@ -155,6 +155,8 @@ class Engine:
         return Answers(originals, Notebook(self.store, admitted.conversation.terms.project))
 
     def _settle(self, sent: Outgoing, response: Response, manifest: Manifest, ending: Ending) -> Outcome:
-        if manifest.succeeded:
-            return self._settlement.settle(sent, response, manifest)
-        return failure.settle(self._ledger, self._lineage, sent, ending.status, ending.error)
+        if not manifest.succeeded:
+            return failure.settle(self._ledger, self._lineage, sent, ending.status, ending.error)
+        if response.failed_at_once:
+            return failure.settle(self._ledger, self._lineage, sent, ending.status, response.error)
+        return self._settlement.settle(sent, response, manifest)

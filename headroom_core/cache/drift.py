@@ -1,6 +1,6 @@
 """Drift fingerprints: did the start of the prompt change, where, and who changed it? Growth is not drift."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -40,11 +40,11 @@ def compare(request: Request, earlier: Prints, now: Prints) -> list[Drift]:
     return list(dict.fromkeys(drifts))
 
 
-def opening_changed(request: Request, earlier: Prints) -> bool:
-    """Whether the client has changed its system prompt or its tools, and so lost its whole history's cache."""
+def has_changed(request: Request, earlier: Prints, axes: Collection[str]) -> bool:
+    """Whether the client has changed any of these axes."""
     for part, nodes in _parts(request).items():
-        is_opening = part in earlier and _axis(request, part) in (SYSTEM, TOOLS)
-        if is_opening and earlier[part][0] != print_of([node.raw for node in nodes]):
+        is_wanted = part in earlier and _axis(request, part) in axes
+        if is_wanted and earlier[part][0] != print_of([node.raw for node in nodes]):
             return True
     return False
 

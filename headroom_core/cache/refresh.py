@@ -5,13 +5,14 @@ if the client then comes back in time, and so is spared a write. The longer a pa
 is: in recorded sessions, the chance that the nth refresh is the one that bridges the pause is about `first / n`.
 """
 
+from dataclasses import dataclass
 from enum import Enum
 
 from headroom_core.cache.model import Rates
 from headroom_core.cache.trim import PAUSE_S
 
-MIN_TOKENS = 20_000
-"""Of a smaller prompt, much is the client's opening, which stays cached anyway."""
+MIN_TOKENS = 15_000
+"""The least that a conversation has to have cached of its own."""
 LEAD_S = 20
 """A refresh is due this long before the entry expires."""
 MAX_PAUSE_S = 3400
@@ -28,23 +29,35 @@ class Awaited(Enum):
     SUBAGENT = 0.9
 
 
-def is_worthwhile(
-    number: int, awaited: Awaited, idle_s: float, *, tokens: int, rates: Rates, spent: float, trims_later: bool
-) -> bool:
-    """Whether the nth refresh of a pause is expected to save more than it costs.
+@dataclass(frozen=True)
+class Stakes:
+    """What a pause in one conversation puts at risk."""
 
-    `spent` is what the conversation has cost so far, in input tokens. With `trims_later`, a long pause ends in a trim.
-    """
-    if tokens < MIN_TOKENS or idle_s > MAX_PAUSE_S:
+    tokens: int
+    """What is cached, all of which a refresh reads."""
+    shared_tokens: int
+    """The part of it that other conversations keep cached anyway."""
+    rates: Rates
+    spent: float
+    """What the conversation has cost so far, in input tokens."""
+    trims_later: bool
+    """A long pause ends in a trim."""
+
+    @property
+    def own_tokens(self) -> int:
+        return self.tokens - self.shared_tokens
+
+
+def is_worthwhile(number: int, awaited: Awaited, idle_s: float, stakes: Stakes) -> bool:
+    """Whether the nth refresh of a pause is expected to save more than it costs."""
+    if stakes.own_tokens < MIN_TOKENS or idle_s > MAX_PAUSE_S:
         return False
     chance: float = awaited.value
-    spared = rates.write - rates.read
-    if awaited is Awaited.SUBAGENT:
-        # The subagent is still at work, so its parent is all but sure to go on. Only the total price matters.
-        return number * rates.read < chance * spared
-    is_long = idle_s > PAUSE_S
-    if is_long and trims_later:
-        return False  # It would forfeit a trim, which shrinks the write and every read after it.
-    if is_long and number * tokens * rates.read > BUDGET * spent:
-        return False
-    return chance / number * spared > rates.read
+    price = stakes.tokens * stakes.rates.read
+    spared = stakes.own_tokens * (stakes.rates.write - stakes.rates.read)
+    if awaited is not Awaited.SUBAGENT and idle_s > PAUSE_S:  # A subagent at work is no sign that anyone has left.
+        if stakes.trims_later:
+            return False  # It would forfeit a trim, which shrinks the write and every read after it.
+        if number * price > BUDGET * stakes.spent:
+            return False
+    return chance / number * spared > price

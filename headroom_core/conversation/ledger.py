@@ -174,7 +174,9 @@ class Ledger:
                 remembered.renewed_at = 0.0
             return Conversation(conversation_id, remembered.terms)
         address = keys.terms(conversation_id)
-        stored = self._store.get_patiently([address]) or self._store.write({address: _encode(terms_if_new)}, {})
+        stored = self._store.get_patiently([address])
+        if not stored:
+            stored = self._store.write({address: _encode(terms_if_new)}, {})
         if not stored:
             return None
         return Conversation(conversation_id, _decode_terms(stored[address]))
@@ -185,7 +187,7 @@ class Ledger:
         missing = [key for key in wanted if key not in entries and key not in live]
         addresses = {keys.entry(conversation.id, key): key for key in (*missing, *live)}
         read = self._store.get_patiently if missing else self._store.get
-        stored = (addresses and read(addresses)) or {}
+        stored = read(addresses) or {}
         self._remember(conversation, {addresses[address]: _decode_entry(value) for address, value in stored.items()})
         return {key: entries[key] for key in (*wanted, *live) if key in entries}
 
@@ -253,7 +255,7 @@ class Ledger:
         Only those that a request has just used go back, so that what was purged stays purged.
         """
         memory = self._memory_of(conversation)
-        lost = memory.lost and memory.lost.intersection(in_use)
+        lost = memory.lost.intersection(in_use)
         if not lost:
             return {}
         memory.lost -= lost

@@ -5,7 +5,8 @@ Each response leaves a `Checkpoint`, and anchors that lead to it. Nothing else i
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Literal, NamedTuple
+from enum import StrEnum
+from typing import NamedTuple
 
 import msgspec
 
@@ -27,7 +28,13 @@ KEY_BYTES = 400
 
 _TIMESTAMP = re.compile(r"\d{13}")
 
-type HintStanding = Literal["", "accepted", "refused"]
+
+class HintStanding(StrEnum):
+    """What the provider made of our cache hints. Once it has accepted them, no later error is put down to them."""
+
+    UNTRIED = ""
+    ACCEPTED = "accepted"
+    REFUSED = "refused"
 
 
 class Milestone(NamedTuple):
@@ -48,6 +55,8 @@ class Checkpoint(msgspec.Struct, frozen=True, omit_defaults=True):
     input_tokens: int = 0
     pays_for_writes: bool = False
     """The provider's usage has shown a cache write. Some back ends charge none, whatever the model's list price."""
+    shared_tokens: int = 0
+    """What the first request found cached: the opening that it has in common with other conversations."""
     milestones: Sequence[Milestone] = ()
     thinking_tokens: int = 0
     """About how many tokens of the history are thinking."""
@@ -60,7 +69,9 @@ class Checkpoint(msgspec.Struct, frozen=True, omit_defaults=True):
     """The sticky betas, by model."""
     prints: Mapping[str, tuple[str, str]] = {}
     declared: bool = False
-    """The history declares our tool in mid-conversation."""
+    """Our tool, which waited for the first marker, has been declared."""
+    moved: bool = False
+    """That was at the start of the prompt, for a model that cannot take it later."""
     trim: str = ""
     """The key of the entry of the latest trim."""
     trimmed_turn: int = 0
@@ -69,8 +80,7 @@ class Checkpoint(msgspec.Struct, frozen=True, omit_defaults=True):
     hidden: Sequence[str] = ()
     """The keys of the turns that had hidden rounds."""
     notes: Sequence[str] = ()
-    hints: HintStanding = ""
-    """What the provider made of our cache hints. Once it has accepted them, no later error is put down to them."""
+    hints: HintStanding = HintStanding.UNTRIED
     # The rest is for a request that holds only new items.
     origin: Origin = Origin()
     whole_turn: int = 0
@@ -114,11 +124,16 @@ def call_anchors(calls: Iterable[Call]) -> list[str]:
     return [keys.anchor("call", call.id) for call in calls if is_unique(call.id)]
 
 
+def proof_anchors(turn: Iterable[Item]) -> list[str]:
+    """The anchors of a turn's first signature or item id, which hold in any session."""
+    proofs = next((item.proofs for item in turn if item.proofs), ())
+    return [keys.anchor("proof", proof) for proof in proofs if is_unique(proof)]
+
+
 def turn_anchors(request: Request, key: str, turn: Sequence[Item], calls: Sequence[Call]) -> list[str]:
     """A turn's anchors, the most particular first: a fork has a new session, and compaction leaves only the ids."""
     session = request.client.session
-    proofs = next((item.proofs for item in turn if item.proofs), ())
-    anchors = [keys.anchor("proof", proof) for proof in proofs if is_unique(proof)]
+    anchors = proof_anchors(turn)
     anchors += [keys.anchor("turn", key, session, bool(request.tools)), keys.anchor("turn", key)]
     anchors += call_anchors(calls)
     repeatable = [call for call in calls if session and not is_unique(call.id)]

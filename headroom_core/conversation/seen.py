@@ -7,7 +7,6 @@ not grow with every turn, each full run of keys is stored once, as a page, and t
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import batched
-from typing import NamedTuple
 
 import msgspec
 
@@ -26,7 +25,7 @@ PAGE_KEYS = 16
 PAGE = "page:"
 
 
-class Form(NamedTuple):
+class Form(msgspec.Struct, frozen=True, gc=False):
     """How a slot goes out."""
 
     slot: Slot
@@ -58,9 +57,12 @@ class SeenResults:
         """The tool results among these slots."""
         results = self._results(conversation)
         found = []
-        for slot, entry, key in forms:
+        for form in forms:
+            slot = form.slot
             if slot.call is None:
                 continue
+            entry = form.entry
+            key = form.key
             view = entry.text if entry else None
             seen = results.by_key.get(key)
             if seen is None or seen.turn != slot.turn or results.views.get(key) != view:

@@ -51,8 +51,8 @@ class Program:
     """A regex for the User-Agent that it has when a person is there to write the next prompt."""
     session_header: str = "session-id"
     subagent_header: str = ""
-    chore_header: tuple[str, tuple[str, ...]] = ("", ())
-    """A header, and its values on requests that are chores, such as a summary or a title."""
+    purpose_header: str = ""
+    """A header that says `compaction` on a request for a summary, and `auxiliary` on other side requests."""
     states_folder: bytes = b""
     """A regex for what precedes its working folder in a first request, as that looks inside a JSON string."""
     instruction_tools: tuple[str, ...] = ()
@@ -69,7 +69,7 @@ PROGRAMS = (
         attended=r"^(?!.*\bsdk-)",
         session_header="x-claude-code-session-id",
         subagent_header="x-claude-code-agent-id",
-        chore_header=("x-claude-code-request-class", ("compaction", "auxiliary")),
+        purpose_header="x-claude-code-request-class",
         states_folder=rb"\\n - Primary working directory: ",
         instruction_tools=("Skill", "AskUserQuestion", "EnterPlanMode", "ExitPlanMode"),
     ),
@@ -120,7 +120,9 @@ class Client:
     conversation: str
     """A digest of the id that the user gave."""
     side: bool
-    """The client says that this request is a chore."""
+    """The client says that this is a side request: a chore, such as a title, and no turn of the conversation."""
+    summarises: bool
+    """That chore is a summary, which is going to replace the history."""
     signs_body: bool
     project: str
 
@@ -136,7 +138,7 @@ def identify(headers: Mapping[str, str]) -> Client:
     program = _program(user_agent, tuple(headers))
     session = headers.get(program.session_header, "")
     subagent = headers.get(program.subagent_header, "")
-    chore_header, chores = program.chore_header
+    purpose = headers.get(program.purpose_header)
     credential = authorization.removeprefix("Bearer ") or headers.get("x-api-key", "")
     return Client(
         program=program,
@@ -147,7 +149,8 @@ def identify(headers: Mapping[str, str]) -> Client:
         session=_digest_of(session),
         subagent=_digest_of(subagent),
         conversation=_digest_of(headers.get(SESSION_HEADER, "")),
-        side=headers.get(chore_header) in chores,
+        side=purpose in ("compaction", "auxiliary"),
+        summarises=purpose == "compaction",
         signs_body=authorization.startswith("AWS4-"),
         project=headers.get(PROJECT_HEADER, ""),
     )

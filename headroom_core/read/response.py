@@ -4,9 +4,10 @@ import logging
 from functools import cached_property
 
 from headroom_core.wire import sse
+from headroom_core.wire.errors import error_in_stream
 from headroom_core.wire.reply import UNEXPECTED_FORM, Json, Reply
 from headroom_core.wire.shape import Item, Wire
-from headroom_core.wire.spans import document, loads
+from headroom_core.wire.spans import document, dumps, loads
 
 logger = logging.getLogger(__name__)
 
@@ -18,6 +19,8 @@ class Response:
         self.wire = wire
         self.replies: list[Reply] = []
         """One for each round."""
+        self.error = b""
+        """The error that a stream reported after its status had said that all was well."""
         self._next_reply()
 
     @property
@@ -35,6 +38,11 @@ class Response:
         """The id by which the client knows the response."""
         return self.reply.id
 
+    @property
+    def failed_at_once(self) -> bool:
+        """Whether the stream was an error, with nothing before it that the client could keep."""
+        return bool(self.error) and not any(item.said or item.calls or item.signed for item in self.items)
+
     def take_chunk(self, chunk: bytes) -> bytes:
         """Read part of an event stream, or its end from an empty chunk. Returns what the client is to get."""
         return b"".join(self._take(event) for event in self._parser.feed(chunk))
@@ -42,6 +50,8 @@ class Response:
     def take_event(self, event: Json) -> None:
         """Read one parsed event."""
         try:
+            if error := error_in_stream(event):
+                self.error = dumps(error)
             self.reply.take_event(event)
         except UNEXPECTED_FORM:
             logger.debug("An event of an unknown form was passed on unread.")

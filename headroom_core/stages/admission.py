@@ -64,6 +64,8 @@ class Admitted:
             return False
         if self.request.retrieval is Retrieval.HIDDEN_ROUND and envelope.joins_to_dead_end:
             return False
+        if self.tools.moved and not self.checkpoint.declared:
+            return False
         would_declare = self.tools.late and not self.checkpoint.declared
         if would_declare and self.status.barred(self.now) & {Addition.TOOL, Addition.LATE_TOOL}:
             return False
@@ -88,7 +90,9 @@ def admit(
         with contained("The conversation gets lossless edits only."):
             terms = enrolment.terms_for(request, settings, found.barred(now), halted=halt is not None)
     conversation = _conversation(ledger, request, known_id, found, terms)
-    bypassed = _went_on_without_us(request, ancestor, conversation, found)
+    went_on = _went_on_without_us(request, ancestor, found)
+    # To replay our edits would now cost the provider's cache, and the new thinking, a second time.
+    bypassed = went_on and _had_edits(checkpoint, conversation.terms)
     if bypassed:
         conversation = new_conversation(Terms(folder=conversation.terms.folder))
         checkpoint = Checkpoint()
@@ -98,7 +102,7 @@ def admit(
         betas = sticky_betas.sticky(request, {} if found.failures.no_added_betas else checkpoint.betas)
     cache = _UNKNOWN_CACHE
     with contained("The cache is taken to be warm."):
-        cache = _cache(request, checkpoint, found, settings, now)
+        cache = _cache(request, conversation.terms, Checkpoint() if went_on else checkpoint, found, settings, now)
     tools = enrolment.own_tools(request, conversation.terms, betas.forwarded)
     where = StatusKeys.of(request, checkpoint, conversation.id)
     return Admitted(request, settings, now, conversation, checkpoint, found, where, halt, betas, tools, cache, bypassed)
@@ -127,15 +131,14 @@ def _conversation(ledger: Ledger, request: Request, known_id: str, found: Status
     raise Unreadable(Reason.STORE_DOWN)
 
 
-def _went_on_without_us(request: Request, ancestor: Ancestor, conversation: Conversation, found: Status) -> bool:
-    """Whether the provider has since seen, and answered, the history without our edits.
+def _had_edits(checkpoint: Checkpoint, terms: Terms) -> bool:
+    return bool(checkpoint.carried) or (bool(terms.tools) and not terms.late)
 
-    To replay them would then cost its cache and the new thinking a second time.
-    """
+
+def _went_on_without_us(request: Request, ancestor: Ancestor, found: Status) -> bool:
+    """Whether the provider has answered requests of this conversation that did not go through us."""
     later = ancestor.later_steps
-    terms = conversation.terms
-    had_edits = ancestor.checkpoint.carried or (terms.tools and not terms.late)
-    if not (later and had_edits and found.last_request) or request.client.conversation:
+    if not later or not found.last_request or request.client.conversation:
         return False
     if request.history.steps[-len(later) - 1].chain == found.last_request.chain:
         later = later[1:]  # We sent the request for this turn, and were stopped before its end.
@@ -148,7 +151,9 @@ def _is_signed(step: Step) -> bool:
     return any(item.signed and any(map(is_unique, item.proofs)) for item in step.turn)
 
 
-def _cache(request: Request, checkpoint: Checkpoint, found: Status, settings: Settings, now: float) -> Cache:
+def _cache(
+    request: Request, terms: Terms, checkpoint: Checkpoint, found: Status, settings: Settings, now: float
+) -> Cache:
     name = request.envelope.model
     lifetime = request.wire.cache_lifetime(request.envelope, request.history.items)
     leases = found.leases if checkpoint.at else {}
@@ -160,6 +165,8 @@ def _cache(request: Request, checkpoint: Checkpoint, found: Status, settings: Se
     cache = model.cache_at(now, leases, name, checkpoint.input_tokens, lifetime, rates)
     # A change of the opening is looked for now only where it could lead to a trim. Any other is reported as drift.
     may_trim = not request.is_side and (request.is_users_turn or not request.wire.binds_thinking)
-    if cache.is_alive and may_trim and drift.opening_changed(request, checkpoint.prints):
+    # Where we sort the tools, a change to them may be none for the provider.
+    axes = [drift.SYSTEM] if terms.stabilise else [drift.SYSTEM, drift.TOOLS]
+    if cache.is_alive and may_trim and drift.has_changed(request, checkpoint.prints, axes):
         return replace(cache, state=CacheState.NEW_OPENING)
     return cache

@@ -1,5 +1,6 @@
 """The edits that give the model our tools: at the start of the prompt, or just after the first marker."""
 
+from collections.abc import Sequence
 from functools import lru_cache
 
 from headroom_core.cache import stabilisers
@@ -9,7 +10,7 @@ from headroom_core.stages.admission import Admitted
 from headroom_core.stages.replay import Forms
 from headroom_core.tools.answers import feature_of
 from headroom_core.usage.manifest import Share
-from headroom_core.wire.shape import LateForm
+from headroom_core.wire.shape import LateForm, Tool
 from headroom_core.wire.spans import dumps
 from headroom_core.wire.splice import Edit, append, array_of, insert, replace
 
@@ -19,7 +20,7 @@ def edits(admitted: Admitted, forms: Forms) -> list[Edit]:
     if admitted.tools.late:
         return _late_edits(admitted, forms, admitted.tools.late)
     array = admitted.request.tools
-    ours = [dumps(admitted.request.wire.declaration(tool)) for tool in admitted.tools.offered]
+    ours = [dumps(admitted.request.wire.declaration(tool)) for tool in _given(admitted, forms)]
     if array and admitted.conversation.terms.stabilise:
         return [replace(array, array_of([*stabilisers.sorted_tools(array), *ours]))]
     if array and ours:
@@ -27,19 +28,28 @@ def edits(admitted: Admitted, forms: Forms) -> list[Edit]:
     return []
 
 
-def is_declared_late(admitted: Admitted, forms: Forms) -> bool:
-    """Whether the history, here or on the server, declares our tool."""
-    if not admitted.tools.late:
+def is_declared(admitted: Admitted, forms: Forms) -> bool:
+    """Whether the model has the tool that waited for the first marker, by this request or on the server."""
+    tools = admitted.tools
+    if not tools.late and not tools.moved:
         return False
-    return _is_on_server(admitted) or _step_of_first_marker(admitted, forms) is not None
+    if _is_on_server(admitted) or (tools.moved and admitted.checkpoint.declared):
+        return True
+    return _step_of_first_marker(admitted, forms) is not None
 
 
 def cost(admitted: Admitted, forms: Forms) -> list[Share]:
     """What the definitions of our tools add to the prompt."""
-    if admitted.tools.late and not is_declared_late(admitted, forms):
-        return []
     declare = admitted.request.wire.declaration
-    return [Share(tool.name, feature_of(tool.name), -_count(dumps(declare(tool)))) for tool in admitted.tools.offered]
+    return [Share(tool.name, feature_of(tool.name), -_count(dumps(declare(tool)))) for tool in _given(admitted, forms)]
+
+
+def _given(admitted: Admitted, forms: Forms) -> Sequence[Tool]:
+    """The tools of ours that the model has."""
+    waits_for_marker = admitted.tools.late or admitted.tools.moved
+    if waits_for_marker and not is_declared(admitted, forms):
+        return ()
+    return admitted.tools.offered
 
 
 def _late_edits(admitted: Admitted, forms: Forms, form: LateForm) -> list[Edit]:

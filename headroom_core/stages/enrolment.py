@@ -24,6 +24,8 @@ class OwnTools:
     offered: Sequence[Tool] = ()
     """Those that the model has, or gets with the first marker. Ours go wherever the client's go."""
     late: LateForm | None = None
+    moved: bool = False
+    """They were to come late, which this request's model cannot take. If needed, they are at the start."""
 
 
 def terms_for(request: Request, settings: Settings, barred: Collection[Addition], *, halted: bool) -> Terms:
@@ -36,8 +38,9 @@ def terms_for(request: Request, settings: Settings, barred: Collection[Addition]
     if project and settings.memory == "tool":
         tools += recall.TOOLS
     late = _late_form(request, tools, barred)
-    changes_request = late is None or (late is LateForm.BY_NAME and request.envelope.held)
-    if Addition.TOOL in barred or (halted and changes_request) or not _has_room(request, len(tools)):
+    if Addition.TOOL in barred or not _has_room(request, len(tools)):
+        tools = []
+    if halted and _changes_first_request(request, late):
         tools = []
     stabilise = settings.stabilise and request.client.policy.stabilisers and not halted
     return Terms(
@@ -53,7 +56,7 @@ def terms_for(request: Request, settings: Settings, barred: Collection[Addition]
 
 
 def own_tools(request: Request, terms: Terms, betas: Collection[str]) -> OwnTools:
-    """Our tools in this request. With a model that cannot take them late, they move to the start of the prompt."""
+    """Our tools in this request."""
     ours = _servable(request, terms.tools)
     names = [tool.name for tool in ours]
     on_server = not request.is_whole and terms.server_keeps_tools
@@ -61,7 +64,7 @@ def own_tools(request: Request, terms: Terms, betas: Collection[str]) -> OwnTool
         return OwnTools(names)
     if terms.late and terms.late in request.wire.late_forms(request.envelope, betas):
         return OwnTools(names, ours, terms.late)
-    return OwnTools(names, ours)
+    return OwnTools(names, ours, moved=terms.late is not None)
 
 
 def _late_form(request: Request, tools: Sequence[Tool], barred: Collection[Addition]) -> LateForm | None:
@@ -69,6 +72,11 @@ def _late_form(request: Request, tools: Sequence[Tool], barred: Collection[Addit
     if tools != [RETRIEVE] or not request.client.program.tolerant or Addition.LATE_TOOL in barred:
         return None
     return next(iter(request.wire.late_forms(request.envelope, request.betas)), None)
+
+
+def _changes_first_request(request: Request, late: LateForm | None) -> bool:
+    """Whether tools in this form are there from the start. A thread has to be given a deferred one then."""
+    return late is None or (late is LateForm.BY_NAME and request.envelope.held)
 
 
 def _has_room(request: Request, more: int) -> bool:

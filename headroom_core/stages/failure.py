@@ -35,7 +35,7 @@ def settle(ledger: Ledger, known: Lineage, outgoing: Outgoing, status: int, erro
     if count := ledger.withdraw(admitted.conversation, doomed):
         warnings.append(f"The provider rejected a request with {count} new edits. A retry goes without.")
     ledger.forget(admitted.conversation, outgoing.new_edits.keys() - doomed.keys())
-    lessons = _lessons(ledger, outgoing, blame)
+    lessons = _lessons(ledger, outgoing, failures, blame)
     return Outcome(writes | lessons.writes, [*warnings, *lessons.warnings])
 
 
@@ -72,23 +72,30 @@ def _to_withdraw(outgoing: Outgoing, failures: Failures, blame: Blame) -> Mappin
     return {key: entry for key, entry in outgoing.new_edits.items() if entry.line.action is not Action.ANSWERED}
 
 
-def _lessons(ledger: Ledger, outgoing: Outgoing, blame: Blame) -> Outcome:
+def _lessons(ledger: Ledger, outgoing: Outgoing, failures: Failures, blame: Blame) -> Outcome:
     """What a failure teaches about later requests, also those of other conversations."""
     admitted = outgoing.admitted
     before = admitted.status.model_refusals
     after = before
     writes: Writes = {}
     warnings = []
-    tools = admitted.tools
-    had_tool_before = tools.offered and (admitted.checkpoint.declared or not (tools.late or admitted.request.opens))
-    if blame in (Blame.TOOL_REFUSED, Blame.TOO_MANY_TOOLS) and had_tool_before:
+    tool_refused = blame in (Blame.TOOL_REFUSED, Blame.TOO_MANY_TOOLS) and _had_tool(admitted)
+    if tool_refused or (outgoing.moves_tool and failures.nothing_new):
         terms = msgspec.structs.replace(admitted.conversation.terms, tools_refused=True)
         writes |= ledger.keep_terms(replace(admitted.conversation, terms=terms))
         warnings.append("The provider no longer takes Headroom's tool here, so this conversation's originals go out.")
-    if blame is Blame.TOOL_REFUSED and tools.offered and (had_tool_before or outgoing.edits):
+    if blame is Blame.TOOL_REFUSED and admitted.tools.offered and (tool_refused or outgoing.edits):
         after = refusals.refused(before, Addition.TOOL, admitted.now)
     elif blame is Blame.SUSPECT:
         after = refusals.suspected(before, outgoing.additions, admitted.now)
     if after != before:
         writes[admitted.status_keys.model_refusals] = msgspec.json.encode(after)
     return Outcome(writes, [*warnings, *refusals.notices(before, after, admitted.now)])
+
+
+def _had_tool(admitted: Admitted) -> bool:
+    """Whether an earlier request of the conversation gave the model our tool."""
+    tools = admitted.tools
+    if tools.late or tools.moved:
+        return admitted.checkpoint.declared
+    return bool(tools.offered) and not admitted.request.opens

@@ -14,7 +14,6 @@ from headroom_core.conversation.ledger import Entry, unedited
 from headroom_core.conversation.seen import Form, SeenResults
 from headroom_core.faults import contained
 from headroom_core.read.history import Slot
-from headroom_core.stages import replay
 from headroom_core.stages.admission import Admitted
 from headroom_core.stages.earlier_results import earlier_results
 from headroom_core.stages.replay import Forms
@@ -30,8 +29,8 @@ PROMPT_CHARS = 4000
 def decide(seen_results: SeenResults, answers: Answers, admitted: Admitted, forms: Forms) -> dict[str, Entry]:
     """An entry for each slot that needs one and has none. A fault costs one slot's decision."""
     live = admitted.request.history.live
-    undecided = [slot for slot, entry, _ in forms.slots if entry is None and replay.needs_entry(admitted, slot)]
-    decided = {slot.key: unedited(slot.tool, Reason.SENT_BEFORE) for slot in undecided if slot.turn != live.number}
+    undecided = forms.undecided
+    decided = {slot.key: _earlier_entry(admitted, slot) for slot in undecided if slot.turn != live.number}
     if len(decided) == len(undecided):
         return decided
     decider = _Decider(admitted, forms, answers, time.monotonic() + admitted.settings.time_budget_ms / 1000)
@@ -45,6 +44,21 @@ def decide(seen_results: SeenResults, answers: Answers, admitted: Admitted, form
             form = Form(slot, decided[slot.key], slot.key)
         seen += seen_results.of_forms(admitted.conversation.id, [form])
     return decided
+
+
+def _earlier_entry(admitted: Admitted, slot: Slot) -> Entry:
+    """The entry of a slot before the live zone, which goes out as it is.
+
+    A summary is new there, if the client's compaction kept the last turn. A marker in it keeps our tool declared,
+    unless thinking follows that a declaration would invalidate.
+    """
+    request = admitted.request
+    entry = unedited(slot.tool, Reason.SENT_BEFORE)
+    was_compacted = request.history.live.number <= admitted.checkpoint.turn
+    if not (slot.quotes_marker and was_compacted and admitted.checkpoint.declared):
+        return entry
+    is_bound = request.wire.binds_thinking and any(item.signed for item in request.history.items)
+    return replace(entry, quotes_marker=not is_bound)
 
 
 @dataclass(frozen=True)

@@ -118,7 +118,9 @@ def _live_lines(outgoing: Outgoing) -> list[Line]:
     """A line for every new result, and for the user's own text if it was edited."""
     turn = outgoing.admitted.request.history.live.number
     lines = []
-    for slot, entry, _ in reversed(outgoing.forms.slots):
+    for form in reversed(outgoing.forms.slots):
+        slot = form.slot
+        entry = form.entry
         if slot.turn != turn:
             break
         if entry and (slot.call or entry.text is not None):

@@ -52,7 +52,17 @@ class Outgoing:
     @cached_property
     def declares_late(self) -> bool:
         """Whether it is the first to declare our tool in mid-conversation."""
-        return not self.admitted.checkpoint.declared and declaration.is_declared_late(self.admitted, self.forms)
+        return bool(self.admitted.tools.late) and self.is_declared and not self.admitted.checkpoint.declared
+
+    @property
+    def moves_tool(self) -> bool:
+        """Whether it is the first to have our late tool at the start of the prompt, as its model needs."""
+        return self.admitted.tools.moved and self.is_declared and not self.admitted.checkpoint.moved
+
+    @cached_property
+    def is_declared(self) -> bool:
+        """Whether the model has the tool that waited for the first marker."""
+        return declaration.is_declared(self.admitted, self.forms)
 
     @cached_property
     def live_edits(self) -> dict[str, Entry]:
@@ -71,9 +81,11 @@ class Outgoing:
     def additions(self) -> list[Addition]:
         """The kinds of thing that the provider sees in it for the first time."""
         tools = self.admitted.tools
+        # At its first request a conversation gets our tool, or else, in a thread, the deferred one.
+        changes_opening = self.admitted.request.opens and bool(tools.offered and self.edits)
         present = {
-            Addition.TOOL: self.admitted.request.opens and bool(tools.offered) and not tools.late,
-            Addition.LATE_TOOL: self.declares_late,
+            Addition.TOOL: self.moves_tool or (changes_opening and not tools.late),
+            Addition.LATE_TOOL: self.declares_late or (changes_opening and bool(tools.late) and not self.live_edits),
             Addition.TRIM: self.trims,
         }
         return [addition for addition, is_present in present.items() if is_present]
@@ -81,7 +93,7 @@ class Outgoing:
     @property
     def has_anything_new(self) -> bool:
         """Whether it has anything of ours that the provider has not yet accepted in this conversation."""
-        new_hints = self.hinted and self.admitted.checkpoint.hints != "accepted"
+        new_hints = self.hinted and self.admitted.checkpoint.hints is not HintStanding.ACCEPTED
         new_order = self.admitted.request.opens and bool(self.edits)
         return bool(self.new_edits or self.additions or self.admitted.betas.added) or new_hints or new_order
 
@@ -112,20 +124,22 @@ class Outgoing:
             turn=live.number,
             at=admitted.now,
             pays_for_writes=earlier.pays_for_writes,
+            shared_tokens=earlier.shared_tokens,
             milestones=() if restarts else earlier.milestones,
             thinking_tokens=0 if restarts else earlier.thinking_tokens,
             spent=earlier.spent,
-            has_follow_ups=earlier.has_follow_ups or (request.is_users_turn and not request.opens),
+            has_follow_ups=earlier.has_follow_ups or (request.is_users_turn and not admitted.is_first),
             carried=merged([*self.earlier_shares, *(entry.line.share for entry in self.live_edits.values())]),
             betas=admitted.betas.union,
             prints=earlier.prints,
-            declared=declaration.is_declared_late(admitted, self.forms),
+            declared=self.is_declared,
+            moved=self.is_declared and admitted.tools.moved,
             trim=self.forms.trim_key,
             trimmed_turn=live.number if restarts else earlier.trimmed_turn,
             deep=() if self.forms.trim_key else earlier.deep,
             hidden=earlier.hidden,
             notes=sorted({*earlier.notes, *(note for _, entry in self.forms.edits for note in entry.notes)}),
-            hints="accepted" if self.hinted else _standing_of_hints(admitted),
+            hints=HintStanding.ACCEPTED if self.hinted else _standing_of_hints(admitted),
             whole_turn=live.number if request.is_whole else earlier.whole_turn,
         )
 
@@ -146,8 +160,9 @@ def _cache_hints(marker_policy: MarkerPolicy, admitted: Admitted, body: bytes) -
     request = admitted.request
     terms = admitted.conversation.terms
     standing = _standing_of_hints(admitted)
-    held_back = standing == "refused" or (admitted.status.failures.nothing_new and standing != "accepted")
-    if not terms.stabilise or not request.envelope.generates or held_back:
+    if not terms.stabilise or not request.envelope.generates or standing is HintStanding.REFUSED:
+        return []
+    if standing is HintStanding.UNTRIED and admitted.status.failures.nothing_new:
         return []
     sent = request.envelope
     if body is not request.body:
@@ -157,6 +172,6 @@ def _cache_hints(marker_policy: MarkerPolicy, admitted: Admitted, body: bytes) -
 
 
 def _standing_of_hints(admitted: Admitted) -> HintStanding:
-    if not admitted.checkpoint.hints and admitted.status.failures.hints_refused:
-        return "refused"
+    if admitted.checkpoint.hints is HintStanding.UNTRIED and admitted.status.failures.hints_refused:
+        return HintStanding.REFUSED
     return admitted.checkpoint.hints

@@ -25,7 +25,7 @@ def record(ledger: Ledger, admitted: Admitted, forms: Forms, decided: Mapping[st
     live = admitted.request.history.live
     views = [(slot, decided[slot.key]) for slot in live.slots if slot.key in decided]
     beside = originals.issue(admitted.request, admitted.conversation, views)
-    if admitted.is_turn:
+    if admitted.is_turn or admitted.request.client.summarises:  # Either ends the refreshes of the turn before.
         beside[admitted.status_keys.last_request] = msgspec.json.encode(LastRequest(admitted.now, live.chain))
     standing = ledger.record(admitted.conversation, decided, beside)
     if not standing:

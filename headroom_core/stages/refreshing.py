@@ -8,8 +8,7 @@ from dataclasses import dataclass, replace
 import msgspec
 
 from headroom_core.cache import model
-from headroom_core.cache.model import Cache
-from headroom_core.cache.refresh import LEAD_S, MAX_PAUSE_S, MIN_TOKENS, Awaited, is_worthwhile
+from headroom_core.cache.refresh import LEAD_S, Awaited, Stakes, is_worthwhile
 from headroom_core.conversation import refusals
 from headroom_core.conversation.lineage import LastRequest
 from headroom_core.conversation.refusals import Addition
@@ -18,13 +17,14 @@ from headroom_core.read.client import Client
 from headroom_core.read.request import read_envelope
 from headroom_core.settings import Settings
 from headroom_core.stages import status, trimming
+from headroom_core.stages.admission import Admitted
 from headroom_core.stages.outgoing import Outgoing
 from headroom_core.stages.settlement import Outcome
 from headroom_core.stages.status import StatusKeys
 from headroom_core.store.resilient import ResilientStore
 from headroom_core.usage.manifest import Manifest
 from headroom_core.wire.errors import OBJECTIONS
-from headroom_core.wire.shape import Wire
+from headroom_core.wire.shape import Lifetime, Wire
 from headroom_core.wire.splice import splice
 
 REMEMBERED_SESSIONS = 256
@@ -44,11 +44,9 @@ class Refresh:
     """That of the client's request."""
     session: str
     status_keys: StatusKeys
-    cache: Cache
-    """With the tokens that the client's request left in it."""
-    spent: float
+    lifetime: Lifetime
+    stakes: Stakes
     awaited: Awaited
-    trims_later: bool
     expires_at: float
     due_at: float
     number: int = 1
@@ -76,14 +74,19 @@ class Refreshing:
         allowed = admitted.settings.refresh and client.has_anthropic_key and admitted.is_turn
         if not (allowed and outcome.checkpoint and manifest.usage and request.wire.refresh(request.envelope)):
             return None
-        may_go_on = client.attended or (outcome.checkpoint.has_follow_ups and not client.subagent)
-        tokens = manifest.usage[0].input - manifest.usage[0].uncached
-        lifetime = admitted.cache.lifetime
-        expires_at = model.lease_from(admitted.now, lifetime).expires_at
+        stakes = Stakes(
+            tokens=manifest.usage[0].input - manifest.usage[0].uncached,
+            shared_tokens=outcome.checkpoint.shared_tokens,
+            rates=admitted.cache.rates,
+            spent=outcome.checkpoint.spent,
+            trims_later=not outcome.open_calls and trimming.is_possible(admitted),
+        )
+        awaited = Awaited.TOOL if outcome.open_calls else Awaited.USER
+        expires_at = model.lease_from(admitted.now, admitted.cache.lifetime).expires_at
         due_at = expires_at - LEAD_S
         if admitted.settings.rehearsal:
             due_at = admitted.now + REHEARSAL_DELAY_S
-        elif not (outcome.open_calls or may_go_on) or tokens < MIN_TOKENS or due_at - admitted.now > MAX_PAUSE_S:
+        elif not _may_go_on(admitted, outcome) or not is_worthwhile(1, awaited, due_at - admitted.now, stakes):
             return None
         return Refresh(
             owner=owner_of(client, admitted.conversation.id),
@@ -93,10 +96,9 @@ class Refreshing:
             manifest=manifest,
             session="" if client.subagent else client.session,
             status_keys=admitted.status_keys,
-            cache=replace(admitted.cache, tokens=tokens),
-            spent=outcome.checkpoint.spent,
-            awaited=Awaited.TOOL if outcome.open_calls else Awaited.USER,
-            trims_later=not outcome.open_calls and trimming.is_possible(admitted),
+            lifetime=admitted.cache.lifetime,
+            stakes=stakes,
+            awaited=awaited,
             expires_at=expires_at,
             due_at=due_at,
         )
@@ -109,15 +111,8 @@ class Refreshing:
         # The store names one request, so of several proxies only the one that sent it refreshes.
         if found.paused or not _is_latest(refresh, found.last_request) or Addition.REFRESH in found.barred(now):
             return None
-        worthwhile = is_worthwhile(
-            refresh.number,
-            self._awaited(refresh, now),
-            now - refresh.manifest.at,
-            tokens=refresh.cache.tokens,
-            rates=refresh.cache.rates,
-            spent=refresh.spent,
-            trims_later=refresh.trims_later,
-        )
+        idle_s = now - refresh.manifest.at
+        worthwhile = is_worthwhile(refresh.number, self._awaited(refresh, now), idle_s, refresh.stakes)
         if not (worthwhile or (settings.rehearsal and refresh.number == 1)):
             return None
         edits = refresh.wire.refresh(read_envelope(refresh.wire, refresh.route, refresh.sent))
@@ -127,11 +122,11 @@ class Refreshing:
         """The outcome of a refresh, and the next one. There is none after an error or a miss."""
         where = refresh.status_keys
         found = status.read(self._store, where)
-        lifetime = refresh.cache.lifetime
+        lifetime = refresh.lifetime
         changed: dict[str, object] = {}
         if manifest.succeeded and found.known:
             changed[where.leases] = model.refreshed(found.leases, manifest.model, manifest.at, lifetime)
-        hit = bool(manifest.usage) and not model.missed_tokens(refresh.cache.tokens, manifest.usage[0])
+        hit = bool(manifest.usage) and not model.missed_tokens(refresh.stakes.tokens, manifest.usage[0])
         after = found.model_refusals
         if hit:
             after = refusals.accepted(after, [Addition.REFRESH])
@@ -148,9 +143,19 @@ class Refreshing:
 
     def _awaited(self, refresh: Refresh, now: float) -> Awaited:
         seen_at = self._subagent_seen_at.get(refresh.session) or 0.0
-        if refresh.awaited is Awaited.TOOL and seen_at > max(refresh.manifest.at, now - refresh.cache.lifetime.seconds):
+        if refresh.awaited is Awaited.TOOL and seen_at > max(refresh.manifest.at, now - refresh.lifetime.seconds):
             return Awaited.SUBAGENT
         return refresh.awaited
+
+
+def _may_go_on(admitted: Admitted, outcome: Outcome) -> bool:
+    """Whether another request can be expected. A script may use a call only to get its answer in a fixed form."""
+    client = admitted.request.client
+    if outcome.open_calls:
+        return client.program.tolerant or not admitted.is_first
+    if client.subagent:
+        return False
+    return client.attended or (outcome.checkpoint is not None and outcome.checkpoint.has_follow_ups)
 
 
 def _is_latest(refresh: Refresh, last: LastRequest | None) -> bool:

@@ -28,11 +28,13 @@ class Forms:
     slots: Sequence[Form]
     trim_key: str
     trim: Trim
+    undecided: Sequence[Slot] = ()
+    """The slots that could be edited, and have no entry."""
 
     @cached_property
     def edits(self) -> list[tuple[Slot, Entry]]:
         """The slots whose entries may change the request."""
-        return [(slot, entry) for slot, entry, _ in self.slots if entry and entry.is_edit]
+        return [(form.slot, form.entry) for form in self.slots if form.entry and form.entry.is_edit]
 
 
 def trim_key_at(step: Step) -> str:
@@ -40,7 +42,7 @@ def trim_key_at(step: Step) -> str:
     return f"{step.key}/trim"
 
 
-def needs_entry(admitted: Admitted, slot: Slot) -> bool:
+def _needs_entry(admitted: Admitted, slot: Slot) -> bool:
     """Whether a slot could ever be edited."""
     if slot.size >= MIN_BYTES or slot.quotes_marker:
         return True
@@ -53,20 +55,21 @@ def load(ledger: Ledger, admitted: Admitted) -> Forms:
     """The forms that the ledger has for a request."""
     history = admitted.request.history
     checkpoint = admitted.checkpoint
-    earlier = history.slots[: len(history.slots) - len(history.live.slots)]
-    wanted = [slot.key for slot in earlier if needs_entry(admitted, slot)]
+    editable = [slot for slot in history.slots if _needs_entry(admitted, slot)]
+    turn = history.live.number
+    wanted = [slot.key for slot in editable if slot.turn != turn]
     wanted += checkpoint.hidden
     if checkpoint.trim:
         wanted.append(checkpoint.trim)
-    live = [slot.key for slot in history.live.slots if needs_entry(admitted, slot)]
+    live = [slot.key for slot in editable if slot.turn == turn]
     entries = ledger.load(admitted.conversation, wanted, [*live, trim_key_at(history.live)])
     _, trim = _latest_trim(admitted, entries)
     if trim.results and admitted.request.is_whole:
         entries |= ledger.load(admitted.conversation, [key + TRIMMED for key in trim.results], ())
-    return resolve(admitted, entries)
+    return resolve(admitted, entries, [slot for slot in editable if slot.key not in entries])
 
 
-def resolve(admitted: Admitted, entries: Mapping[str, Entry]) -> Forms:
+def resolve(admitted: Admitted, entries: Mapping[str, Entry], undecided: Sequence[Slot] = ()) -> Forms:
     """The forms that follow from these entries.
 
     A view gives way to the original where the model could no longer make sense of it. The entry stays as it is, for
@@ -76,7 +79,8 @@ def resolve(admitted: Admitted, entries: Mapping[str, Entry]) -> Forms:
     trimmed = set(trim.results)
     expanded = set(trim.expanded)
     is_whole = admitted.request.is_whole
-    tools_refused = admitted.conversation.terms.tools_refused
+    terms = admitted.conversation.terms
+    has_lost_tool = terms.tools_refused or (bool(terms.tools) and not admitted.request.retrieval)
     forms: list[Form] = []
     shown: set[str] = set()
     for slot in admitted.request.history.slots:
@@ -85,13 +89,14 @@ def resolve(admitted: Admitted, entries: Mapping[str, Entry]) -> Forms:
             key += TRIMMED
         entry = entries.get(key)
         if entry and entry.text is not None:
-            dangles = entry.targets and (key in expanded or (is_whole and not shown.issuperset(entry.targets)))
-            if dangles or (tools_refused and entry.line.hash):
+            lost_target = is_whole and not shown.issuperset(entry.targets)
+            dangles = lost_target or key in expanded
+            if dangles or (has_lost_tool and entry.line.hash):
                 entry = unedited(entry.line.tool, Reason.TARGET_GONE if dangles else Reason.REJECTED)
                 key = slot.key + EXPANDED
         shown.add(key)
         forms.append(Form(slot, entry, key))
-    return Forms(entries, forms, trim_key, trim)
+    return Forms(entries, forms, trim_key, trim, undecided)
 
 
 def edits(admitted: Admitted, forms: Forms) -> list[Edit]:

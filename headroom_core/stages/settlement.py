@@ -65,9 +65,10 @@ class Settlement:
             warnings.append(EXTRA_USAGE)
         checkpoint = _with_usage(outgoing, response, manifest)
         if not response.reply.complete:
-            return Outcome(
-                writes | self._lineage.hand_down(checkpoint, lineage.unanswered_anchors(admitted.request)), warnings
-            )
+            # The client may keep what it got, and may do so in a fork, which has another session.
+            anchors = lineage.unanswered_anchors(admitted.request) + lineage.proof_anchors(response.items)
+            anchors += lineage.call_anchors(_shown_calls(admitted, response))
+            return Outcome(writes | self._lineage.hand_down(checkpoint, anchors), warnings)
         calls = _shown_calls(admitted, response)
         writes |= self._hand_down(outgoing, response, calls, checkpoint)
         only_ours = bool(calls) and all(call.name in admitted.tools.names for call in calls)
@@ -138,8 +139,7 @@ def _new_status(outgoing: Outgoing) -> Writes:
     if status.model_refusals.keys() & outgoing.additions:
         changed[where.model_refusals] = refusals.accepted(status.model_refusals, outgoing.additions)
     if admitted.request.envelope.generates:
-        # A trim leaves no model with the old history.
-        leases = {} if outgoing.trims else status.leases
+        leases = status.leases
         changed[where.leases] = model.used(
             leases, admitted.request.envelope.model, admitted.now, admitted.cache.lifetime
         )
@@ -163,6 +163,7 @@ def _with_usage(outgoing: Outgoing, response: Response, manifest: Manifest) -> C
     return replace(
         checkpoint,
         input_tokens=tokens,
+        shared_tokens=manifest.usage[0].read if admitted.request.opens else checkpoint.shared_tokens,
         pays_for_writes=checkpoint.pays_for_writes
         or any(usage.written or usage.written_long for usage in manifest.usage),
         milestones=trim.with_milestone(checkpoint.milestones, checkpoint.turn, tokens),

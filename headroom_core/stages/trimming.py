@@ -26,10 +26,12 @@ def is_possible(admitted: Admitted) -> bool:
 
 
 def needs_whole_history(seen_results: SeenResults, admitted: Admitted, forms: Forms) -> bool:
-    """Whether a history that the server holds should be trimmed, for which the client has to resend it."""
+    """Whether a history that the server holds has to change, for which the client has to resend it."""
     request = admitted.request
     if request.is_whole or not request.client.program.resends_history or admitted.status.failures.resend_asked:
         return False
+    if admitted.conversation.terms.tools_refused and admitted.status.failures.nothing_new:
+        return True  # The server still holds the tool that the provider has just refused.
     cause = _cause(admitted)
     turns_since_whole = request.history.live.number - admitted.checkpoint.whole_turn
     if not cause or (cause is TrimCause.REPAYS and turns_since_whole < TURNS_BETWEEN_RESENDS):

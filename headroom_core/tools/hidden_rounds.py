@@ -42,7 +42,6 @@ class JoinedResponse(Response):
         self._joiner = request.wire.joiner(own)
         self._documents: list[Json] = []
         self._recorded: list[bytes] = []
-        self._showed_error = False
         self.ping = self._joiner.ping
         self.status = 200
         self.lines: list[Line] = []
@@ -99,14 +98,13 @@ class JoinedResponse(Response):
             error = self._joiner.error(str(failure))
         if self._documents:
             return dumps(error)
-        if self._showed_error:
+        if self.error:  # The client has had the provider's own.
             return b""
         return sse.encode(self._joiner.error_event(error))
 
     def _shown(self, raw: bytes, event: Json | None) -> bytes:
         shown = None
         if event is not None:
-            self._showed_error |= "error" in event or event.get("type") in ("error", "response.failed")
             shown = self._joiner.show(event)
         if not self.joining:
             return raw

@@ -151,7 +151,7 @@ class Anthropic(Wire):
         return edits
 
     def lost_history_error(self) -> tuple[int, Json]:
-        message = "The Headroom proxy asks for the whole history, in order to trim it."
+        message = "The Headroom proxy asks for the whole history, in order to change it."
         error = {"type": "not_found_error", "message": message, "details": {"error_code": "thread_not_found"}}
         return 404, {"type": "error", "error": error}
 

@@ -76,6 +76,16 @@ def blame_for(status: int, body: bytes) -> Blame:
     return Blame.UNRELATED
 
 
+def error_in_stream(event: dict[str, Any]) -> dict[str, Any] | None:
+    """The error that an event of a stream reports, if any."""
+    match event:
+        case {"error": dict(error)} | {"type": "response.failed", "response": {"error": dict(error)}}:
+            return error
+        case {"type": "error" | "response.failed"}:
+            return event
+    return None
+
+
 def _error_in(body: bytes) -> dict[str, Any]:
     """The object that describes the error. Gemini's streams put it in a list, and Bedrock wraps it in nothing."""
     match loads(body):

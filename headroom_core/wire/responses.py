@@ -94,7 +94,7 @@ class Responses(openai.OpenAI):
         return {"type": "additional_tools", "role": "developer", "tools": [self.declaration(tool) for tool in tools]}
 
     def lost_history_error(self) -> tuple[int, Json]:
-        message = "The Headroom proxy asks for the whole history, in order to trim it."
+        message = "The Headroom proxy asks for the whole history, in order to change it."
         error = {"type": "invalid_request_error", "code": "previous_response_not_found", "message": message}
         return 400, {"type": "error", "status": 400, "error": error}
 
@@ -181,7 +181,8 @@ class _Joiner(Joiner):
     def show(self, event: Json) -> Json | None:
         if "response" in event:
             self._id = self._id or event["response"].get("id")
-            event = self._last = event | {"response": event["response"] | {"id": self._id, "output": self._output}}
+            event = event | {"response": event["response"] | {"id": self._id, "output": self._output}}
+            self._last = event
             if self.joining and event["type"] != "response.failed":
                 return None
         elif "output_index" in event:

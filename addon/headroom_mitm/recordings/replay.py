@@ -107,7 +107,7 @@ class _Replay:
             del self._waiting[waiting.refresh.owner]
             self._clock.now = waiting.refresh.due_at
             if exchange := self._engine.prepare_refresh(waiting.refresh, self._settings):
-                ended = self._finish(exchange, Usage(read=waiting.refresh.cache.tokens), waiting.id, waiting.name)
+                ended = self._finish(exchange, Usage(read=waiting.refresh.stakes.tokens), waiting.id, waiting.name)
                 key = f"{waiting.id}/{waiting.refresh.number}"
                 self._played.requests.append((key, waiting.name, Simulated(ended, None)))
         self._clock.now = moment

@@ -1,12 +1,12 @@
 import pytest
 
 from headroom_core.cache.model import Rates
-from headroom_core.cache.refresh import Awaited, is_worthwhile
+from headroom_core.cache.refresh import Awaited, Stakes, is_worthwhile
 
 
-def count(awaited, read=0.05, tokens=100_000, spent=10**9, trims_later=False):
-    situation = {"tokens": tokens, "rates": Rates(read, 1.25), "spent": spent, "trims_later": trims_later}
-    return next(n - 1 for n in range(1, 99) if not is_worthwhile(n, awaited, 280 * n, **situation))
+def count(awaited, read=0.05, tokens=100_000, shared=0, spent=10**9, trims_later=False):
+    stakes = Stakes(tokens, shared, Rates(read, 1.25), spent, trims_later)
+    return next(n - 1 for n in range(1, 99) if not is_worthwhile(n, awaited, 280 * n, stakes))
 
 
 @pytest.mark.parametrize(("read", "expected"), [(0.025, 12), (0.05, 5), (0.1, 2), (0.3, 0)])
@@ -25,4 +25,8 @@ def test_a_long_pause_is_left_to_the_trim_and_held_to_a_budget():
 
 
 def test_a_small_entry_is_not_worth_one():
-    assert count(Awaited.TOOL, tokens=19_000) == 0
+    assert count(Awaited.TOOL, tokens=14_000) == 0
+
+
+def test_what_others_keep_cached_is_paid_for_and_saves_nothing():
+    assert [count(Awaited.USER, shared=shared) for shared in (0, 60_000, 90_000)] == [5, 2, 0]

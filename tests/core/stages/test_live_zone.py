@@ -5,7 +5,7 @@ from headroom_core.usage.manifest import Action, Reason
 
 
 def decide(link, admitted):
-    forms = replay.resolve(admitted, {})
+    forms = replay.resolve(admitted, {}, [slot for slot in admitted.request.history.slots if slot.call])
     decided = live_zone.decide(link.engine._seen_results, link.engine._answers(admitted, forms), admitted, forms)
     assert not forms.entries and not forms.edits
     return [entry.line for entry in decided.values()]

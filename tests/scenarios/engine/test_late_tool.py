@@ -128,3 +128,23 @@ def test_a_conversation_that_began_while_paused_is_shortened_after_resume(link, 
     agent.run("pytest", build_log())
     link.restart()
     assert agent.retrieve() == build_log()
+
+
+def test_a_model_that_cannot_take_it_late_gets_no_tool_that_nothing_needs(link, provider):
+    agent = ClaudeCode(link)
+    agent.step(Turn("Hello."))
+    agent.extra["model"] = "claude-sonnet-4-5"
+    agent.say("Test.")
+    agent.run("pytest", build_log())
+    agent.step()
+    assert provider.last.tools == ["Bash", "Read"] and not MARKER.search(provider.last.results[0])
+
+
+def test_a_summary_keeps_the_tool_also_where_compaction_kept_the_last_call(link, provider):
+    agent = ClaudeCode(link)
+    agent.run("pytest", build_log())
+    agent.run("ls", "a.py")
+    marker = MARKER.search(provider.last.results[0])
+    agent.history = [Part("user", f"Summary: the log is {marker[0]}."), *agent.history[-2:]]
+    assert agent.retrieve(hash=marker[1]) == build_log()
+    assert "headroom_retrieve" in provider.last.tools

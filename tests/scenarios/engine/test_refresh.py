@@ -5,7 +5,7 @@ import pytest
 from headroom_core import keys, manifests
 from headroom_core.usage.manifest import CacheState
 from tests.support.agent import Agent
-from tests.support.dialects import HOUR
+from tests.support.dialects import HOUR, Part
 from tests.support.links import InProcess
 from tests.support.provider import Turn
 from tests.support.today import API_KEY, INLINE, ClaudeCode, Codex, come_back, module, work
@@ -202,3 +202,26 @@ def test_the_key_is_never_stored(link, provider, store):
     come_back(busy(ClaudeCode(link)), 600)
     assert refreshes(provider)
     assert not [key for key, value in store.scan("") if API_KEY.encode() in value]
+
+
+@pytest.mark.parametrize("kind", ["examples", "extraction", "loop"])
+def test_a_batch_of_scripts_on_one_long_prompt_is_not_refreshed(link, provider, kind):
+    for number in range(3):
+        agent = script(link)
+        agent.system = "".join(map(module, range(8)))
+        agent.cli = True  # It places its own marker.
+        if kind == "examples":
+            agent.history += [Part("said", "An example."), Part("user", f"Question {number}.")]
+            agent.step(Turn("An answer."))
+        else:
+            for _ in range(1 + (kind == "loop" and number > 0)):
+                agent.run("submit", "ok")
+    assert not link.refreshes
+
+
+def test_it_stops_once_the_history_has_been_summarised(link, provider):
+    agent = busy(ClaudeCode(link))
+    agent.headers["x-claude-code-request-class"] = "compaction"
+    come_back(agent, 1)
+    link.wait(DAY)
+    assert not refreshes(provider)

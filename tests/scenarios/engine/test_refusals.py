@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from headroom_core import keys
+from headroom_core import Ending, keys
 from tests.support.agent import Agent, Rejected
-from tests.support.dialects import CHAT, HOUR
+from tests.support.dialects import CHAT, HOUR, RESPONSES
 from tests.support.outputs import build_log
 from tests.support.provider import MARKER, Turn, retrieve
 from tests.support.today import INLINE, ClaudeCode, come_back
@@ -190,3 +190,42 @@ def test_extra_usage_while_the_plan_has_room_stops_new_edits_for_that_login(link
     sent = other.request()[2]
     other.step()
     assert (json.loads(sent) == provider.last.body) == stops
+
+
+@pytest.mark.parametrize(("status", "failures"), [(400, 1), (500, 2)])
+def test_a_tool_that_is_refused_once_another_model_has_moved_it_goes(link, provider, status, failures):
+    agent = ClaudeCode(link)
+    agent.run("pytest", build_log())
+    agent.step(Turn("Seen."))
+    agent.extra["model"] = "claude-sonnet-4-5"
+    agent.history = [part for part in agent.history if part.kind != "thinking"]
+    agent.say("Go on.")
+    refuse(provider, Turn(status=status), has_tool)
+    assert statuses(agent, 4) == [status] * failures + [200]
+    assert provider.last.results == [build_log()]
+
+
+def test_a_threads_deferred_tool_that_is_refused_fails_two_conversations_and_no_third(link, provider):
+    refuse(provider, Turn(status=400), lambda received: b"defer_loading" in received.raw)
+    assert [statuses(ClaudeCode(link, held=True), 2) for _ in range(3)] == [[400, 200], [400, 200], [200]]
+
+
+def test_a_thread_that_holds_a_refused_tool_is_asked_for_again(link, provider):
+    agent = ClaudeCode(link, login=True, held=True, betas=INLINE)
+    agent.run("pytest", build_log())
+    agent.run("ls", "a.py")
+    refuse(provider, THIRD_PARTY, has_tool)
+    assert statuses(agent, 1) == [400]
+    assert link.prepare(*agent.request()).instead.status == 404
+
+
+def test_an_error_in_the_place_of_a_streams_content_is_a_failure(link, provider):
+    agent = Agent(link, RESPONSES)
+    agent.run("pytest", build_log())
+    for _ in range(2):
+        exchange = link.prepare(*agent.request())
+        assert MARKER.search(exchange.body.decode())
+        exchange.response.take_event({"type": "response.failed", "response": {"error": {"code": "invalid_prompt"}}})
+        link.engine.finish(exchange, Ending(200))
+    agent.step()
+    assert provider.last.results == [build_log()]

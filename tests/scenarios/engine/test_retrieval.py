@@ -316,3 +316,13 @@ def test_a_call_that_the_server_ran_is_not_the_clients_to_answer(link):
     body = json.loads(body)
     body["input"] += [*json.loads(exchange.response.ending())["output"], {"role": "user", "content": "Go on."}]
     assert json.loads(link.prepare(path, headers, json.dumps(body).encode()).body)["input"][:-2] == continuation
+
+
+def test_a_request_whose_calls_could_not_be_served_gets_no_markers(link, provider):
+    provider.binds_reasoning = False
+    agent = Agent(link, RESPONSES, cli=False)
+    agent.run("pytest", LOG)
+    agent.run("ls", "a.py")
+    agent.extra["background"] = True
+    agent.step()
+    assert (provider.last.tools, provider.last.results[0]) == (["Bash", "Read"], LOG)

@@ -9,6 +9,7 @@ from headroom_core.compress import tokens
 from headroom_core.usage.manifest import CacheState, TrimCause
 from tests.support.agent import Agent, Rejected
 from tests.support.dialects import GEMINI, HOUR, Part
+from tests.support.links import Direct
 from tests.support.outputs import build_log, source
 from tests.support.provider import MARKER, Turn
 from tests.support.today import INLINE, ClaudeCode, Codex, come_back, module, work
@@ -309,3 +310,36 @@ def test_a_result_with_half_a_character_is_not_trimmed(link):
     agent.history[-1] = replace(agent.history[-1], text=module(99) + "\ud83d")
     received = come_back(work(agent), COLD)
     assert trimmed(received)[0] == 1 and not MARKER.search(received.results[0])
+
+
+def test_a_forks_change_of_model_leaves_its_parents_cache_warm(link):
+    agent = work(ClaudeCode(link, login=True))
+    fork = agent.fork()
+    fork.extra["model"] = "claude-sonnet-5-6"
+    come_back(agent, 1, Turn("Here."))
+    assert trimmed(come_back(fork, 1))
+    assert not trimmed(come_back(agent, 1))
+
+
+def test_tools_in_another_order_lose_nothing_where_we_sort_them(link):
+    agent = work(Agent(link, cli=False))
+    agent.tools.reverse()
+    assert not trimmed(come_back(agent, 1))
+
+
+def test_a_cache_that_was_in_use_without_us_is_not_taken_for_cold(link, provider):
+    agent = work(ClaudeCode(link, login=True))
+    agent.link = Direct(provider)
+    come_back(agent, COLD, Turn("Alone."))
+    agent.link = link
+    link.restart(deep_edits=True)
+    assert not trimmed(come_back(agent, 10))
+
+
+def test_a_fork_keeps_the_trim_of_a_turn_that_was_interrupted(link, provider):
+    agent = work(ClaudeCode(link, login=True))
+    link.cut = lambda stream: [stream[: stream.index(b"event: message_delta")]]
+    link._take = lambda reader, is_stream, content, take=link._take: take(reader, is_stream, content) and content
+    cut = come_back(agent, COLD, Turn("Half of"))
+    link.restart()
+    assert trimmed(cut) and come_back(agent.fork(), 1).extends(cut)
