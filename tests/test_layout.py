@@ -5,7 +5,7 @@ import ast
 from tests.support.processes import ROOT
 
 ORDER = ["engine", "exchange", "stages", "settings", "tools", "memory", "cache", "conversation", "read", "usage"]
-ORDER += ["compress", "wire", "store", "digest", "faults", "memo"]
+ORDER += ["compress", "wire", "store", "hashing", "faults", "memo"]
 
 
 def imports_in(folder):
@@ -19,6 +19,10 @@ def imports_in(folder):
 
 def test_the_core_imports_neither_mitmproxy_nor_the_addon():
     assert not [found for found in imports_in("headroom_core") if found[1].startswith(("mitmproxy", "headroom_mitm"))]
+
+
+def test_the_addon_imports_only_the_cores_public_names():
+    assert not [found for found in imports_in("addon") if found[1].startswith("headroom_core.")]
 
 
 def test_the_cores_imports_run_one_way():

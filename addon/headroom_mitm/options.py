@@ -8,9 +8,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from headroom_core.settings import Settings
-from headroom_core.store.paths import config_folder
-from headroom_core.usage.prices import Price, load_prices, parse_prices
+from headroom_core import Price, Settings, config_folder, load_prices, parse_prices
 from headroom_mitm import hosts
 
 PREFIX = "headroom_"
@@ -60,10 +58,10 @@ class UserFiles:
 
     @classmethod
     def read(cls) -> "UserFiles":
-        from headroom_core.usage.learning import parse_recommendations  # `headroom run` has no time for it.
+        from headroom_core import learning  # `headroom run` has no time for it.
 
         prices = parsed(config_folder() / "prices.toml", parse_prices)
-        return cls({**load_prices(), **prices}, parsed(recommendations_path(), parse_recommendations))
+        return cls({**load_prices(), **prices}, parsed(recommendations_path(), learning.parse_recommendations))
 
 
 def recommendations_path() -> Path:

@@ -6,7 +6,7 @@ from typing import Any
 
 import orjson
 
-from headroom_core.digest import digest, fingerprint
+from headroom_core.hashing import digest, fingerprint
 from headroom_core.memo import Memo
 from headroom_core.read.request import Request
 from headroom_core.usage.manifest import Drift

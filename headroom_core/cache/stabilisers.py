@@ -5,7 +5,7 @@ particular to an API shape: see `Wire.cache_hints`.
 """
 
 from headroom_core.cache.drift import print_of
-from headroom_core.digest import digest, fingerprint
+from headroom_core.hashing import digest, fingerprint
 from headroom_core.memo import Memo
 from headroom_core.read.request import Request
 from headroom_core.wire.shape import CacheHints, Lifetime

@@ -1,6 +1,6 @@
 """The marker, which ends a view that leaves something out and names the original."""
 
-from headroom_core.digest import digest
+from headroom_core.hashing import digest
 
 
 def original_hash(original: str) -> str:

@@ -4,7 +4,7 @@ import re
 
 from headroom_core.compress.intent import Intent, intent_of
 from headroom_core.compress.wrappers import unwrap
-from headroom_core.digest import fingerprint
+from headroom_core.hashing import fingerprint
 from headroom_core.wire.call import Call
 
 _OPENING_CHARS = 2_000

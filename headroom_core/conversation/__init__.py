@@ -1,3 +1,1 @@
 """What is kept about a conversation between its requests: its ledger, its lineage and its originals."""
-
-from headroom_core.conversation import keys as keys

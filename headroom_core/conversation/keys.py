@@ -7,7 +7,7 @@ the conversation: anchors, whose values lead there; grants; and originals, which
 import re
 import secrets
 
-from headroom_core.digest import fingerprint
+from headroom_core.hashing import fingerprint
 from headroom_core.store.base import Shelf
 
 PAUSED = f"{Shelf.KEPT}paused"

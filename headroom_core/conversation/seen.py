@@ -13,7 +13,7 @@ import msgspec
 from headroom_core.compress.context import Seen
 from headroom_core.conversation import keys
 from headroom_core.conversation.ledger import Entry, Writes
-from headroom_core.digest import fingerprint
+from headroom_core.hashing import fingerprint
 from headroom_core.memo import Memo
 from headroom_core.read.history import Slot
 from headroom_core.store.resilient import ResilientStore

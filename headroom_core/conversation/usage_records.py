@@ -6,7 +6,7 @@ from itertools import groupby, islice
 import msgspec
 
 from headroom_core.conversation import keys
-from headroom_core.digest import fingerprint
+from headroom_core.hashing import fingerprint
 from headroom_core.store.base import Store
 from headroom_core.usage.manifest import Manifest
 

@@ -10,7 +10,7 @@ from itertools import pairwise
 import msgspec
 
 from headroom_core.conversation import keys
-from headroom_core.digest import fingerprint
+from headroom_core.hashing import fingerprint
 
 MAX_CHARS = 2000
 QUERY_WORDS = 200

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Literal
 
-from headroom_core.digest import fingerprint
+from headroom_core.hashing import fingerprint
 
 type AuthMode = Literal["payg", "oauth", "subscription"]
 

@@ -11,7 +11,7 @@ from functools import cached_property
 
 import msgspec
 
-from headroom_core.digest import digest, fingerprint
+from headroom_core.hashing import digest, fingerprint
 from headroom_core.usage.manifest import USER_TEXT
 from headroom_core.wire.call import Call
 from headroom_core.wire.shape import Item, Text, Wire

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from blake3 import blake3
 
-from headroom_core.digest import digest
+from headroom_core.hashing import digest
 from headroom_core.memo import Memo
 from headroom_core.read.history import History, Origin, Step, steps_of
 from headroom_core.wire.reply import UNEXPECTED_FORM

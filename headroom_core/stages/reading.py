@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from headroom_core.cache import betas
 from headroom_core.conversation.lineage import Ancestor, Lineage
-from headroom_core.digest import fingerprint
+from headroom_core.hashing import fingerprint
 from headroom_core.read.client import Client
 from headroom_core.read.history import Origin
 from headroom_core.read.history_reader import HistoryReader

@@ -12,7 +12,7 @@ from headroom_core.conversation.ledger import Ledger, Writes
 from headroom_core.conversation.lineage import Checkpoint, Lineage
 from headroom_core.conversation.refusals import Addition, Failures
 from headroom_core.conversation.seen import SeenResults
-from headroom_core.digest import fingerprint
+from headroom_core.hashing import fingerprint
 from headroom_core.read.history import Origin, mark_of
 from headroom_core.read.response import Response
 from headroom_core.stages.admission import Admitted

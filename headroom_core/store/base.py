@@ -142,7 +142,3 @@ class Store(ABC):
             deleted += len(page)
         self.tidy()
         return deleted
-
-    def sizes(self, prefix: str) -> list[tuple[str, int]]:
-        """Each key under a prefix, with the bytes that it takes."""
-        return [(record.key, record.size) for record in self.records(prefix)]

@@ -15,7 +15,7 @@ from pathlib import Path
 import msgspec
 import platformdirs
 
-from headroom_core.digest import fingerprint
+from headroom_core.hashing import fingerprint
 
 logger = logging.getLogger(__name__)
 

@@ -1,6 +1,5 @@
 """The API shapes. A request's shape is decided by its path and body, never by its host."""
 
-from headroom_core.wire import frames as frames
 from headroom_core.wire.anthropic import Anthropic
 from headroom_core.wire.chat import Chat
 from headroom_core.wire.gemini import Gemini

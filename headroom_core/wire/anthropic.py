@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from urllib.parse import unquote
 
-from headroom_core.digest import digest
+from headroom_core.hashing import digest
 from headroom_core.wire import sse
 from headroom_core.wire.call import Call
 from headroom_core.wire.reply import Allowance, Joiner, Json, Reply, Usage, count_in

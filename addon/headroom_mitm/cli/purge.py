@@ -1,14 +1,14 @@
 """`headroom purge`: erase from the store."""
 
 import re
+import shutil
 import time
 
 import click
 
-from headroom_core import keys
-from headroom_core.conversation import housekeeping
-from headroom_core.store.base import DAY, Shelf
+from headroom_core import DAY, Shelf, housekeeping, keys
 from headroom_mitm.cli.common import Config, configured
+from headroom_mitm.report import statusline, subtotals
 
 UNITS_S = {"s": 1, "m": 60, "h": 3600, "d": DAY, "w": 7 * DAY, "": DAY}
 NAMES: dict[str, str] = {
@@ -45,6 +45,9 @@ def purge(config: Config, force: bool, usage: bool, notes: bool, older_than: flo
     chosen = {Shelf.LEDGER: force, Shelf.ORIGINALS: True, Shelf.USAGE: usage, keys.NOTES: notes}
     prefixes = [prefix for prefix, is_chosen in chosen.items() if is_chosen]
     deleted = housekeeping.purge(config.store, prefixes, time.time(), older_than)
+    if usage:
+        subtotals.path().unlink(missing_ok=True)
+        shutil.rmtree(statusline.status_folder(), ignore_errors=True)
     click.echo(f"Deleted {', '.join(_counted(count, NAMES[prefix]) for prefix, count in deleted.items())}.")
     if not force:
         click.echo("The ledger, which holds the shortened and retrieved text that was sent, is kept: see --force.")

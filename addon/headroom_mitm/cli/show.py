@@ -2,9 +2,7 @@
 
 import click
 
-from headroom_core import keys
-from headroom_core.conversation import originals
-from headroom_core.tools.retrieve import NoExcerpt, selection
+from headroom_core import NoExcerpt, keys, originals, selection
 from headroom_mitm.cli.common import Config, configured
 
 

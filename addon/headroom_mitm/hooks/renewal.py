@@ -8,11 +8,12 @@ from mitmproxy import ctx, tls
 
 logger = logging.getLogger(__name__)
 
-INTERVAL_S = 86_400
+INTERVAL_S = 6 * 86_400
+"""A renewal holds up one handshake for some 45 ms. What expires soonest is mitmproxy's revocation list, in 7 days."""
 
 
 class Renewal:
-    """The addon that drops the certificates made so far, at the first handshake of each day."""
+    """The addon that drops the certificates made so far, at a handshake every few days."""
 
     name = "headroom-renewal"
 
@@ -31,4 +32,4 @@ class Renewal:
                 self._renew_authority()
             ctx.master.addons.get("tlsconfig").configure({"confdir"})
         except OSError as error:
-            logger.warning("Certificates cannot be renewed today: %s.", error)
+            logger.warning("Certificates cannot be renewed: %s.", error)

@@ -7,11 +7,7 @@ import threading
 import time
 from collections.abc import Callable
 
-from headroom_core import StoreError, contained
-from headroom_core.compress import tokens
-from headroom_core.conversation import housekeeping
-from headroom_core.store.base import Store
-from headroom_core.store.resilient import ResilientStore
+from headroom_core import ResilientStore, Store, StoreError, contained, housekeeping, tokens
 
 logger = logging.getLogger(__name__)
 

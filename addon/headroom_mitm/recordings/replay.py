@@ -16,13 +16,28 @@ from pathlib import Path
 
 from msgspec import structs
 
-from headroom_core import Ending, Engine, Exchange, Refresh, Response, Settings, Wire, open_store, route_of, wire_for
-from headroom_core.conversation.lineage import call_anchors
-from headroom_core.store.paths import project_root
-from headroom_core.usage.manifest import CacheState, Manifest
-from headroom_core.usage.savings import Simulated, hit_share, observe_growth, spared_tokens
-from headroom_core.usage.token_scale import TokenScale
-from headroom_core.wire.reply import Usage
+from headroom_core import (
+    CacheState,
+    Ending,
+    Engine,
+    Exchange,
+    Manifest,
+    Refresh,
+    Response,
+    Settings,
+    Simulated,
+    TokenScale,
+    Usage,
+    Wire,
+    call_anchors,
+    hit_share,
+    observe_growth,
+    open_store,
+    project_root,
+    route_of,
+    spared_tokens,
+    wire_for,
+)
 from headroom_mitm.recordings import files
 from headroom_mitm.recordings.recorded import BadRecording, Recorded
 

@@ -12,13 +12,7 @@ from pathlib import Path
 
 import msgspec
 
-from headroom_core.conversation import usage_records
-from headroom_core.digest import fingerprint
-from headroom_core.store.base import Store
-from headroom_core.store.paths import state_folder
-from headroom_core.usage import catalogue
-from headroom_core.usage.prices import Price
-from headroom_core.usage.report import Report
+from headroom_core import Price, Report, Store, catalogue, fingerprint, state_folder, usage_records
 
 MIN_REQUESTS = 10_000
 """Fewer are added up in no time."""

@@ -1,7 +1,10 @@
+from pathlib import Path
+
 import pytest
 
 from headroom_core import keys
 from headroom_core.store.base import DAY, Shelf
+from headroom_mitm.report.statusline import status_file
 from tests.core.store.support import age
 from tests.support.agent import Agent, converse
 
@@ -26,6 +29,16 @@ def test_it_deletes_originals_and_spares_the_rest_unless_it_is_told(headroom, us
     assert "Deleted 0 originals, 4 usage records, 1 note." in headroom("purge", "--usage", "--notes").stdout
     assert left(used) == {Shelf.KEPT}
     assert used.get([keys.PAUSED])
+
+
+def test_a_sessions_status_goes_with_the_usage_records(headroom, used):
+    status = Path(status_file("session"))
+    status.parent.mkdir(parents=True, exist_ok=True)
+    status.write_text("{}")
+    headroom("purge")
+    assert status.exists()
+    headroom("purge", "--usage")
+    assert not status.exists()
 
 
 def test_older_than_spares_what_is_newer(headroom, used):

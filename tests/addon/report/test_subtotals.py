@@ -50,5 +50,5 @@ def test_new_prices_a_damaged_file_and_a_purge_are_noticed(agent, store, headroo
     subtotals.path().write_bytes(subtotals.path().read_bytes()[:-9])
     assert subtotals.report_on(store, {}, 0).total.paid_dollars == paid
     headroom("purge", "--usage")
-    assert subtotals.report_on(store, {}, 0).total.requests == 0
     assert not subtotals.path().exists()
+    assert subtotals.report_on(store, {}, 0).total.requests == 0
