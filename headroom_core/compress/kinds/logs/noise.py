@@ -64,6 +64,7 @@ def hidden_lines(
             hidden[n] = None
         elif n > 0 and not hidden[n] and _goes_with_the_line_above(lines, signals, hidden, n):
             hidden[n] = hidden[n - 1]
+    _show_lists(lines, signals, hidden)
     _show_headings(lines, signals, hidden)
     return hidden
 
@@ -79,6 +80,16 @@ def _goes_with_the_line_above(
     if _TAP_TITLE.match(lines[n]):
         return Signal.PASSED in signals[n + 1 : n + 2]
     return _TAP_DETAIL.fullmatch(lines[n]) is not None
+
+
+def _show_lists(lines: Sequence[str], signals: Sequence[Signal], hidden: list[str | None]) -> None:
+    """Shows the ticked lines that a colon announces. They are a list, as of what would change, and no tests."""
+    is_list = False
+    for n, signal in enumerate(signals):
+        if signal is not Signal.TICKED:
+            is_list = lines[n].rstrip().endswith(":")
+        elif is_list:
+            hidden[n] = None
 
 
 def _show_headings(lines: Sequence[str], signals: Sequence[Signal], hidden: list[str | None]) -> None:

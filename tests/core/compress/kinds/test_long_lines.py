@@ -23,3 +23,14 @@ def test_a_long_paragraph_is_not_cut(paragraph):
 def test_a_long_list_of_arguments_is_not_cut():
     hit = '56:  "test": "pytest ' + " ".join(f"test/test-the-scoring-contract-{n}.py" for n in range(60))
     assert view(hit, bash("grep -n pytest package.json")) == hit
+
+
+def test_prose_with_markup_and_escaped_line_breaks_is_not_cut():
+    remark = r"<details>\n\n**Refunds**\n\nA refund is paid twice if the `order_id` is sent again after a timeout.\n\n"
+    row = "4101\tdocs/refunds.md\t" + remark * 30
+    assert view(row, bash("gh api repos/shop/cart/pulls/7/comments --jq '.[] | @tsv'")) == row
+
+
+def test_minified_code_with_a_few_messages_is_cut():
+    code = ("function a(b){return b.c[0]=d(b,1)};" * 12 + 'throw new Error("the cart has no items in it");') * 12
+    assert "view omits" in view(code, bash("curl localhost/app.js"))

@@ -128,3 +128,11 @@ def test_a_skipped_test_is_not_among_the_passing(skipped):
     passing = [f"tests/test_{n}.py ........     [ 10%]" for n in range(20)]
     shown = view("\n".join([*passing, skipped, *passing]), MAKE)
     assert "passing tests" in shown and skipped in shown
+
+
+def test_ticked_lines_that_a_colon_announces_are_a_list_and_stay():
+    tests = "".join(f"  ✓ adds up {n} items\n" for n in range(40))
+    changes = "".join(f"  ✓ jq for platform {n}\n" for n in range(12))
+    shown = view(f"cart\n{tests}Would update:\n{changes}Done.", MAKE)
+    assert changes in shown
+    assert "adds up 20 items" not in shown
