@@ -14,7 +14,7 @@ _MAX_MATCHES = 3
 _NOT_PROSE = re.compile(r'[{}\[\]<>=;\\"|_]')
 _SENTENCE = re.compile(r"\b(?:[^\W\d_]++[,.]?+ ){5,}+")
 _MIN_SENTENCE_SHARE = 0.2
-"""With this much in sentences, a line is prose however much markup lies between them."""
+"""With this much in sentences, a line that is no JSON record is prose, however much markup lies between them."""
 
 
 def find(run: Run) -> Iterator[Span]:
@@ -63,7 +63,8 @@ def _cut(line: str, index: int, run: Run, head: int, tail: int) -> str:
 
 def _is_data(line: str) -> bool:
     sample = line[:HUGE]
-    if sum(map(len, _SENTENCE.findall(sample))) >= _MIN_SENTENCE_SHARE * HUGE:
+    is_record = '":' in sample
+    if not is_record and sum(map(len, _SENTENCE.findall(sample))) >= _MIN_SENTENCE_SHARE * HUGE:
         return False
     # Chinese and Japanese have no spaces, but neither minified code nor base64 is mostly outside ASCII.
     has_words = sample.count(" ") > HUGE // 50 or len(sample.encode(errors="replace")) > 1.5 * HUGE

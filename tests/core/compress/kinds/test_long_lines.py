@@ -34,3 +34,8 @@ def test_prose_with_markup_and_escaped_line_breaks_is_not_cut():
 def test_minified_code_with_a_few_messages_is_cut():
     code = ("function a(b){return b.c[0]=d(b,1)};" * 12 + 'throw new Error("the cart has no items in it");') * 12
     assert "view omits" in view(code, bash("curl localhost/app.js"))
+
+
+def test_a_hit_in_a_record_that_holds_prose_is_cut():
+    hit = "chat.jsonl:7:" + '{"role":"user","text":"Why is the refund paid twice when it is sent again?"},' * 40
+    assert "view omits" in view(hit, bash("grep -rn refund ."))
