@@ -9,6 +9,7 @@ import click
 from headroom_core import DAY, Shelf, housekeeping, keys
 from headroom_mitm.cli.common import Config, configured
 from headroom_mitm.report import statusline, subtotals
+from headroom_mitm.report.wording import counted
 
 UNITS_S = {"s": 1, "m": 60, "h": 3600, "d": DAY, "w": 7 * DAY, "": DAY}
 NAMES: dict[str, str] = {
@@ -48,12 +49,6 @@ def purge(config: Config, force: bool, usage: bool, notes: bool, older_than: flo
     if usage:
         subtotals.path().unlink(missing_ok=True)
         shutil.rmtree(statusline.status_folder(), ignore_errors=True)
-    click.echo(f"Deleted {', '.join(_counted(count, NAMES[prefix]) for prefix, count in deleted.items())}.")
+    click.echo(f"Deleted {', '.join(counted(count, NAMES[prefix]) for prefix, count in deleted.items())}.")
     if not force:
         click.echo("The ledger, which holds the shortened and retrieved text that was sent, is kept: see --force.")
-
-
-def _counted(count: int, name: str) -> str:
-    if count == 1:
-        return f"1 {name}"
-    return f"{count:,} {name}s"

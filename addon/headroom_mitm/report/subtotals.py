@@ -3,7 +3,6 @@
 A subtotal is named after its records and after all else that it depends on, so none can be out of date.
 """
 
-import os
 import pickle
 import time
 from collections.abc import Mapping
@@ -13,6 +12,7 @@ from pathlib import Path
 import msgspec
 
 from headroom_core import Price, Report, Store, catalogue, fingerprint, state_folder, usage_records
+from headroom_mitm import files
 
 MIN_REQUESTS = 10_000
 """Fewer are added up in no time."""
@@ -63,9 +63,6 @@ def _load() -> dict[str, bytes]:
 
 
 def _save(subtotals: dict[str, bytes]) -> None:
-    draft = path().with_suffix(f".{os.getpid()}")
     with suppress(OSError):  # The next run is then no quicker than this one.
-        draft.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        draft.touch(mode=0o600)
-        draft.write_bytes(msgspec.msgpack.encode(subtotals))
-        draft.replace(path())
+        files.private_folder()
+        files.write(path(), msgspec.msgpack.encode(subtotals))
