@@ -13,6 +13,8 @@ from headroom_core.wire.call import Call
 from headroom_core.wire.reply import Usage
 from headroom_core.wire.shape import Wire
 
+__all__ = ["Change", "Ending", "Exchange", "Refresh"]
+
 
 @dataclass(frozen=True)
 class Ending:

@@ -21,8 +21,8 @@ def test_the_core_imports_neither_mitmproxy_nor_the_addon():
     assert not [found for found in imports_in("headroom_core") if found[1].startswith(("mitmproxy", "headroom_mitm"))]
 
 
-def test_the_addon_imports_only_the_cores_public_names():
-    assert not [found for found in imports_in("addon") if found[1].startswith("headroom_core.")]
+def test_the_addon_does_not_reach_into_the_engines_stages():
+    assert not [found for found in imports_in("addon") if found[1].startswith("headroom_core.stages")]
 
 
 def test_the_cores_imports_run_one_way():
@@ -30,6 +30,6 @@ def test_the_cores_imports_run_one_way():
     for path, module in imports_in("headroom_core"):
         importer = path.parts[0].removesuffix(".py")
         is_the_exception = importer == "usage" and module == "headroom_core.cache.model"
-        if module.startswith("headroom_core.") and not is_the_exception:
+        if module.startswith("headroom_core.") and importer != "__init__" and not is_the_exception:
             upward += [(str(path), module)] * (ORDER.index(module.split(".")[1]) < ORDER.index(importer))
     assert not upward

@@ -14,7 +14,10 @@ from typing import Any, NamedTuple
 import click
 import msgspec
 
-from headroom_core import Settings, Store, config_folder, open_store
+from headroom_core import open_store
+from headroom_core.settings import Settings
+from headroom_core.store.base import Store
+from headroom_core.store.paths import config_folder
 from headroom_mitm import hosts, options
 from headroom_mitm.hosts import Host
 from headroom_mitm.options import OPTIONS, PREFIX, BadOption, UserFiles

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import msgspec
 
-from headroom_core import state_folder
+from headroom_core.store.paths import state_folder
 
 
 def private_folder(*names: str) -> Path:

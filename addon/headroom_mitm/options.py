@@ -8,7 +8,9 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from headroom_core import Price, Settings, config_folder, load_prices, parse_prices
+from headroom_core.settings import Settings
+from headroom_core.store.paths import config_folder
+from headroom_core.usage.prices import Price, load_prices, parse_prices
 from headroom_mitm import hosts
 
 PREFIX = "headroom_"
@@ -58,7 +60,7 @@ class UserFiles:
 
     @classmethod
     def read(cls) -> "UserFiles":
-        from headroom_core import learning  # `headroom run` has no time for it.
+        from headroom_core.usage import learning  # `headroom run` has no time for it.
 
         prices = parsed(config_folder() / "prices.toml", parse_prices)
         return cls({**load_prices(), **prices}, parsed(recommendations_path(), learning.parse_recommendations))

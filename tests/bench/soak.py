@@ -15,7 +15,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from itertools import count
 
-from headroom_core import keys, open_store
+from headroom_core import open_store
+from headroom_core.conversation import keys
 from headroom_core.store.base import DAY
 from tests.bench import inputs
 from tests.core.store.support import age

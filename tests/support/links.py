@@ -8,7 +8,11 @@ from collections import deque
 from mitmproxy.net import encoding
 from websockets.sync.client import connect
 
-from headroom_core import Ending, Engine, JoinedResponse, RoundFailed, Settings, route_of, wire_for
+from headroom_core.engine import Engine
+from headroom_core.exchange import Ending
+from headroom_core.settings import Settings
+from headroom_core.tools.hidden_rounds import JoinedResponse, RoundFailed
+from headroom_core.wire import route_of, wire_for
 from tests.support.dialects import encode_event
 
 

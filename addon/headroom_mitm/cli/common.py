@@ -8,7 +8,7 @@ from typing import Concatenate
 
 import click
 
-from headroom_core import StoreError
+from headroom_core.store.base import StoreError
 from headroom_mitm.config import Config, load, misspelt_variables
 from headroom_mitm.options import PREFIX, BadOption
 

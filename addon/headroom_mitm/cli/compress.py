@@ -5,7 +5,11 @@ from typing import BinaryIO
 
 import click
 
-from headroom_core import Call, Compressor, Context, Outcome, keys, original_hash
+from headroom_core.compress.context import Context, Outcome
+from headroom_core.compress.gates import Compressor
+from headroom_core.compress.marker import original_hash
+from headroom_core.conversation import keys
+from headroom_core.wire.call import Call
 from headroom_mitm.cli.common import Config, configured
 
 

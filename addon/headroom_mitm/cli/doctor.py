@@ -7,7 +7,8 @@ from collections.abc import Iterator
 
 import click
 
-from headroom_core import BadStore, Shelf, StoreError, keys
+from headroom_core.conversation import keys
+from headroom_core.store.base import BadStore, Shelf, StoreError
 from headroom_mitm.cli import findings, live
 from headroom_mitm.cli.common import Config, configured
 from headroom_mitm.cli.findings import Finding

@@ -13,7 +13,10 @@ import click
 from rich.console import Console
 from rich.progress import Progress
 
-from headroom_core import Report, Settings, Store, catalogue
+from headroom_core.settings import Settings
+from headroom_core.store.base import Store
+from headroom_core.usage import catalogue
+from headroom_core.usage.report import Report
 from headroom_mitm.cli.common import Config, configured
 from headroom_mitm.cli.stats import Form, present, report_options
 from headroom_mitm.recordings import files

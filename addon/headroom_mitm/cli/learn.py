@@ -4,7 +4,8 @@ from collections.abc import Mapping
 
 import click
 
-from headroom_core import learning, manifests
+from headroom_core.conversation.usage_records import manifests
+from headroom_core.usage import learning
 from headroom_mitm.cli.common import Config, configured
 from headroom_mitm.options import BadOption, UserFiles, recommendations_path
 from headroom_mitm.report import text

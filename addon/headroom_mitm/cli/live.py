@@ -9,7 +9,9 @@ from typing import NamedTuple
 
 import click
 
-from headroom_core import OBJECTIONS, Manifest, missed_tokens
+from headroom_core.cache.model import missed_tokens
+from headroom_core.usage.manifest import Manifest
+from headroom_core.wire.errors import OBJECTIONS
 from headroom_mitm.clients import Client
 from headroom_mitm.config import Choice, Config
 

@@ -5,7 +5,9 @@ from pathlib import Path
 
 import click
 
-from headroom_core import keys, notes, project_root
+from headroom_core.conversation import keys
+from headroom_core.memory import notes
+from headroom_core.store.paths import project_root
 from headroom_mitm.cli.common import Config, configured
 from headroom_mitm.options import project_named
 from headroom_mitm.report.wording import printable

@@ -2,7 +2,7 @@
 
 import click
 
-from headroom_core import keys
+from headroom_core.conversation import keys
 from headroom_mitm.cli.common import Config, configured
 
 

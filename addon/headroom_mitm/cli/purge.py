@@ -6,7 +6,8 @@ import time
 
 import click
 
-from headroom_core import DAY, Shelf, housekeeping, keys
+from headroom_core.conversation import housekeeping, keys
+from headroom_core.store.base import DAY, Shelf
 from headroom_mitm.cli.common import Config, configured
 from headroom_mitm.report import statusline, subtotals
 from headroom_mitm.report.wording import counted

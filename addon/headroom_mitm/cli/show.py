@@ -2,7 +2,8 @@
 
 import click
 
-from headroom_core import NoExcerpt, keys, originals, selection
+from headroom_core.conversation import keys, originals
+from headroom_core.tools.retrieve import NoExcerpt, selection
 from headroom_mitm.cli.common import Config, configured
 
 

@@ -12,7 +12,7 @@ from typing import Any
 
 import click
 
-from headroom_core import Report
+from headroom_core.usage.report import Report
 from headroom_mitm.cli.common import Config, configured
 from headroom_mitm.report import subtotals, tables, text
 

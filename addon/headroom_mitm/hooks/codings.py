@@ -8,7 +8,8 @@ from typing import Protocol
 import brotli
 from mitmproxy import http
 
-from headroom_core import MAX_BODY_BYTES, Unreadable
+from headroom_core.read.request import MAX_BODY_BYTES
+from headroom_core.wire.spans import Unreadable
 
 if sys.version_info >= (3, 14):
     from compression import zstd

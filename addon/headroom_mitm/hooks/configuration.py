@@ -8,7 +8,7 @@ from typing import Any
 from cachetools import LRUCache
 from mitmproxy import addonmanager, ctx, exceptions, http
 
-from headroom_core import Settings
+from headroom_core.settings import Settings
 from headroom_mitm import config, options
 from headroom_mitm.config import Config
 from headroom_mitm.launch.runs import Run

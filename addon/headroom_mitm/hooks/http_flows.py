@@ -5,7 +5,13 @@ from collections.abc import Callable, Mapping
 from mitmproxy import http
 from mitmproxy.net import encoding
 
-from headroom_core import OWN_HEADERS, Engine, Exchange, Settings, Unreadable, Wire, route_of, wire_for
+from headroom_core.engine import Engine
+from headroom_core.exchange import Exchange
+from headroom_core.read.client import OWN_HEADERS
+from headroom_core.settings import Settings
+from headroom_core.wire import route_of, wire_for
+from headroom_core.wire.shape import Wire
+from headroom_core.wire.spans import Unreadable
 from headroom_mitm.hooks import codings
 from headroom_mitm.hooks.relay import Relay, headers_of
 from headroom_mitm.hooks.service import Service

@@ -14,7 +14,7 @@ from mitmproxy import addonmanager, connection, ctx, exceptions, http, tls
 from mitmproxy.proxy.mode_specs import ProxyMode, ReverseMode
 from mitmproxy.utils import asyncio_utils
 
-from headroom_core import MAX_BODY_BYTES
+from headroom_core.read.request import MAX_BODY_BYTES
 from headroom_mitm import hosts
 from headroom_mitm.hooks.service import Service
 from headroom_mitm.hosts import Host

@@ -8,7 +8,9 @@ from mitmproxy.addons.clientplayback import ReplayHandler
 from mitmproxy.proxy import commands
 from mitmproxy.proxy.layers.http import HttpErrorHook, HttpResponseHeadersHook, HttpResponseHook
 
-from headroom_core import Response, RoundFailed, Unreadable
+from headroom_core.read.response import Response
+from headroom_core.tools.hidden_rounds import RoundFailed
+from headroom_core.wire.spans import Unreadable
 from headroom_mitm.hooks import codings
 
 TICK_S = 1.0

@@ -6,7 +6,9 @@ from contextlib import aclosing, suppress
 from mitmproxy import http
 from mitmproxy.utils import asyncio_utils
 
-from headroom_core import Ending, Exchange, Refresh, RoundFailed, contained
+from headroom_core.exchange import Ending, Exchange, Refresh
+from headroom_core.faults import contained
+from headroom_core.tools.hidden_rounds import RoundFailed
 from headroom_mitm.hooks.own_requests import OwnRequest
 from headroom_mitm.hooks.service import Service
 

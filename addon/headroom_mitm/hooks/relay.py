@@ -5,7 +5,11 @@ from contextlib import aclosing, suppress
 
 from mitmproxy import http
 
-from headroom_core import Ending, Exchange, JoinedResponse, Response, RoundFailed, Unreadable, contained
+from headroom_core.exchange import Ending, Exchange
+from headroom_core.faults import contained
+from headroom_core.read.response import Response
+from headroom_core.tools.hidden_rounds import JoinedResponse, RoundFailed
+from headroom_core.wire.spans import Unreadable
 from headroom_mitm.hooks import codings
 from headroom_mitm.hooks.own_requests import OwnRequest, is_event_stream
 from headroom_mitm.hooks.service import Service

@@ -10,7 +10,11 @@ from concurrent.futures import ThreadPoolExecutor
 from mitmproxy import addonmanager, http
 from mitmproxy.utils import asyncio_utils
 
-from headroom_core import BadStore, Ending, Engine, Exchange, StoreError, contained, open_store
+from headroom_core import open_store
+from headroom_core.engine import Engine
+from headroom_core.exchange import Ending, Exchange
+from headroom_core.faults import contained
+from headroom_core.store.base import BadStore, StoreError
 from headroom_mitm.hooks.configuration import Configuration
 from headroom_mitm.hooks.upkeep import keep_up
 

@@ -8,7 +8,11 @@ from mitmproxy import ctx, http
 from mitmproxy.proxy.layers.websocket import Fragmentizer
 from mitmproxy.websocket import WebSocketMessage
 
-from headroom_core import OWN_HEADERS, Ending, Exchange, Wire, frames, loads, route_of
+from headroom_core.exchange import Ending, Exchange
+from headroom_core.read.client import OWN_HEADERS
+from headroom_core.wire import frames, route_of
+from headroom_core.wire.shape import Wire
+from headroom_core.wire.spans import loads
 from headroom_mitm.hooks.http_flows import Covers, wire_of
 from headroom_mitm.hooks.relay import headers_of
 from headroom_mitm.hooks.service import Service

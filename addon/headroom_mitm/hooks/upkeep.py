@@ -7,7 +7,11 @@ import threading
 import time
 from collections.abc import Callable
 
-from headroom_core import ResilientStore, Store, StoreError, contained, housekeeping, tokens
+from headroom_core.compress import tokens
+from headroom_core.conversation import housekeeping
+from headroom_core.faults import contained
+from headroom_core.store.base import Store, StoreError
+from headroom_core.store.resilient import ResilientStore
 
 logger = logging.getLogger(__name__)
 

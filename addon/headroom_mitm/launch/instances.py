@@ -15,7 +15,8 @@ import msgspec
 
 import headroom_core
 import headroom_mitm
-from headroom_core import config_folder, fingerprint, state_folder
+from headroom_core.hashing import fingerprint
+from headroom_core.store.paths import config_folder, state_folder
 from headroom_mitm import config, files
 from headroom_mitm.config import Config
 from headroom_mitm.launch import processes, runs

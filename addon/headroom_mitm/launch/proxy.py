@@ -19,7 +19,7 @@ from mitmproxy import exceptions, hooks, options
 from mitmproxy.master import Master
 from mitmproxy.tools.dump import DumpMaster
 
-from headroom_core import Manifest
+from headroom_core.usage.manifest import Manifest
 from headroom_mitm import addon, files
 from headroom_mitm.config import Config
 from headroom_mitm.hooks.bypass import Bypass

@@ -21,7 +21,7 @@ from mitmproxy import http
 from mitmproxy.utils import asyncio_utils
 from msgspec.structs import replace
 
-from headroom_core import Settings
+from headroom_core.settings import Settings
 from headroom_mitm import config, files, options
 from headroom_mitm.config import Config
 from headroom_mitm.hooks.control import Activity, Control, Password

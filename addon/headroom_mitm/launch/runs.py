@@ -14,7 +14,7 @@ from typing import Any
 
 import msgspec
 
-from headroom_core import state_folder
+from headroom_core.store.paths import state_folder
 from headroom_mitm import files
 from headroom_mitm.launch.processes import ProcessId, UserProcess
 from headroom_mitm.trust.variables import OWN_USER

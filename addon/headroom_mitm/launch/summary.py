@@ -10,7 +10,9 @@ from contextlib import suppress
 import msgspec
 from mitmproxy import http
 
-from headroom_core import Exchange, Manifest, Report
+from headroom_core.exchange import Exchange
+from headroom_core.usage.manifest import Manifest
+from headroom_core.usage.report import Report
 from headroom_mitm.hooks.configuration import Configuration
 from headroom_mitm.launch.runs import Run, Summary
 from headroom_mitm.report.wording import headlines, printable

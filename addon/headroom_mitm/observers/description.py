@@ -4,7 +4,10 @@ import difflib
 from collections.abc import Iterator, Mapping
 from typing import TypedDict
 
-from headroom_core import Action, Call, Change, Drift, Exchange, Line, dumps
+from headroom_core.exchange import Change, Exchange
+from headroom_core.usage.manifest import Action, Drift, Line
+from headroom_core.wire.call import Call
+from headroom_core.wire.spans import dumps
 from headroom_mitm.report.tables import AXES, REASONS, compressor_names
 from headroom_mitm.report.wording import printable
 

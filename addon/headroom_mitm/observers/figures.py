@@ -5,7 +5,10 @@ from typing import TYPE_CHECKING
 
 from mitmproxy import addonmanager, http
 
-from headroom_core import Accountant, Engine, Exchange, catalogue
+from headroom_core.engine import Engine
+from headroom_core.exchange import Exchange
+from headroom_core.usage import catalogue
+from headroom_core.usage.savings import Accountant
 from headroom_mitm.hooks.service import Service
 from headroom_mitm.observers import status
 

@@ -5,7 +5,8 @@ from collections import Counter
 
 from mitmproxy import http
 
-from headroom_core import Action, Exchange, Manifest
+from headroom_core.exchange import Exchange
+from headroom_core.usage.manifest import Action, Manifest
 from headroom_mitm.report.wording import counted, printable
 
 logger = logging.getLogger("headroom")

@@ -2,7 +2,9 @@
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, start_http_server
 
-from headroom_core import Account, Manifest, ResilientStore
+from headroom_core.store.resilient import ResilientStore
+from headroom_core.usage.accounts import Account
+from headroom_core.usage.manifest import Manifest
 
 
 class Metrics:

@@ -3,7 +3,9 @@
 from mitmproxy import addonmanager, contentviews, ctx, http
 from mitmproxy.addons.view import View
 
-from headroom_core import Exchange, Memo, digest
+from headroom_core.exchange import Exchange
+from headroom_core.hashing import digest
+from headroom_core.memo import Memo
 from headroom_mitm.hooks.service import Service
 from headroom_mitm.observers.description import Description, describe, render
 

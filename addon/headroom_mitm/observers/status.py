@@ -6,7 +6,12 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from headroom_core import Account, Exchange, Lifetime, Memo, Reason, lease_from
+from headroom_core.cache.model import lease_from
+from headroom_core.exchange import Exchange
+from headroom_core.memo import Memo
+from headroom_core.usage.accounts import Account
+from headroom_core.usage.manifest import Reason
+from headroom_core.wire.shape import Lifetime
 from headroom_mitm.report.statusline import read_status, status_file, status_folder
 
 CLIENT = "claude-code"

@@ -6,7 +6,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from headroom_core import Json, array_of, count_in, dumps, object_of
+from headroom_core.wire.reply import Json, count_in
+from headroom_core.wire.spans import dumps
+from headroom_core.wire.splice import array_of, object_of
 from headroom_mitm.recordings.recorded import NO_REQUEST, UNRECORDED_TOOLS, Recorded, text_in, time_of
 
 BETAS = "inline-tools-2026-09-15"

@@ -4,7 +4,10 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from headroom_core import Json, Unreadable, array_of, dumps, fingerprint, object_of
+from headroom_core.hashing import fingerprint
+from headroom_core.wire.reply import Json
+from headroom_core.wire.spans import Unreadable, dumps
+from headroom_core.wire.splice import array_of, object_of
 from headroom_mitm.recordings.recorded import NO_REQUEST, UNRECORDED_TOOLS, Recorded, text_in, time_of
 
 HEADERS = {"user-agent": "codex_cli/"}

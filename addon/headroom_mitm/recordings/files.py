@@ -13,7 +13,8 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
-from headroom_core import UNEXPECTED_FORM, Json, loads
+from headroom_core.wire.reply import UNEXPECTED_FORM, Json
+from headroom_core.wire.spans import loads
 from headroom_mitm.recordings import claude_code, codex
 from headroom_mitm.recordings.recorded import BadRecording, Recorded
 

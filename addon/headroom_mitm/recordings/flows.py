@@ -5,7 +5,9 @@ from typing import BinaryIO
 
 from mitmproxy import exceptions, http, io
 
-from headroom_core import Json, frames, loads, sse
+from headroom_core.wire import frames, sse
+from headroom_core.wire.reply import Json
+from headroom_core.wire.spans import loads
 from headroom_mitm.hooks import codings
 from headroom_mitm.hooks.own_requests import is_event_stream
 from headroom_mitm.hooks.relay import headers_of

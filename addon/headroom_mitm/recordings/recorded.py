@@ -4,7 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from headroom_core import Json, Response, Unreadable
+from headroom_core.read.response import Response
+from headroom_core.wire.reply import Json
+from headroom_core.wire.spans import Unreadable
 
 UNRECORDED_TOOLS = b'[{"name":"unrecorded"}]'
 NO_REQUEST = Unreadable("it is not in the transcript")

@@ -16,28 +16,19 @@ from pathlib import Path
 
 from msgspec import structs
 
-from headroom_core import (
-    CacheState,
-    Ending,
-    Engine,
-    Exchange,
-    Manifest,
-    Refresh,
-    Response,
-    Settings,
-    Simulated,
-    TokenScale,
-    Usage,
-    Wire,
-    call_anchors,
-    hit_share,
-    observe_growth,
-    open_store,
-    project_root,
-    route_of,
-    spared_tokens,
-    wire_for,
-)
+from headroom_core import open_store
+from headroom_core.conversation.lineage import call_anchors
+from headroom_core.engine import Engine
+from headroom_core.exchange import Ending, Exchange, Refresh
+from headroom_core.read.response import Response
+from headroom_core.settings import Settings
+from headroom_core.store.paths import project_root
+from headroom_core.usage.manifest import CacheState, Manifest
+from headroom_core.usage.savings import Simulated, hit_share, observe_growth, spared_tokens
+from headroom_core.usage.token_scale import TokenScale
+from headroom_core.wire import route_of, wire_for
+from headroom_core.wire.reply import Usage
+from headroom_core.wire.shape import Wire
 from headroom_mitm.recordings import files
 from headroom_mitm.recordings.recorded import BadRecording, Recorded
 

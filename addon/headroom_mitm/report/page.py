@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from jinja2 import Environment, PackageLoader
 
-from headroom_core import Report, Row
+from headroom_core.usage.report import Report, Row
 from headroom_mitm.report import tables, wording
 
 TABLES = ("project", "session", "model", "client", "tool", "month", "day")

@@ -11,7 +11,13 @@ from pathlib import Path
 
 import msgspec
 
-from headroom_core import Price, Report, Store, catalogue, fingerprint, state_folder, usage_records
+from headroom_core.conversation import usage_records
+from headroom_core.hashing import fingerprint
+from headroom_core.store.base import Store
+from headroom_core.store.paths import state_folder
+from headroom_core.usage import catalogue
+from headroom_core.usage.prices import Price
+from headroom_core.usage.report import Report
 from headroom_mitm import files
 
 MIN_REQUESTS = 10_000

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from headroom_core import BY_CAUSE, BY_REQUEST, Report, Row
+from headroom_core.usage.report import BY_CAUSE, BY_REQUEST, Report, Row
 from headroom_mitm.report.wording import dollars, printable, share
 
 NAMES = (*BY_REQUEST, *BY_CAUSE, "reason", "drift")

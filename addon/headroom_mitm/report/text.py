@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import click
 
-from headroom_core import Report
+from headroom_core.usage.report import Report
 from headroom_mitm.report import tables, wording
 from headroom_mitm.report.tables import Table
 from headroom_mitm.report.wording import Bar

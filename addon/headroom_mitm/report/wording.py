@@ -3,7 +3,8 @@
 import time
 from typing import NamedTuple
 
-from headroom_core import Expense, Lever, Report, Row
+from headroom_core.usage.accounts import Expense, Lever
+from headroom_core.usage.report import Report, Row
 
 ALREADY_SAVED = "whole request: it did go through Headroom, so see `headroom stats`"
 EXPENSES = {

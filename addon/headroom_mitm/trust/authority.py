@@ -15,7 +15,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from filelock import FileLock
 
-from headroom_core import fingerprint
+from headroom_core.hashing import fingerprint
 from headroom_mitm import files
 from headroom_mitm.hosts import PROVIDERS, Host
 

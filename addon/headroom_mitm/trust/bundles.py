@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import certifi
 
-from headroom_core import fingerprint
+from headroom_core.hashing import fingerprint
 from headroom_mitm import files
 from headroom_mitm.trust.variables import ADDS_TO_ROOTS, ROOTS_FOLDER, TRUST
 

@@ -8,7 +8,10 @@ import time
 
 import pytest
 
-from headroom_core import Ending, Engine, Settings, wire_for
+from headroom_core.engine import Engine
+from headroom_core.exchange import Ending
+from headroom_core.settings import Settings
+from headroom_core.wire import wire_for
 from headroom_mitm.cli import estimate
 from headroom_mitm.recordings import files
 from headroom_mitm.report.wording import ALREADY_SAVED

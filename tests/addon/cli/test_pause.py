@@ -1,6 +1,6 @@
 """`pause` and `resume`."""
 
-from headroom_core import keys
+from headroom_core.conversation import keys
 from tests.support.agent import Agent
 from tests.support.outputs import build_log
 from tests.support.provider import MARKER

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from headroom_core import keys
+from headroom_core.conversation import keys
 from headroom_core.store.base import DAY, Shelf
 from headroom_mitm.report.statusline import status_file
 from tests.core.store.support import age

@@ -1,4 +1,4 @@
-from headroom_core import keys
+from headroom_core.conversation import keys
 from headroom_core.tools.retrieve import PAGE_CHARS
 from tests.support.agent import Agent, converse
 from tests.support.outputs import build_log

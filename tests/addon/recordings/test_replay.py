@@ -1,6 +1,6 @@
 import time
 
-from headroom_core import Settings
+from headroom_core.settings import Settings
 from headroom_core.usage.accounts import Expense
 from headroom_core.usage.report import Report
 from headroom_mitm.recordings import files

@@ -6,8 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from headroom_core import keys
-from headroom_core.conversation import housekeeping
+from headroom_core.conversation import housekeeping, keys
 from headroom_core.store import open_store
 from headroom_core.store.base import DAY, LIFETIMES, Shelf
 from tests.core.store.support import age, on_disk, released, sent_for

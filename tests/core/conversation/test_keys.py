@@ -1,6 +1,6 @@
 import pytest
 
-from headroom_core import keys
+from headroom_core.conversation import keys
 
 ID = "0123456789abcdef01234567"
 HASH = "fedcba9876543210fedcba98"

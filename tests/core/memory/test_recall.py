@@ -1,7 +1,7 @@
 import pytest
 
-from headroom_core import keys
 from headroom_core.compress import tokens
+from headroom_core.conversation import keys
 from headroom_core.memory import notes
 from tests.support.agent import Agent
 from tests.support.dialects import CHAT, DIALECTS

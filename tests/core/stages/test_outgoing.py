@@ -1,4 +1,4 @@
-from headroom_core import Ending
+from headroom_core.exchange import Ending
 from headroom_core.stages import manifests
 from headroom_core.usage.manifest import Action
 

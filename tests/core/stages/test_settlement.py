@@ -1,6 +1,6 @@
 import pytest
 
-from headroom_core import keys
+from headroom_core.conversation import keys
 from headroom_core.store.base import DAY
 from tests.support.provider import Turn
 from tests.support.today import Codex

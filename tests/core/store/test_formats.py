@@ -4,7 +4,8 @@ from contextlib import closing
 
 import pytest
 
-from headroom_core import keys, manifests
+from headroom_core.conversation import keys
+from headroom_core.conversation.usage_records import manifests
 from headroom_core.memory import notes
 from headroom_core.store import open_store
 from headroom_core.store.base import FORMAT, Shelf

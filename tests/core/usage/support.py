@@ -1,6 +1,6 @@
 """Conversations whose bills are compared with the reports on them."""
 
-from headroom_core import manifests
+from headroom_core.conversation.usage_records import manifests
 from headroom_core.usage.prices import load_prices
 from headroom_core.usage.report import Report
 from tests.support.agent import Agent

@@ -1,4 +1,4 @@
-from headroom_core import manifests
+from headroom_core.conversation.usage_records import manifests
 from headroom_core.usage import learning
 from tests.core.usage.support import work
 from tests.support.agent import Agent

@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from headroom_core import keys
+from headroom_core.conversation import keys
 from headroom_core.usage.manifest import Action, Line, Manifest, Share
 from headroom_core.usage.report import BY_CAUSE, BY_REQUEST, Report
 from headroom_core.wire.reply import Usage

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from headroom_core import keys
+from headroom_core.conversation import keys
 from tests.support.dialects import Part
 from tests.support.outputs import build_log, records
 from tests.support.provider import MARKER, Turn

@@ -2,7 +2,8 @@
 
 import pytest
 
-from headroom_core import keys, manifests
+from headroom_core.conversation import keys
+from headroom_core.conversation.usage_records import manifests
 from headroom_core.usage.manifest import CacheState
 from tests.support.agent import Agent
 from tests.support.dialects import HOUR, Part

@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from headroom_core import Ending, keys
+from headroom_core.conversation import keys
+from headroom_core.exchange import Ending
 from tests.support.agent import Agent, Rejected
 from tests.support.dialects import CHAT, HOUR, RESPONSES
 from tests.support.outputs import build_log

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 
-from headroom_core import Ending
+from headroom_core.exchange import Ending
 from headroom_core.store.base import Shelf
 from headroom_core.tools.hidden_rounds import MAX_ROUNDS
 from headroom_core.tools.retrieve import MISS

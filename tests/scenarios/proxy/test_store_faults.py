@@ -5,7 +5,7 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
-from headroom_core import keys
+from headroom_core.conversation import keys
 from headroom_core.store.base import DAY
 from tests.core.store.support import age
 from tests.support.agent import Agent

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from headroom_core import digest, state_folder
+from headroom_core.hashing import digest
+from headroom_core.store.paths import state_folder
 from headroom_mitm import files
 from headroom_mitm.launch.client_settings import documents
 from headroom_mitm.launch.client_settings.documents import Document, Keys
