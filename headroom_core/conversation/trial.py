@@ -1,0 +1,43 @@
+"""Which sessions are in a trial, and in which group. A session is drawn once, whichever proxy sees it first."""
+
+import random
+import secrets
+
+import msgspec
+
+from headroom_core.read.client import Client
+from headroom_core.store.base import Shelf
+from headroom_core.store.resilient import ResilientStore
+from headroom_core.usage.trial import Member, Trial
+
+KEY = f"{Shelf.KEPT}trial"
+"""The latest `Trial`."""
+
+
+def member_for(store: ResilientStore, stored_trial: bytes | None, client: Client) -> Member | None:
+    """The place of a conversation that this client is opening; None if it is in no trial."""
+    if not stored_trial:
+        return None
+    trial = msgspec.json.decode(stored_trial, type=Trial)
+    if trial.ended:
+        return None
+    drawn = Member(trial.id, secrets.token_hex(8), held_out=random.random() < trial.share)
+    if not client.session:
+        return drawn
+    key = _member_key(trial.id, client.session)
+    # A subagent follows its session, which may be older than the trial.
+    standing = store.get([key]) if client.subagent else store.write({key: msgspec.json.encode(drawn)}, {})
+    if not standing:
+        return None
+    return msgspec.json.decode(standing[key], type=Member)
+
+
+def share_with_session(member: Member | None, client: Client) -> dict[str, bytes]:
+    """What to store so that the subagents of a forked or resumed session are in its group."""
+    if not member or not client.session:
+        return {}
+    return {_member_key(member.trial, client.session): msgspec.json.encode(member)}
+
+
+def _member_key(trial: str, session: str) -> str:
+    return f"{Shelf.LEDGER}trial/{trial}/{session}"
