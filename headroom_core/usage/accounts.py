@@ -2,9 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
 from enum import StrEnum
-from functools import lru_cache
 
 import msgspec
 from msgspec.structs import astuple
@@ -12,8 +10,6 @@ from msgspec.structs import astuple
 from headroom_core.usage.manifest import THINKING, TRIM_COMPRESSOR, Share
 from headroom_core.usage.prices import Price
 from headroom_core.wire.reply import Usage
-
-MILLION = 1_000_000
 
 
 class Expense(StrEnum):
@@ -70,49 +66,17 @@ LEVERS = {
 """The lever of each compressor's name. Any other is shortening."""
 
 
-@dataclass(frozen=True, slots=True)
-class Tariff:
-    """A price in dollars per token. That of a model without a price is zero throughout."""
+FREE = Price(0, 0, 0)
 
-    uncached: float = 0.0
-    read: float = 0.0
-    written: float = 0.0
-    written_long: float = 0.0
-    output: float = 0.0
-    above: int = 0
-    long_context: "Tariff | None" = None
 
-    @staticmethod
-    @lru_cache(256)
-    def of(price: Price | None) -> "Tariff":
-        if price is None:
-            return Tariff()
-        uncached = price.input / MILLION
-        return Tariff(
-            uncached=uncached,
-            read=price.read / MILLION,
-            written=uncached * price.write,
-            written_long=uncached * price.write_long,
-            output=price.output / MILLION,
-            above=price.above,
-            long_context=Tariff.of(price.long_context) if price.long_context else None,
-        )
+def fresh_cost(usage: Usage, tier: Price) -> float:
+    return (
+        usage.uncached * tier.input_rate + usage.written * tier.write_rate + usage.written_long * tier.write_long_rate
+    )
 
-    def at_size(self, tokens: float) -> "Tariff":
-        """The tier that a request with so many input tokens falls in."""
-        if tokens > self.above and self.long_context:
-            return self.long_context.at_size(tokens)
-        return self
 
-    def fresh_cost(self, usage: Usage) -> float:
-        """The cost of the input that was not read from the cache."""
-        return usage.uncached * self.uncached + usage.written * self.written + usage.written_long * self.written_long
-
-    def input_cost(self, usage: Usage) -> float:
-        return self.fresh_cost(usage) + usage.read * self.read
-
-    def cost(self, usage: Usage) -> float:
-        return self.input_cost(usage) + usage.output * self.output
+def input_cost(usage: Usage, tier: Price) -> float:
+    return fresh_cost(usage, tier) + usage.read * tier.read_rate
 
 
 class Saving(msgspec.Struct):
@@ -131,7 +95,7 @@ class Account:
 
     def __init__(self, price: Price | None) -> None:
         self.price = price
-        self.tariff = Tariff.of(price)
+        self.tariff = price or FREE
         self.requests = 0
         self.refreshes = 0
         self.input_tokens = 0
@@ -159,12 +123,12 @@ class Account:
     def saved_tokens(self) -> float:
         return sum(saving.tokens for saving in self.savings.values())
 
-    def spend(self, usage: Usage, tariff: Tariff, first_prompts: int) -> None:
+    def spend(self, usage: Usage, tariff: Price, first_prompts: int) -> None:
         """Enter what was paid for some usage, of whose reads so many tokens were of the first prompt."""
-        self.expenses[Expense.FIRST_PROMPT] += first_prompts * tariff.read
-        self.expenses[Expense.HISTORY] += (usage.read - first_prompts) * tariff.read
-        self.expenses[Expense.NEW_INPUT] += tariff.fresh_cost(usage)
-        self.expenses[Expense.OUTPUT] += usage.output * tariff.output
+        self.expenses[Expense.FIRST_PROMPT] += first_prompts * tariff.read_rate
+        self.expenses[Expense.HISTORY] += (usage.read - first_prompts) * tariff.read_rate
+        self.expenses[Expense.NEW_INPUT] += fresh_cost(usage, tariff)
+        self.expenses[Expense.OUTPUT] += usage.output * tariff.output_rate
 
     def count(self, usage: Usage, requests: int) -> None:
         """Enter the input of so many requests."""

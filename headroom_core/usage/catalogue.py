@@ -1,11 +1,10 @@
-"""The prices of the genai-prices package, as a small table that is made once for each version of it.
+"""The prices of the genai-prices package, as a small table.
 
-To import the package takes a second and 100 MB. So a child process does that, and the table is kept as bytecode is.
+To import the package takes over a second and 100 MB, so we ship the table of its current data. Where the user has
+other data, the first process that needs a price makes the table, and leaves it in the user's cache folder.
 """
 
 import logging
-import os
-import sys
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import cache
@@ -14,52 +13,51 @@ from pathlib import Path
 
 import msgspec
 import platformdirs
-
-from headroom_core.hashing import fingerprint
+from blake3 import blake3
 
 logger = logging.getLogger(__name__)
 
-EXPORTER = "headroom_core.usage.catalogue_export"
+SHIPPED = Path(__file__).with_suffix(".json")
 
-_decode = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
+
+class _Catalogue(msgspec.Struct):
+    digest: str
+    """That of the package's data from which it was made."""
+    models: dict[str, msgspec.Raw]
+
+
+_decode = msgspec.json.Decoder(_Catalogue).decode
 
 
 @cache
 def load() -> Mapping[str, msgspec.Raw]:
     """Each model's `History` as JSON, by name. A proxy calls this as it starts, so that no request waits for it."""
-    path = _table_path()
+    shipped = _decode(SHIPPED.read_bytes())
+    try:
+        digest = installed_digest()
+        if digest != shipped.digest:
+            return _converted(f"prices-{shipped.digest}-{digest}.json").models
+    except Exception as error:  # A later version of the package may be laid out in any way.
+        logger.warning("The installed genai-prices cannot be read, so Headroom's own copy is used: %r", error)
+    return shipped.models
+
+
+def installed_digest() -> str:
+    """A hash of the package's data, which is found without importing it."""
+    spec = find_spec("genai_prices")
+    assert spec and spec.origin
+    return blake3(Path(spec.origin).with_name("data.py").read_bytes()).hexdigest(8)
+
+
+def _converted(name: str) -> _Catalogue:
+    """The table of the installed data. One that is missing or only half written is made again."""
+    path = platformdirs.user_cache_path("headroom", appauthor=False) / name
     with suppress(OSError, msgspec.DecodeError):
         return _decode(path.read_bytes())
-    table = _export()
-    if not table:
-        return {}
+    from headroom_core.usage import catalogue_export
+
+    document = catalogue_export.document()
     with suppress(OSError):
         path.parent.mkdir(parents=True, exist_ok=True)
-        draft = path.with_suffix(f".{os.getpid()}")
-        draft.write_bytes(table)
-        draft.replace(path)
-    return _decode(table)
-
-
-def version() -> str:
-    """A fingerprint that changes with the package, and with the code that reads the package."""
-    sources = [spec.origin for spec in map(find_spec, ("genai_prices", EXPORTER)) if spec and spec.origin]
-    return fingerprint([Path(source).stat().st_mtime_ns for source in sources])
-
-
-def _table_path() -> Path:
-    folder = Path(__file__).parent / "__pycache__"
-    if not os.access(folder.parent, os.W_OK):
-        folder = platformdirs.user_cache_path("headroom", appauthor=False)
-    return folder / f"prices-{version()}.json"
-
-
-def _export() -> bytes:
-    import subprocess
-
-    done = subprocess.run([sys.executable, "-P", "-m", EXPORTER], stdin=subprocess.DEVNULL, capture_output=True)
-    if done.returncode:
-        cause = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
-        logger.warning("The prices of genai-prices cannot be read, so most models have none: %s", cause)
-        return b""
-    return done.stdout
+        path.write_bytes(document)
+    return _decode(document)

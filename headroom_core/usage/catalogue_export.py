@@ -1,19 +1,30 @@
-"""The child process of `catalogue`: it prints the data that is bundled with genai-prices, in our form."""
+"""The data that is bundled with genai-prices, in our form. Run this module to renew the table that we ship."""
 
-import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, date, datetime, time
 
+import genai_prices
 import msgspec
 from genai_prices import types
 from genai_prices.data_snapshot import get_snapshot
+from msgspec.json import encode
 
+from headroom_core.usage import catalogue
 from headroom_core.usage.prices import History, Price, plain_name
 
 LONG_WRITES = {"openai": 2.5}
 """What the package lacks: the price of a 12-hour write, as a multiple of that of input."""
+FAST_MODE = {"speed": "fast", "service_tier": "priority"}
 EPOCH = date(1970, 1, 1)
+
+
+def document() -> bytes:
+    """The table as JSON, one model to a line."""
+    models = [b"%b: %b" % (encode(name), encode(history)) for name, history in sorted(table().items())]
+    source = encode(f"genai-prices {genai_prices.__version__}, https://github.com/pydantic/genai-prices, MIT licence")
+    digest = encode(catalogue.installed_digest())
+    return b'{"source": %b, "digest": %b, "models": {\n%b\n}}\n' % (source, digest, b",\n".join(models))
 
 
 def table() -> dict[str, History]:
@@ -46,16 +57,21 @@ def _names_in(clause: types.MatchLogic) -> Iterator[str]:
 
 
 def _history(provider: types.Provider, model: types.ModelInfo) -> History:
-    days = {EPOCH}
+    constraints = [each.constraint for each in model.price_variants or () if each.when.items() <= FAST_MODE.items()]
     if isinstance(model.prices, list):
-        constraints = [each.constraint for each in model.prices]
-        days.update(each.start_date for each in constraints if isinstance(each, types.StartDateConstraint))
+        constraints += [each.constraint for each in model.prices]
+    days = {EPOCH} | {each.start_date for each in constraints if isinstance(each, types.StartDateConstraint)}
     history = []
     for day in sorted(days):
-        # By noon's price, off-peak discounts are left out.
-        listed = model.get_prices(datetime.combine(day, time(12), UTC))
-        if listed.input_mtok:
-            history.append((datetime.combine(day, time(0), UTC).timestamp(), _tiered(provider, listed)))
+        noon = datetime.combine(day, time(12), UTC)  # By its price, off-peak discounts are left out.
+        listed = model.get_prices(noon)
+        if not listed.input_mtok:
+            continue
+        price = _tiered(provider, listed)
+        fast = _tiered(provider, model.get_prices(noon, FAST_MODE))
+        if fast != price:
+            price = msgspec.structs.replace(price, fast=fast)
+        history.append((datetime.combine(day, time(0), UTC).timestamp(), price))
     return history
 
 
@@ -91,4 +107,4 @@ def _flat(provider: types.Provider, listed: types.ModelPrice, tokens: int) -> Pr
 
 
 if __name__ == "__main__":
-    sys.stdout.buffer.write(msgspec.json.encode(table()))
+    catalogue.SHIPPED.write_bytes(document())

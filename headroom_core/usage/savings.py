@@ -13,7 +13,7 @@ import msgspec
 
 from headroom_core.cache.model import missed_tokens
 from headroom_core.usage import accounts
-from headroom_core.usage.accounts import Account, Expense, Tariff, provider_tokens
+from headroom_core.usage.accounts import Account, Expense, fresh_cost, input_cost, provider_tokens
 from headroom_core.usage.manifest import Action, CacheState, Manifest
 from headroom_core.usage.prices import Price, price_of
 from headroom_core.usage.token_scale import MAX_SCALE, TokenScale
@@ -94,7 +94,7 @@ class Accountant:
         if _is_routine(manifest, account.tariff, conversation.first_prompt):
             account.first_prompt = conversation.first_prompt
             account.routine.append(manifest.usage[0])
-            _enter_edits(account, manifest, scale.value, account.tariff, account.tariff.read)
+            _enter_edits(account, manifest, scale.value, account.tariff, account.tariff.read_rate)
             return
         hit = self._enter_expenses(account, manifest, conversation)
         if manifest.cache is CacheState.REFRESHED:
@@ -141,7 +141,7 @@ class Accountant:
         for usage in manifest.usage:
             account.spend(usage, account.tariff.at_size(usage.input), min(usage.read, first_prompt))
         for model, usage in manifest.other_usage:
-            tariff = Tariff.of(self._price(model or manifest.model, manifest.at))
+            tariff = self._price(model or manifest.model, manifest.at) or accounts.FREE
             expenses[Expense.SIDE_WORK] += tariff.at_size(usage.input).cost(usage)
 
         usage = manifest.usage[0]
@@ -180,7 +180,7 @@ def observe_growth(scale: TokenScale, manifest: Manifest, last_output: int, coun
         scale.observe(sum(counts), manifest.usage[0].input - manifest.previous_input - last_output)
 
 
-def _is_routine(manifest: Manifest, tariff: Tariff, first_prompt: int) -> bool:
+def _is_routine(manifest: Manifest, tariff: Price, first_prompt: int) -> bool:
     """Whether a request simply read its history from the cache, as it would have without us, in the lowest tier."""
     usage = manifest.usage[0]
     if manifest.trim or manifest.drift or manifest.marked or manifest.cache is _REFRESHED:
@@ -247,18 +247,18 @@ def _enter_savings(account: Account, manifest: Manifest, scale: float, hit: floa
     fresh = _fresh_rate(usage, tariff)
     kept_alive = 0.0
     if manifest.cache is CacheState.REFRESHED:
-        kept_alive = max(usage.read - shared, 0) * (1 - hit) * (_write_rate(usage, tariff) - tariff.read)
+        kept_alive = max(usage.read - shared, 0) * (1 - hit) * (_write_rate(usage, tariff) - tariff.read_rate)
         account.save(accounts.KEPT_ALIVE, 0, kept_alive)
     if manifest.marked:  # Without us nothing would have been cached.
-        fresh = tariff.uncached
+        fresh = tariff.input_rate
         hit = 0.0
-        account.save(accounts.MARKERS, 0, usage.input * fresh - tariff.input_cost(usage) - kept_alive)
+        account.save(accounts.MARKERS, 0, usage.input * fresh - input_cost(usage, tariff) - kept_alive)
     elif manifest.trim or (manifest.drift and _changed_by_us(manifest)):
-        _enter_rewrite(account, manifest, scale, hit * (fresh - tariff.read))
-    _enter_edits(account, manifest, scale, tariff, hit * tariff.read + (1 - hit) * fresh)
+        _enter_rewrite(account, manifest, scale, hit * (fresh - tariff.read_rate))
+    _enter_edits(account, manifest, scale, tariff, hit * tariff.read_rate + (1 - hit) * fresh)
 
 
-def _enter_edits(account: Account, manifest: Manifest, scale: float, tariff: Tariff, history_rate: float) -> None:
+def _enter_edits(account: Account, manifest: Manifest, scale: float, tariff: Price, history_rate: float) -> None:
     """Enter what the edits in a request's history save, at `history_rate`, and those in its live zone."""
     if manifest.carried != account.carried or scale != account.carried_scale:
         account.carry(manifest.carried, scale)
@@ -267,7 +267,7 @@ def _enter_edits(account: Account, manifest: Manifest, scale: float, tariff: Tar
     for line in manifest.lines:
         if line.action not in _NOT_LIVE_EDITS:
             tokens = (line.before - line.after) * scale
-            rate = tariff.uncached if manifest.marked else _fresh_rate(manifest.usage[0], tariff)
+            rate = tariff.input_rate if manifest.marked else _fresh_rate(manifest.usage[0], tariff)
             account.save((line.tool, "+".join(line.compressors)), tokens, tokens * rate, requests=0)
 
 
@@ -281,19 +281,21 @@ def _enter_extra_turns(account: Account, manifest: Manifest) -> None:
             account.count(usage, requests=0)
         if position or manifest.extra_turn:
             tokens += usage.input
-            cost += tariff.input_cost(usage)
+            cost += input_cost(usage, tariff)
         if manifest.only_our_calls or position < len(manifest.usage) - 1:
-            cost += usage.output * tariff.output
+            cost += usage.output * tariff.output_rate
     account.save(accounts.EXTRA_TURNS, -tokens, -cost)
 
 
-def _tier_without_us(account: Account, manifest: Manifest, scale: float) -> Tariff:
+def _tier_without_us(account: Account, manifest: Manifest, scale: float) -> Price:
     """The tier of the request as the client sent it. If ours is another, the difference is entered."""
     usage = manifest.usage[0]
     ours = account.tariff.at_size(usage.input)
     theirs = account.tariff.at_size(usage.input + sum(spared_tokens(manifest, scale)))
     if theirs is not ours:
-        account.save(accounts.LOWER_TIER, 0, theirs.cost(usage) - ours.cost(usage))
+        account.save(
+            accounts.LOWER_TIER, 0, input_cost(usage, theirs) + usage.output * theirs.output_rate - ours.cost(usage)
+        )
     return theirs
 
 
@@ -306,13 +308,13 @@ def _enter_rewrite(account: Account, manifest: Manifest, scale: float, rate: flo
         account.save(accounts.REWRITE, 0, -rewritten * rate)
 
 
-def _fresh_rate(usage: Usage, tariff: Tariff) -> float:
+def _fresh_rate(usage: Usage, tariff: Price) -> float:
     """The price of a token that was not read from the cache, as this request paid it."""
     fresh = usage.uncached + usage.written + usage.written_long
     if not fresh:
-        return tariff.read
-    return tariff.fresh_cost(usage) / fresh
+        return tariff.read_rate
+    return fresh_cost(usage, tariff) / fresh
 
 
-def _write_rate(usage: Usage, tariff: Tariff) -> float:
-    return tariff.written_long if usage.written_long > usage.written else tariff.written
+def _write_rate(usage: Usage, tariff: Price) -> float:
+    return tariff.write_long_rate if usage.written_long > usage.written else tariff.write_rate

@@ -58,7 +58,7 @@ def report_on(store: Store, prices: Mapping[str, Price], since: float) -> Report
 def _method(prices: Mapping[str, Price]) -> str:
     """A fingerprint of the code, the prices and the time zone."""
     code = [source.stat().st_mtime_ns for source in sorted(Path(catalogue.__file__).parent.glob("*.py"))]
-    return fingerprint(code, catalogue.version(), msgspec.to_builtins(prices), time.tzname, time.timezone)
+    return fingerprint(code, catalogue.installed_digest(), msgspec.to_builtins(prices), time.tzname, time.timezone)
 
 
 def _load() -> dict[str, bytes]:

@@ -7,8 +7,7 @@ from datetime import UTC, datetime
 import genai_prices
 import pytest
 
-from headroom_core.usage import catalogue
-from headroom_core.usage.accounts import Tariff
+from headroom_core.usage import catalogue, catalogue_export
 from headroom_core.usage.prices import load_prices, parse_prices, price_of
 from headroom_core.wire.reply import Usage
 
@@ -45,8 +44,22 @@ def test_a_cost_is_the_one_that_the_package_works_out(model, read, day):
     )
     expected = genai_prices.calc_price(theirs, model, genai_request_timestamp=day).total_price
     usage = Usage(uncached=400, read=read, written=600, output=70)
-    tariff = Tariff.of(price_of({}, model, day.timestamp()))
-    assert tariff.at_size(usage.input).cost(usage) == pytest.approx(float(expected))
+    assert price_of({}, model, day.timestamp()).cost(usage) == pytest.approx(float(expected))
+
+
+def test_fast_mode_has_its_own_price_where_one_is_known():
+    usage = Usage(uncached=1000, read=5000, written=100_000, output=1000)
+    assert price_of({}, "claude-opus-5", fast=True).cost(usage) == 2 * price_of({}, "claude-opus-5").cost(usage)
+    assert price_of({}, "gpt-5.5", fast=True).input > price_of({}, "gpt-5.5").input
+    assert price_of({}, "claude-haiku-4-5", fast=True) == price_of({}, "claude-haiku-4-5")
+
+
+def test_a_plan_weighs_reads_and_writes_as_the_user_says():
+    usage = Usage(read=1_000_000, written=1_000_000, written_long=1_000_000)
+    assert price_of({}, "claude-opus-5", plan=True).cost(usage) == pytest.approx(5 * 2.01)
+    own = parse_prices("[plan]\nread = 0.02")
+    assert price_of(own, "claude-opus-5", plan=True).cost(usage) == pytest.approx(5 * 2.02)
+    assert price_of(own, "claude-opus-5") == price_of({}, "claude-opus-5")
 
 
 def test_the_longer_lifetimes_have_their_prices():
@@ -71,8 +84,8 @@ def test_a_users_price_wins_and_may_have_a_tier():
         long_context = { input = 2, read = 0.2, output = 9 }
         """
     )
-    tariff = Tariff.of(price_of(prices, "openai/gpt-6.3-astra"))
-    assert [tariff.at_size(size).output for size in (1000, 1001)] == [5e-6, 9e-6]
+    price = price_of(prices, "openai/gpt-6.3-astra")
+    assert [price.at_size(size).output_rate for size in (1000, 1001)] == [5e-6, 9e-6]
 
 
 def test_a_price_is_looked_up_without_the_package_in_the_process():
@@ -82,10 +95,30 @@ def test_a_price_is_looked_up_without_the_package_in_the_process():
     assert not {"genai_prices", "pydantic"} & set(modules)
 
 
-def test_a_damaged_table_is_made_again(tmp_path, monkeypatch):
-    path = tmp_path / "prices.json"
-    path.write_text('{"gpt')
-    monkeypatch.setattr(catalogue, "_table_path", lambda: path)
+def test_the_shipped_table_is_that_of_the_locked_package():
+    """To renew it, run `python -m headroom_core.usage.catalogue_export`."""
+    assert catalogue.SHIPPED.read_text().splitlines() == catalogue_export.document().decode().splitlines()
+
+
+@pytest.fixture
+def upgraded(tmp_path, monkeypatch):
+    """The package has other data than the shipped table. Gives the user's cache folder."""
+    monkeypatch.setattr(catalogue, "installed_digest", lambda: "newer")
+    monkeypatch.setattr(catalogue.platformdirs, "user_cache_path", lambda *_, **__: tmp_path / "cache")
+    monkeypatch.setattr(catalogue_export, "table", lambda: {"new-model": []})
+    return tmp_path / "cache"
+
+
+def test_newer_data_is_converted_once_and_again_if_the_table_is_damaged(upgraded, monkeypatch):
+    assert list(catalogue.load.__wrapped__()) == ["new-model"]
+    [kept] = upgraded.iterdir()
+    kept.write_text('{"source')
+    assert list(catalogue.load.__wrapped__()) == ["new-model"]
+    monkeypatch.setattr(catalogue_export, "table", dict)
+    assert list(catalogue.load.__wrapped__()) == ["new-model"]
+
+
+def test_a_package_that_cannot_be_read_leaves_the_shipped_prices(upgraded, monkeypatch, caplog):
+    monkeypatch.setattr(catalogue_export, "table", lambda: genai_prices.no_such_name)
     assert "gpt-5.5" in catalogue.load.__wrapped__()
-    monkeypatch.setattr(catalogue, "_export", lambda: pytest.fail("It should have been kept."))
-    assert "gpt-5.5" in catalogue.load.__wrapped__()
+    assert "genai-prices cannot be read" in caplog.text
