@@ -1,0 +1,1 @@
+"""An audit: all that the model saw in a changed form, for the terminal, a page and mitmweb."""
