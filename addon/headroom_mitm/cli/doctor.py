@@ -96,7 +96,7 @@ def _installation() -> Iterator[Finding]:
         return
     if not SERVICE.running():
         yield Finding("service", "is not running, so Claude Code and Codex cannot connect.", INSTALL_AGAIN)
-    for edit in edits.made():
+    for edit in edits.INSTALLED.made():
         if edits.is_intact(edit):
             yield Finding(edit.path, "has Headroom's settings.")
         else:

@@ -20,7 +20,7 @@ def status() -> None:
     if not running:
         click.echo("No proxy is running. `headroom run` starts one.")
     if SERVICE.is_installed:
-        click.echo(f"Installed in: {', '.join(edit.path for edit in edits.made())}")
+        click.echo(f"Installed in: {', '.join(edit.path for edit in edits.INSTALLED.made())}")
     if SERVICE.is_installed and not SERVICE.running():
         click.echo("Its service is not running, so those clients cannot connect. `headroom install` starts it.")
     for subject, state, fix in findings.stranded():

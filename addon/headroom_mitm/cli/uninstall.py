@@ -13,7 +13,7 @@ from headroom_mitm.launch.instances import SERVICE
 def uninstall() -> None:
     """Remove the service, and what `install` added to the clients' settings. The store and your own options stay."""
     with told_plainly():
-        if edits.made() or SERVICE.is_installed:
+        if edits.INSTALLED.made() or SERVICE.is_installed:
             _take_back()
         else:
             click.echo("Headroom is not installed.")
@@ -25,7 +25,7 @@ def uninstall() -> None:
 
 
 def _take_back() -> None:
-    paths = [edit.path for edit in edits.made()]
+    paths = [edit.path for edit in edits.INSTALLED.made()]
     users = installation.uninstall()
     for path in paths:
         click.echo(f"Took back the changes to {path}.")

@@ -61,10 +61,10 @@ class Installation:
             claude_code.write_script(_script(), self._for_claude(url, running.trust), self._claude)
             drafts = self._drafts(url, running.trust)
             paths = {draft.edit.path for draft in drafts}
-            for edit in edits.made():
+            for edit in edits.INSTALLED.made():
                 if edit.path not in paths:  # The client's folder has moved.
-                    edits.take_back(edit)
-            edits.apply(drafts)
+                    edits.INSTALLED.take_back(edit)
+            edits.INSTALLED.apply(drafts)
             on_failure.pop_all()
         return running
 
@@ -104,7 +104,7 @@ class Installation:
         for_codex = self._routes(url, self._codex) | {variables.PYTHON_TRUST: trust[variables.PYTHON_TRUST]}
         wanted = claude_code.for_install(self._for_claude(url, trust), _script(), status_line=self._status_line)
         wanted |= codex.for_install(for_codex, self._codex)
-        return [edits.draft(path, values) for path, values in wanted.items()]
+        return [edits.INSTALLED.draft(path, values) for path, values in wanted.items()]
 
     def _for_claude(self, url: str, trust: Mapping[str, str]) -> dict[str, str]:
         # Its hooks and MCP servers inherit the proxy, and may call a provider from Python.
@@ -126,8 +126,8 @@ def uninstall() -> list[UserProcess]:
     While there are any, a proxy stays on its port. It makes no new edits, and leaves when they have gone.
     """
     with background.lock():
-        for edit in edits.made():
-            edits.take_back(edit)
+        for edit in edits.INSTALLED.made():
+            edits.INSTALLED.take_back(edit)
         installed = SERVICE.read(Installed)
         if installed and installed.until is None:
             SERVICE.write(msgspec.structs.replace(installed, until=time.time(), values={"paused": True}))
@@ -179,8 +179,8 @@ def _start_service(manager: ServiceManager) -> Running:
 
 
 def _remove(manager: ServiceManager | None) -> None:
-    for edit in edits.made():
-        edits.take_back(edit)
+    for edit in edits.INSTALLED.made():
+        edits.INSTALLED.take_back(edit)
     _remove_service(manager)
     SERVICE.stop()
     shutil.rmtree(SERVICE.folder, ignore_errors=True)

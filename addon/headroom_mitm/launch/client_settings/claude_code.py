@@ -64,7 +64,7 @@ def for_install(ours: Mapping[str, str], script: Path, *, status_line: bool) -> 
     """What to set in the user's settings. `script` is where `write_script` is to write."""
     wanted: dict[tuple[str, ...], object] = {("env", SCRIPT_VARIABLE): str(script)}
     wanted |= {("env", name): value for name, value in reversed(list(ours.items()))}
-    has_own = edits.read(user_file(), edits.original(user_file())).get(STATUS_LINE) is not None
+    has_own = edits.read(user_file(), edits.INSTALLED.original(user_file())).get(STATUS_LINE) is not None
     if status_line and not has_own:
         program = Path(sysconfig.get_path("scripts"), "headroom-statusline")
         wanted[STATUS_LINE] = {"type": "command", "command": shlex.quote(program.as_posix())}
@@ -105,7 +105,7 @@ def _given_settings(arguments: Sequence[str]) -> str:
 def _env_in(path: Path, given: str = "") -> dict[str, str]:
     """The variables in a settings file, or in JSON that was given in its place. Claude Code reports a bad file."""
     with suppress(OSError, BadOption):
-        content = given.encode() if given.lstrip().startswith("{") else edits.original(path)
+        content = given.encode() if given.lstrip().startswith("{") else edits.INSTALLED.original(path)
         table = edits.read(Path(CLAUDE_CODE.variables_file), content).get(("env",))
         if isinstance(table, dict):
             return {name: str(value) for name, value in table.items()}

@@ -41,7 +41,7 @@ def sources(arguments: Sequence[str], folder: Path) -> Iterator[Source]:
     is_installed = False
     with suppress(OSError, BadOption):  # Codex ignores a file that it cannot read.
         if variables_file().exists():
-            found = _dotenv(edits.original(variables_file()))
+            found = _dotenv(edits.INSTALLED.original(variables_file()))
             is_installed = variables.is_background_proxy(_dotenv(variables_file().read_bytes()).get("HTTPS_PROXY", ""))
     yield Source(str(variables_file()), found, {}, is_users=True, can_be_overridden=is_installed)
     for path in _users_configs(arguments):
@@ -92,7 +92,7 @@ def for_install(ours: Mapping[str, str], own: Mapping[str, str]) -> dict[Path, e
             lines.append(f"{name}=${{{RUNS_PROXY}}}")
         else:
             lines.append(f"{name}={json.dumps(value, ensure_ascii=False)}".replace("$", "\\$"))
-    policy = edits.read(config_file(), edits.original(config_file())).get((POLICY,))
+    policy = edits.read(config_file(), edits.INSTALLED.original(config_file())).get((POLICY,))
     restored = {name: own[name] for name in ours if name in own}
     return {
         variables_file(): {(line,): True for line in lines},

@@ -93,7 +93,11 @@ class TomlDocument:
             # A blank line before its header would be read back as part of the user's last table, and stay for good.
             table[keys[-1]].trivia.indent = ""
         else:
+            # So would the one that the library puts between a new key and the first table.
+            indents = [(item, item.trivia.indent) for key, item in self._root.body if key and item.is_table()]
             table[keys[-1]] = value
+            for item, indent in indents:
+                item.trivia.indent = indent
 
     def delete(self, keys: Keys) -> None:
         del nested(self._root, keys[:-1])[keys[-1]]

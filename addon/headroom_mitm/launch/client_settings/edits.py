@@ -4,6 +4,7 @@ import codecs
 import stat
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,7 +18,6 @@ from headroom_mitm.launch.client_settings.documents import Document, Keys
 from headroom_mitm.options import BadOption
 
 OWNER_ONLY = 0o600
-"""The mode of a file that we have edited, since it now holds the proxy's password."""
 
 type Wanted = Mapping[Keys, Any]
 """Values by their keys. A list stands for items to add to the list that is there."""
@@ -51,27 +51,103 @@ class Draft(NamedTuple):
     content: bytes
 
 
-def made() -> list[Edit]:
-    """The edits that are in force."""
-    return files.load(_receipt(), list[Edit]) or []
+@dataclass(frozen=True)
+class Receipt:
+    """One command's edits, as recorded in the state folder. To each receipt, another's changes are the user's."""
+
+    name: str
+    is_secret: bool = False
+    """Its edits hold a password, so only the user may read an edited file."""
+
+    @property
+    def file(self) -> Path:
+        return state_folder() / f"{self.name}.json"
+
+    def made(self) -> list[Edit]:
+        """The edits that are in force."""
+        return files.load(self.file, list[Edit]) or []
+
+    def edit_of(self, path: Path) -> Edit | None:
+        """The edit of a file, through whichever link it was made."""
+        return next((edit for edit in self.made() if Path(edit.path).resolve() == path.resolve()), None)
+
+    def original(self, path: Path) -> bytes | None:
+        """A file's content as it would be without our edit, or None if there would be no file."""
+        if not path.exists():
+            return None
+        content = path.read_bytes()
+        edit = self.edit_of(path)
+        if not edit:
+            return content
+        if digest(content) == edit.edited:
+            return edit.original
+        document = read(path, content)
+        for change in reversed(edit.changes):
+            _undo(document, change)
+        if edit.original is None and "".join(document.text.split()) in ("", "{}"):
+            return None
+        return _encoded(document.text, like=content)
+
+    def draft(self, path: Path, wanted: Wanted) -> Draft:
+        """Work out an edit, in place of any that we made to this file before."""
+        before = self.original(path)
+        document = read(path, before)
+        changes: list[Change] = []
+        for keys, value in wanted.items():
+            for depth in range(1, len(keys)):
+                if not isinstance(document.get(keys[:depth]), dict | None):
+                    raise BadOption(f"{path} cannot be edited: {'.'.join(keys[:depth])} should hold keys and values.")
+                if document.get(keys[:depth]) is None:
+                    changes += _set(document, keys[:depth], {})
+            changes += _set(document, keys, value)
+        content = _encoded(document.text, like=before)
+        read(path, content)  # A file that the client could not read must never be written.
+        new_folders = [str(folder) for folder in path.parents if not folder.exists()]
+        mode = _mode_of(path)
+        if earlier := self.edit_of(path):
+            new_folders += earlier.new_folders
+            mode = earlier.mode
+        return Draft(Edit(str(path), before, mode, digest(content), changes, new_folders), content)
+
+    def apply(self, drafts: Sequence[Draft]) -> None:
+        """Make the edits. Each goes on record first, so that it can be taken back whatever happens next."""
+        for edit, content in drafts:
+            path = Path(edit.path)
+            earlier = self.made()
+            replaced = self.edit_of(path)
+            self._save([*(each for each in earlier if each != replaced), edit])
+            try:
+                path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+                files.write(path, content, OWNER_ONLY if self.is_secret else _mode_of(path))
+            except OSError:
+                self._save(earlier)
+                raise
+
+    def take_back(self, edit: Edit) -> None:
+        """Undo an edit. A value that the user has changed since is theirs, and stays."""
+        path = Path(edit.path)
+        content = self.original(path)
+        if content is None:
+            path.resolve().unlink(missing_ok=True)
+        elif self.is_secret and _mode_of(path) == OWNER_ONLY:
+            files.write(path, content, edit.mode)
+        else:
+            files.write(path, content, _mode_of(path))
+        for folder in edit.new_folders:
+            with suppress(OSError):  # The client has put files of its own there.
+                Path(folder).rmdir()
+        self._save([each for each in self.made() if each.path != edit.path])
+
+    def _save(self, edits: list[Edit]) -> None:
+        if edits:
+            files.private_folder()
+            files.save(self.file, edits)
+        else:
+            self.file.unlink(missing_ok=True)
 
 
-def original(path: Path) -> bytes | None:
-    """A file's content as it would be without our edit, or None if there would be no file."""
-    if not path.exists():
-        return None
-    content = path.read_bytes()
-    edit = _edit_of(path)
-    if not edit:
-        return content
-    if digest(content) == edit.edited:
-        return edit.original
-    document = read(path, content)
-    for change in reversed(edit.changes):
-        _undo(document, change)
-    if edit.original is None and "".join(document.text.split()) in ("", "{}"):
-        return None
-    return _encoded(document.text, like=content)
+INSTALLED = Receipt("edits", is_secret=True)
+"""What `install` has changed."""
 
 
 def is_intact(edit: Edit) -> bool:
@@ -102,59 +178,6 @@ def read(path: Path, content: bytes | None) -> Document:
         raise BadOption(f"{path} cannot be read: it is not UTF-8.") from None
     except ValueError as error:
         raise BadOption(f"{path} cannot be read: {error}.") from None
-
-
-def draft(path: Path, wanted: Wanted) -> Draft:
-    """Work out an edit, in place of any that we made to this file before."""
-    before = original(path)
-    document = read(path, before)
-    changes: list[Change] = []
-    for keys, value in wanted.items():
-        for depth in range(1, len(keys)):
-            if not isinstance(document.get(keys[:depth]), dict | None):
-                raise BadOption(f"{path} cannot be edited: {'.'.join(keys[:depth])} should hold keys and values.")
-            if document.get(keys[:depth]) is None:
-                changes += _set(document, keys[:depth], {})
-        changes += _set(document, keys, value)
-    content = _encoded(document.text, like=before)
-    read(path, content)  # A file that the client could not read must never be written.
-    new_folders = [str(folder) for folder in path.parents if not folder.exists()]
-    mode = OWNER_ONLY
-    if earlier := _edit_of(path):
-        new_folders += earlier.new_folders
-        mode = earlier.mode
-    elif path.exists():
-        mode = stat.S_IMODE(path.stat().st_mode)
-    return Draft(Edit(str(path), before, mode, digest(content), changes, new_folders), content)
-
-
-def apply(drafts: Sequence[Draft]) -> None:
-    """Make the edits. Each goes on record first, so that it can be taken back whatever happens next."""
-    for edit, content in drafts:
-        path = Path(edit.path)
-        earlier = made()
-        _save([*(each for each in earlier if each.path != edit.path), edit])
-        try:
-            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            files.write(path, content, OWNER_ONLY)
-        except OSError:
-            _save(earlier)
-            raise
-
-
-def take_back(edit: Edit) -> None:
-    """Undo an edit. A value that the user has changed since is theirs, and stays."""
-    path = Path(edit.path)
-    content = original(path)
-    if content is not None:
-        mode = stat.S_IMODE(path.stat().st_mode)
-        files.write(path, content, edit.mode if mode == OWNER_ONLY else mode)
-    else:
-        path.resolve().unlink(missing_ok=True)
-    for folder in edit.new_folders:
-        with suppress(OSError):  # The client has put files of its own there.
-            Path(folder).rmdir()
-    _save([each for each in made() if each.path != edit.path])
 
 
 def _set(document: Document, keys: Keys, value: Any) -> list[Change]:
@@ -197,17 +220,5 @@ def _encoded(text: str, like: bytes | None) -> bytes:
     return text.encode()
 
 
-def _edit_of(path: Path) -> Edit | None:
-    return next((edit for edit in made() if edit.path == str(path)), None)
-
-
-def _receipt() -> Path:
-    return state_folder() / "edits.json"
-
-
-def _save(edits: list[Edit]) -> None:
-    if edits:
-        files.private_folder()
-        files.save(_receipt(), edits)
-    else:
-        _receipt().unlink(missing_ok=True)
+def _mode_of(path: Path) -> int:
+    return stat.S_IMODE(path.stat().st_mode) if path.exists() else OWNER_ONLY

@@ -37,12 +37,12 @@ SAVED_AS = {
 
 
 def install(path):
-    edits.apply([edits.draft(path, WANTED[path.name])])
+    edits.INSTALLED.apply([edits.INSTALLED.draft(path, WANTED[path.name])])
 
 
 def uninstall():
-    for edit in edits.made():
-        edits.take_back(edit)
+    for edit in edits.INSTALLED.made():
+        edits.INSTALLED.take_back(edit)
 
 
 @pytest.mark.parametrize("encode", SAVED_AS.values(), ids=SAVED_AS)
@@ -62,7 +62,7 @@ def test_an_edit_is_made_once_and_taken_back_byte_for_byte(home, name, text, enc
     assert installed.count(b"\r\n") in (0, installed.count(b"\n"))
 
     path.write_bytes(installed.replace(b"dark", theme))
-    assert edits.is_intact(*edits.made())
+    assert edits.is_intact(*edits.INSTALLED.made())
     uninstall()
     assert path.read_bytes() == encode(text).replace(b"dark", theme)
 
@@ -85,7 +85,7 @@ def test_what_the_user_has_added_or_changed_since_stays(home):
     config = home / "new/config.toml"
     config.write_text(config.read_text().replace('"PROXY"', '"AWS_*", "PROXY"') + "[notice]\nseen = true\n")
     (home / "new/.env").write_text((home / "new/.env").read_text() + "\n")
-    assert [edits.is_intact(edit) for edit in edits.made()] == [False, True, True]
+    assert [edits.is_intact(edit) for edit in edits.INSTALLED.made()] == [False, True, True]
     uninstall()
     assert json.loads((home / "new/settings.json").read_text()) == {"env": {"PROXY": "theirs", "MORE": "1"}}
     assert config.read_text().split() == ["[policy]", "exclude", "=", '["AWS_*"]', "[notice]", "seen", "=", "true"]
@@ -143,3 +143,28 @@ def test_any_json_member_can_be_set_and_deleted(table, value, indent):
         assert json.loads(document.text) == table | {key: value}
         document.delete((key,))
         assert json.loads(document.text) == {other: table[other] for other in table if other != key}
+
+
+@pytest.mark.parametrize("order", [(0, 1), (1, 0)])
+@pytest.mark.parametrize(("name", "text"), [sample for sample in SAMPLES if sample[0] != ".env"])
+def test_two_receipts_are_taken_back_in_either_order(home, name, text, order):
+    path = home / name
+    path.write_text(text)
+    path.chmod(0o644)
+    receipts = [edits.INSTALLED, edits.Receipt("other")]
+    install(path)
+    receipts[1].apply([receipts[1].draft(path, {("permissions", "deny"): ["Tool"], ("limit",): 3})])
+    for position in order:
+        assert stat.S_IMODE(path.stat().st_mode) == (0o600 if edits.INSTALLED.made() else 0o644)
+        receipts[position].take_back(*receipts[position].made())
+    assert path.read_text() == text and stat.S_IMODE(path.stat().st_mode) == 0o644
+
+
+def test_a_file_that_is_edited_through_two_links_is_one_file(home):
+    (home / "settings.json").write_text("{}")
+    (home / "work").mkdir()
+    (home / "work/settings.json").symlink_to(home / "settings.json")
+    install(home / "settings.json")
+    install(home / "work/settings.json")
+    uninstall()
+    assert (home / "settings.json").read_text() == "{}"
