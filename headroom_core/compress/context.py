@@ -86,7 +86,7 @@ class Outcome:
     view: str | None
     """The text to send, marker included, or None to send the original."""
     reason: str = ""
-    """Why there is no view: a short fixed phrase, never text from the result."""
+    """Why there is no view: one of the codes in `Whole`."""
     compressors: tuple[str, ...] = ()
     """The compressors that made the view, or that the token gate turned down, or that raised."""
     lossy: bool = False

@@ -6,11 +6,12 @@ The same result in the same context gets the same outcome in any process. A faul
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
-from fnmatch import fnmatchcase
 
 from headroom_core.compress import origins, router, second_look, tokens, wrappers
 from headroom_core.compress.breakers import Breakers, CompressorError
+from headroom_core.compress.codes import CompressorName, Whole
 from headroom_core.compress.context import Context, Outcome
+from headroom_core.compress.exclusions import is_excluded
 from headroom_core.compress.intent import Intent, intent_of
 from headroom_core.compress.kinds.base import Run
 from headroom_core.compress.marker import marker
@@ -30,41 +31,41 @@ class Compressor:
     """The way into this package: it decides on the view of one result at a time."""
 
     def __init__(self, exclude: Sequence[str] = ()) -> None:
-        """`exclude` holds the names, or globs, of tools whose results are never edited."""
+        """`exclude` holds the rules for results that are never edited."""
         self._exclude = tuple(exclude)
         self._breakers = Breakers()
 
     def shorten(self, text: str, context: Context) -> Outcome:
         """Returns the decision about a result. It never raises, and may be called from several threads."""
         if len(text) < MIN_BYTES and len(text.encode(errors="replace")) < MIN_BYTES:
-            return Outcome(None, "too small")
+            return Outcome(None, Whole.TOO_SMALL)
         if len(text) > MAX_CHARS:
-            return Outcome(None, "too large")
+            return Outcome(None, Whole.TOO_LARGE)
         try:
             intent = intent_of(context.call)
             wrapped = wrappers.unwrap(text)
             outcome = self._decide(text, wrapped, intent, context)
             return replace(outcome, shape=shape_of(wrapped.text, context.call, intent))
         except CompressorError as error:
-            return Outcome(None, "compressor failed", (error.name,))
+            return Outcome(None, Whole.FAULT, (error.name,))
         except Exception as error:
             logger.warning("Shortening raised %s; the result goes out whole.", type(error).__name__)
-            return Outcome(None, "compressor failed", ("gates",))
+            return Outcome(None, Whole.FAULT, (CompressorName.GATES,))
 
     def _decide(self, text: str, wrapped: wrappers.Wrapped, intent: Intent, context: Context) -> Outcome:
-        if context.call and any(fnmatchcase(context.call.name, glob) for glob in self._exclude):
-            return Outcome(None, "excluded")
+        if context.call and is_excluded(self._exclude, context.call, context.history):
+            return Outcome(None, Whole.EXCLUDED)
         reason = second_look.reason(intent, context)
         if reason:
             return Outcome(None, reason)
 
-        intent = origins.intent_behind(intent, context)
+        intent = origins.intent_behind(intent, context.history)
         if intent.excerpts:
             context = replace(context, profile="lossless")
         resting = self._breakers.resting()
-        outcome = Outcome(None, "nothing to shorten")
+        outcome = Outcome(None, Whole.NOTHING_TO_SHORTEN)
         if resting:
-            outcome = Outcome(None, "breaker open", tuple(sorted(resting)))
+            outcome = Outcome(None, Whole.RESTING, tuple(sorted(resting)))
         runs = [Run(output.text, output.first_line, intent, context) for output in wrapped.outputs]
         for draft in router.drafts(runs, self._breakers, resting):
             self._breakers.clear(draft.compressors)
@@ -82,9 +83,9 @@ def _counted(original: str, view: str, draft: router.Draft) -> Outcome:
     """Returns the outcome of the last two gates: the view with its marker, if it then has clearly fewer tokens."""
     if draft.lossy:
         view += "\n" + marker(original)
-    names = draft.compressors or ("wrapper",)
+    names = draft.compressors or (CompressorName.WRAPPER,)
     before, after = tokens.count_both(original, view)
     saved = before - after
     if saved < MIN_SAVED_TOKENS or (draft.lossy and saved < before * MIN_LOSSY_SHARE):
-        return Outcome(None, "token gate", names)
+        return Outcome(None, Whole.TOO_LITTLE_GAIN, names)
     return Outcome(view, "", names, draft.lossy, draft.abridged, draft.targets, before, after)

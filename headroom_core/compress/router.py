@@ -10,6 +10,7 @@ from itertools import accumulate, chain
 
 from headroom_core.compress import terminal
 from headroom_core.compress.breakers import Breakers
+from headroom_core.compress.codes import CompressorName
 from headroom_core.compress.kinds import (
     diffs,
     json,
@@ -78,7 +79,7 @@ def drafts(runs: Sequence[Run], breakers: Breakers, resting: frozenset[str]) -> 
     offered = KINDS if context.call else _PASTED_KINDS
     kinds = [kind for kind in offered if kind.name not in resting]
     tidy = [_tidied(terminal.without_colours(run), kinds, breakers) for run in runs]
-    may_refer = context.call is not None and "references" not in resting
+    may_refer = context.call is not None and CompressorName.REFERENCES not in resting
     if context.profile != "lossless":
         short = [[_abridged(part, breakers) for part in parts] for parts in tidy]
         if _size(tidy) - _size(short) >= _MIN_LOSSY_GAIN:
@@ -124,17 +125,17 @@ def _draft(
     for run, parts in zip(runs, outputs, strict=True):
         notes = []
         if "\n".join(part.run.text for part in parts) != run.text:
-            names.append("colour")
+            names.append(CompressorName.COLOUR)
             notes.append(terminal.NOTE)
         names += [part.kind.name for part in parts if part.kind and part.text != part.run.text]
         whole = "\n".join(part.text for part in parts)
         text = whole
         if may_refer:
-            text = breakers.call("references", _with_references, parts, sources)
+            text = breakers.call(CompressorName.REFERENCES, _with_references, parts, sources)
         if text != whole:
-            names.append("references")
+            names.append(CompressorName.REFERENCES)
         texts.append("\n".join([*notes, text]))
-    abridged = lossy or "references" in names
+    abridged = lossy or CompressorName.REFERENCES in names
     return Draft(tuple(texts), tuple(dict.fromkeys(names)), lossy, abridged, sources.targets)
 
 

@@ -5,6 +5,7 @@ file is wrong, so pointing it at what it saw before would not help. And a range 
 out to read.
 """
 
+from headroom_core.compress.codes import Whole
 from headroom_core.compress.context import Context, Seen
 from headroom_core.compress.intent import Intent
 from headroom_core.compress.intent.shell import basename
@@ -20,11 +21,11 @@ def reason(intent: Intent, context: Context) -> str:
     """Returns why this result has to go out whole, or "" if it need not."""
     # A poll asks for what is new, not for the last result again.
     if context.call and not intent.job and _repeats(context.call, context):
-        return "repeated call"
+        return Whole.REPEATED_CALL
     if intent.shows_source and _follows_a_failed_edit(intent, context):
-        return "reread after failed edit"
+        return Whole.REREAD
     if intent.excerpts and not intent.shows_source and not intent.diffs:
-        return "chosen range"
+        return Whole.CHOSEN_RANGE
     return ""
 
 

@@ -27,6 +27,8 @@ _WRAPPERS = [
         ),
         # Claude Code, on failure.
         (r"Exit code \d+\n", ""),
+        # Claude Code, on a background task.
+        (r"<(?:retrieval_)?status>.*(?:\n++<(?!output>)\w++>.*+)*+\n++<(?:output|stdout)>\n", r"</(?:output|stdout)>"),
         # mini-swe-agent.
         (r"<returncode>-?\d+</returncode>\n<output>\n", r"</output>"),
     ]
@@ -35,9 +37,10 @@ _WRAPPERS = [
 _TAIL_CHARS = 1_000
 _BOOKKEEPING = re.compile(r"^(?:Chunk ID: \w+|Original token count: \d+)\n", re.M)
 
-_FIELD = r'"(?:chunk_id|wall_time_seconds|exit_code|session_id|original_token_count)": ?(?:"\w*"|[-\w.]+)'
+RESULT_FIELD = r'"(?:chunk_id|wall_time_seconds|exit_code|session_id|original_token_count)": ?(?:"\w*"|[-\w.]+)'
 _ESCAPED = re.compile(
-    rf'(\{{\s*+(?:{_FIELD},\s*+)*+"output": ?)({STRING})(?=(?:,\s*+(?:{_FIELD}|"metadata": ?\{{[^{{}}]*\}}))*+\s*+\}})'
+    rf'(\{{\s*+(?:{RESULT_FIELD},\s*+)*+"output": ?)({STRING})'
+    rf'(?=(?:,\s*+(?:{RESULT_FIELD}|"metadata": ?\{{[^{{}}]*\}}))*+\s*+\}})'
 )
 """A command's result as Codex's code mode prints it: an object with the output escaped in one of its strings."""
 _ESCAPED_BOOKKEEPING = re.compile(r'"(?:chunk_id|original_token_count)": ?"?\w+"?,\s*')
@@ -84,6 +87,16 @@ class Wrapped:
 
 
 def unwrap(result: str) -> Wrapped:
+    start, end = inside(result)
+    before = result[:start]
+    if before.startswith("Chunk ID"):
+        before = _BOOKKEEPING.sub("", before)
+    plain = Output(before, result[start:end], result.count("\n", 0, start) + 1)
+    return _unescaped(plain, result[end:]) or Wrapped((plain,), result[end:])
+
+
+def inside(result: str) -> tuple[int, int]:
+    """Returns where the text inside a result's wrappers starts and ends."""
     start, end = _between_reminders(result)
     for head, tail in _WRAPPERS:
         opening = head.match(result, start, end)
@@ -93,11 +106,7 @@ def unwrap(result: str) -> Wrapped:
         closing = tail and tail.search(result, max(start, end - _TAIL_CHARS), end)
         if closing:
             end = closing.start()
-    before = result[:start]
-    if before.startswith("Chunk ID"):
-        before = _BOOKKEEPING.sub("", before)
-    plain = Output(before, result[start:end], result.count("\n", 0, start) + 1)
-    return _unescaped(plain, result[end:]) or Wrapped((plain,), result[end:])
+    return start, end
 
 
 def retrievable_lines(original: str) -> list[str]:

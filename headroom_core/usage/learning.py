@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 import msgspec
 
+from headroom_core.compress.codes import Whole
 from headroom_core.usage.manifest import Action, Manifest
 from headroom_core.usage.prices import family_of
 
@@ -70,7 +71,7 @@ def tally(manifests: Iterable[Manifest]) -> dict[Key, Tally]:
                 tallies[key].compressions += 1
             elif line.action is Action.ANSWERED and line.shape:
                 tallies[key].retrievals += 1
-            elif line.reason == "repeated call":
+            elif line.reason == Whole.REPEATED_CALL:
                 tallies[key].reruns += 1
     return dict(tallies)
 

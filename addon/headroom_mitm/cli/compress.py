@@ -5,6 +5,7 @@ from typing import BinaryIO
 
 import click
 
+from headroom_core.compress.codes import WORDS
 from headroom_core.compress.context import Context, Outcome
 from headroom_core.compress.gates import Compressor
 from headroom_core.compress.marker import original_hash
@@ -41,8 +42,8 @@ def shorten(config: Config, command: str, text: str) -> Outcome:
 def verdict(outcome: Outcome) -> str:
     """Returns one line on what was done, or why nothing was."""
     if outcome.view is None:
-        return f"Unchanged: {outcome.reason}."
-    how = ", ".join(outcome.compressors)
+        return f"Unchanged: {WORDS[outcome.reason]}."
+    how = ", ".join(WORDS[name] for name in outcome.compressors)
     if not outcome.lossy:
         how += "; lossless"
     return f"{outcome.tokens_before:,} → {outcome.tokens_after:,} tokens ({how})."

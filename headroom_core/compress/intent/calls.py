@@ -8,7 +8,7 @@ from functools import lru_cache
 
 from headroom_core.compress.intent.base import LOG_WORDS, QUESTION_WORDS, SAVED_OUTPUT, SOURCE_URL, Intent, wanted_words
 from headroom_core.compress.intent.programs import intent_of_line
-from headroom_core.compress.intent.shell import basename
+from headroom_core.compress.intent.shell import UNPARSED, basename
 from headroom_core.wire.call import Call
 
 type _Arguments = Mapping[str, object]
@@ -30,7 +30,8 @@ _EDIT_WORDS = frozenset(["edit", "multiedit", "replace", "patch", "write", "writ
 _SEARCH_WORDS = frozenset(["grep", "ripgrep"])
 _SEARCHED_WORDS = frozenset(["file", "files", "code"])
 
-_SCRIPT_COMMAND = re.compile(r"""\b(?:cmd|command|chars)["']?\s*:\s*(["'`])((?:(?!\1)[^\\]|\\.)*+)\1""", re.S)
+_SCRIPT_STRING = re.compile(r"""(["'`])((?:(?!\1)[^\\]|\\.)*+)\1""", re.S)
+_SCRIPT_COMMAND = re.compile(rf"""\b(?:cmd|command|chars)["']?\s*:\s*{_SCRIPT_STRING.pattern}""", re.S)
 _SCRIPT_CALL = re.compile(r"\btools(?!\.apply_patch\b)[.\[]")
 _SCRIPT_POLL = re.compile(r"""\btools\.write_stdin\(\{[^{}]*?\bsession_id["']?\s*:\s*(\d+)""")
 _PATCHED_FILE = re.compile(r"\*\*\* (?:Update|Add) File: ([^\n\\]+)")
@@ -61,9 +62,20 @@ def intent_of(call: Call | None) -> Intent:
     return _intent_of_tool(call.name, call.arguments)
 
 
+def command_lines(call: Call) -> list[str]:
+    """Returns what a call may hand to a shell. In a script, that is any of its strings."""
+    if isinstance(call.arguments, str):
+        # The commands are looked for too, since a quote in a comment would put the strings out of step.
+        strings = [*_SCRIPT_COMMAND.findall(call.arguments), *_SCRIPT_STRING.findall(call.arguments)]
+        return list(dict.fromkeys(_unescaped(text) for _, text in strings))
+    if isinstance(call.arguments, dict) and intent_of(call).programs:
+        return [_command_line(call.arguments)]
+    return []
+
+
 @lru_cache(maxsize=64)  # A call is read for its result, and again once that is history.
 def _intent_of_shell(line: str) -> Intent:
-    intent = Intent(reads=True)
+    intent = Intent(programs=(UNPARSED,), reads=True)
     if len(line) <= _MAX_LINE_CHARS:
         intent = intent_of_line(line)
     patched = _PATCHED_FILE.findall(line)
@@ -72,7 +84,7 @@ def _intent_of_shell(line: str) -> Intent:
 
 @lru_cache(maxsize=64)
 def _intent_of_script(tool: str, script: str) -> Intent:
-    commands = [re.sub(r"\\(.)", r"\1", text.replace("\\n", "\n")) for _, text in _SCRIPT_COMMAND.findall(script)]
+    commands = [_unescaped(text) for _, text in _SCRIPT_COMMAND.findall(script)]
     line = "\n".join(commands).strip()
     calls = len(_SCRIPT_CALL.findall(script))
     poll = _SCRIPT_POLL.search(script)
@@ -89,6 +101,10 @@ def _intent_of_script(tool: str, script: str) -> Intent:
         return intent
     # A script with a call that we cannot follow may have printed anything.
     return replace(intent, reads=True, numbers=True)
+
+
+def _unescaped(string: str) -> str:
+    return re.sub(r"\\(.)", r"\1", string.replace("\\n", "\n"))
 
 
 def _intent_of_tool(name: str, arguments: _Arguments) -> Intent:

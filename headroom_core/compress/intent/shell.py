@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
+from itertools import pairwise
 
 import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
@@ -25,14 +26,20 @@ _MAX_DEPTH = 3
 
 @dataclass(frozen=True)
 class Command:
-    program: str
-    """The name in lower case, without folder or `.exe`."""
+    text: str
+    """The command as it is written."""
+    name: str
     words: tuple[str, ...]
     """The arguments, unquoted, and the file that is redirected to its input."""
     is_piped: bool
     """Whether it filters another command's output."""
     document: str | None
     """The here-document that it is given."""
+
+    @property
+    def program(self) -> str:
+        """The name in lower case, without folder or `.exe`."""
+        return basename(self.name).lower().removesuffix(".exe")
 
 
 def commands(line: str, depth: int = 0) -> Iterator[Command]:
@@ -42,7 +49,7 @@ def commands(line: str, depth: int = 0) -> Iterator[Command]:
     source = _AS_USER.sub("", line).encode(errors="replace")
     root = Parser(_bash()).parse(source).root_node
     if root.has_error:
-        yield Command(UNPARSED, tuple(re.findall(r"[\w-]+", line)), is_piped=False, document=None)
+        yield Command(line, UNPARSED, tuple(re.findall(r"[\w-]+", line)), is_piped=False, document=None)
     for node, redirects in _command_nodes(root):
         command = _command(node, redirects, source)
         if command is not None:
@@ -74,9 +81,8 @@ def _command(node: Node, redirects: list[Node], source: bytes) -> Command | None
             document = "".join(_text(child) for child in redirect.children if child.type == "heredoc_body")
         elif redirect.children[0].type == "<":
             words += map(_unquoted, redirect.children_by_field_name("destination"))
-    program = basename(words[0]).lower().removesuffix(".exe")
     is_piped = _ENDS_IN_A_PIPE.search(source, max(node.start_byte - _PIPE_REACH, 0), node.start_byte) is not None
-    return Command(program, tuple(words[1:]), is_piped, document)
+    return Command(_text(node), words[0], tuple(words[1:]), is_piped, document)
 
 
 def _command_nodes(root: Node) -> Iterator[tuple[Node, list[Node]]]:
@@ -99,7 +105,7 @@ def _scripts(command: Command) -> list[str]:
         return []
     if command.document:
         return [command.document]
-    return [word for word in command.words if " " in word]
+    return [word for flag, word in pairwise(["", *command.words]) if " " in word or flag in ("-c", "-lc")]
 
 
 def _unquoted(node: Node) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from headroom_core.compress.codes import CompressorName
 from headroom_core.compress.context import Context
 from headroom_core.compress.intent import Intent
 
@@ -62,7 +63,7 @@ class Run:
 class Kind:
     """A kind of content. Each of its functions has to take linear time on any input."""
 
-    name: str
+    name: CompressorName
     find: Callable[[Run], Iterable[Span]]
     """Returns the parts of a run that are of this kind, in order."""
     tidy: Callable[[Run], str] | None = None

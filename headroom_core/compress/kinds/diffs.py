@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
+from headroom_core.compress.codes import CompressorName
 from headroom_core.compress.intent.shell import basename
 from headroom_core.compress.kinds import long_lines
 from headroom_core.compress.kinds.base import Kind, Run, Span, gap
@@ -85,4 +86,4 @@ def _end_of_hunks(lines: list[str], first: int) -> int:
     return end
 
 
-KIND = Kind("diff", find, tidy, abridge)
+KIND = Kind(CompressorName.DIFF, find, tidy, abridge)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from headroom_core.compress.codes import CompressorName
 from headroom_core.compress.kinds.base import Kind, Run, Span, gap
 
 HUGE = 1_500
@@ -71,4 +72,4 @@ def _is_data(line: str) -> bool:
     return not has_words or len(_NOT_PROSE.findall(sample)) >= HUGE // 40
 
 
-KIND = Kind("long lines", find, abridge=abridge)
+KIND = Kind(CompressorName.LONG_LINES, find, abridge=abridge)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from headroom_core.compress.codes import CompressorName
 from headroom_core.compress.kinds.base import Kind, Run, Span
 
 _BLOCK = re.compile(r"^ ++(\d{1,9}+)[\t→].*\n *+(\d{1,9}+)[\t→].*(?:\n *+\d++[\t→].*)*+", re.M)
@@ -35,4 +36,4 @@ def without_numbers(text: str) -> str:
     return text
 
 
-KIND = Kind("numbered", find, tidy)
+KIND = Kind(CompressorName.NUMBERED, find, tidy)

@@ -10,6 +10,7 @@ from importlib import import_module
 
 from tree_sitter import Language, Node, Parser
 
+from headroom_core.compress.codes import CompressorName
 from headroom_core.compress.kinds import numbered
 from headroom_core.compress.kinds.base import Kind, Run, Span, with_gaps
 
@@ -99,4 +100,4 @@ def _inside(body: Node) -> range:
     return range(first, last + 1)
 
 
-KIND = Kind("outline", find, numbered.tidy, abridge)
+KIND = Kind(CompressorName.OUTLINE, find, numbered.tidy, abridge)

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from html.parser import HTMLParser
 from typing import NamedTuple
 
+from headroom_core.compress.codes import CompressorName
 from headroom_core.compress.kinds.base import Kind, Run, Span, gap
 
 _START = re.compile(r"^[ \t\ufeff]{0,20}+<(?:!doctype html|html[ >])", re.I | re.M)
@@ -125,4 +126,4 @@ def _was_fetched(run: Run) -> bool:
     return "http" in arguments
 
 
-KIND = Kind("html", find, abridge=abridge)
+KIND = Kind(CompressorName.HTML, find, abridge=abridge)

@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator
 from itertools import groupby
 
+from headroom_core.compress.codes import CompressorName
 from headroom_core.compress.kinds.base import Kind, Run, Span
 
 NOTE_START = "[indented lines start with "
@@ -60,4 +61,4 @@ def _shared_start(paths: list[str]) -> str:
     return prefix
 
 
-KIND = Kind("listing", find, tidy)
+KIND = Kind(CompressorName.LISTING, find, tidy)

@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator
 from itertools import groupby, pairwise
 
+from headroom_core.compress.codes import CompressorName
 from headroom_core.compress.kinds.base import Kind, Run, Span, gap
 from headroom_core.compress.signals import FAILURES, Signal, signal_of
 
@@ -57,4 +58,4 @@ def _has_successor(line: str, words: set[str]) -> bool:
     return words.issuperset(_ID.findall(line)) and 2 * sum(word in words for word in own) >= len(own)
 
 
-KIND = Kind("screen", find, abridge=abridge)
+KIND = Kind(CompressorName.SCREEN, find, abridge=abridge)

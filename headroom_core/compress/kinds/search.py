@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from headroom_core.compress.codes import CompressorName
 from headroom_core.compress.kinds import long_lines, paths
 from headroom_core.compress.kinds.base import Kind, Run, Span
 
@@ -124,4 +125,4 @@ def _are_one_file(a: str, b: str, with_hits: set[str]) -> bool:
     return absolute.endswith(("/" + relative, "\\" + relative))
 
 
-KIND = Kind("search", find, tidy, abridge, pins)
+KIND = Kind(CompressorName.SEARCH, find, tidy, abridge, pins)

@@ -7,6 +7,7 @@ is a link or button anyway, and the tracking parameters of long addresses.
 import re
 from collections.abc import Iterator
 
+from headroom_core.compress.codes import CompressorName
 from headroom_core.compress.kinds.base import Kind, Run, Span, gap
 
 _REFERENCE = re.compile(r"\bref=\w++[\],]|uid=\d++_\d++ ")
@@ -45,4 +46,4 @@ def abridge(run: Run) -> str | None:
     return gap(f"{', '.join(omitted)} in {run.whole}") + "\n" + text
 
 
-KIND = Kind("snapshot", find, abridge=abridge)
+KIND = Kind(CompressorName.SNAPSHOT, find, abridge=abridge)

@@ -10,13 +10,13 @@ def test_the_view_is_printed_and_its_original_can_be_shown(headroom):
     done = headroom("compress", input=LOG)
     assert "FAILED" in done.stdout
     assert len(done.stdout) < len(LOG) / 5
-    assert done.stderr.endswith("tokens (log).\n")
+    assert done.stderr.endswith("tokens (logs).\n")
     assert headroom("show", MARKER.search(done.stdout)[0]).stdout == LOG
 
 
 def test_the_command_decides_what_may_go(headroom):
     done = headroom("compress", "--command", "tail -300 build.log", input=LOG)
-    assert (done.stdout, done.stderr) == (LOG, "Unchanged: chosen range.\n")
+    assert (done.stdout, done.stderr) == (LOG, "Unchanged: the agent chose those lines.\n")
 
 
 def test_a_bom_crlf_or_half_a_last_character_changes_nothing(headroom, home):

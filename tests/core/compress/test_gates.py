@@ -8,7 +8,6 @@ from headroom_core.compress.context import Context
 from headroom_core.compress.gates import MAX_CHARS, MIN_BYTES, Compressor
 from headroom_core.compress.kinds import logs
 from headroom_core.compress.marker import marker
-from headroom_core.wire.call import Call
 from tests.core.compress.support import bash, numbered, records, shorten, source, view
 
 LOG = records(250, errors=(97,))
@@ -43,9 +42,9 @@ def test_fewer_characters_are_not_enough():
     assert (outcome.view, outcome.reason) == (None, "token gate")
 
 
-@pytest.mark.parametrize(("exclude", "reason"), [("mcp__ci__log", "excluded"), ("mcp__*", "excluded"), ("Bash", "")])
-def test_exclusions(exclude, reason):
-    assert Compressor([exclude]).shorten(LOG, Context(Call("1", "mcp__ci__log", {}))).reason == reason
+@pytest.mark.parametrize(("rule", "reason"), [("Bash(make:*)", "excluded"), ("Bash(ninja:*)", "")])
+def test_an_excluded_result_goes_out_whole(rule, reason):
+    assert Compressor([rule]).shorten(LOG, Context(bash("make all"))).reason == reason
 
 
 def test_mixed_output_is_routed_run_by_run():

@@ -16,6 +16,7 @@ from functools import lru_cache
 import orjson
 
 from headroom_core.compress import json_tree
+from headroom_core.compress.codes import CompressorName
 from headroom_core.compress.json_tree import Node
 from headroom_core.compress.kinds.base import Kind, Run, Span
 from headroom_core.compress.kinds.json import samples, strings
@@ -137,4 +138,4 @@ def _table(items: list[Node]) -> Node | None:
     return table
 
 
-DOCUMENTS = Kind("json", find, tidy, abridge, is_json=True)
+DOCUMENTS = Kind(CompressorName.JSON, find, tidy, abridge, is_json=True)

@@ -3,6 +3,7 @@
 import re
 from dataclasses import replace
 
+from headroom_core.compress.codes import CompressorName
 from headroom_core.compress.json_tree import STRING
 from headroom_core.compress.kinds.base import Kind, Run, Span
 from headroom_core.compress.kinds.json import documents, strings
@@ -25,4 +26,4 @@ def abridge(run: Run) -> str:
     return _LAYOUT.sub(r"\1", strings.abridged(replace(run, text=run.text.lstrip())))
 
 
-FRAGMENTS = Kind("json", find, abridge=abridge, is_json=True)
+FRAGMENTS = Kind(CompressorName.JSON, find, abridge=abridge, is_json=True)
