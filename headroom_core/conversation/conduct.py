@@ -67,9 +67,13 @@ def _is_prompt(text: str) -> bool:
 
 
 def _repeats(call: Call, earlier: Sequence[Call]) -> bool:
-    """Whether the same call was made before. A poll asks for what is new, so it repeats nothing."""
+    """Whether a call is made for the second time. Further times do not count, as one loop would outweigh all else.
+
+    A poll asks for what is new, so it repeats nothing.
+    """
     gist = _gist(call)
-    return any(each.name == call.name and _gist(each) == gist for each in earlier) and not intent_of(call).job
+    same = {each.id or id(each) for each in earlier if each.name == call.name and _gist(each) == gist}
+    return len(same) == 1 and not intent_of(call).job
 
 
 def _gist(call: Call) -> object:

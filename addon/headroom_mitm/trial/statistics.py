@@ -59,15 +59,25 @@ def difference(treated: Sequence[Sample], held_out: Sequence[Sample], *, counts:
         return None
     if counts and sum(sample.amount for sample in both) < MIN_EVENTS:
         return None
-    estimate = _log_rate(*_totals(treated), counts) - _log_rate(*_totals(held_out), counts)
-    spreads = [_spread(treated, counts), _spread(held_out, counts)]
-    variance = sum(spread.variance for spread in spreads)
-    margin = 0.0
-    if variance:
-        freedom = variance**2 / sum(spread.variance**2 / spread.freedom for spread in spreads)  # Welch's.
-        margin = _student(freedom) * math.sqrt(variance)
-    more = _sessions_needed(_spread(both, counts), len(treated) / len(both), len(both)) - len(both)
+    ours, theirs, common = (_log_rate(*_totals(group), counts) for group in (treated, held_out, both))
+    pooled = _spread(both, counts)
+    imbalance = len(both) ** 2 / (len(treated) * len(held_out))
+    # A group that has not yet drawn one of the rare, extreme sessions looks steadier than it is. So the margin is at
+    # least that of a random split of all sessions, rescaled from their common rate to the mean of the two.
+    of_a_split = _Z * math.sqrt(pooled.variance * imbalance) * math.exp(common - (ours + theirs) / 2)
+    margin = max(_margin([_spread(treated, counts), _spread(held_out, counts)]), of_a_split)
+    estimate = ours - theirs
+    more = math.ceil(len(both) * (_growth_needed(pooled, imbalance) - 1))
     return Difference(*map(math.expm1, (estimate, estimate - margin, estimate + margin)), max(more, 0))
+
+
+def _margin(spreads: Sequence[_Spread]) -> float:
+    """Half the interval around a difference, by Welch's method."""
+    variance = sum(spread.variance for spread in spreads)
+    if not variance:
+        return 0.0
+    freedom = variance**2 / sum(spread.variance**2 / spread.freedom for spread in spreads)
+    return _student(freedom) * math.sqrt(variance)
 
 
 def _bearing(samples: Sequence[Sample], counts: bool) -> int:
@@ -100,11 +110,10 @@ def _spread(samples: Sequence[Sample], counts: bool) -> _Spread:
     return _Spread(variance, freedom)
 
 
-def _sessions_needed(pooled: _Spread, share: float, size: int) -> int:
-    """The size that a trial needs, judged by one of this size. A spread that is known only roughly counts as larger."""
-    per_session = pooled.variance * size / (share * (1 - share))
-    caution = 1 + math.sqrt(2 / pooled.freedom)
-    return math.ceil(per_session * caution * ((_Z + _Z_POWER) / math.log1p(DIFFERENCE)) ** 2)
+def _growth_needed(pooled: _Spread, imbalance: float) -> float:
+    """How many times its present size a trial needs. A spread that is known only roughly counts as larger."""
+    caution = 1 + math.sqrt(1 / pooled.freedom)
+    return pooled.variance * imbalance * caution * ((_Z + _Z_POWER) / math.log1p(DIFFERENCE)) ** 2
 
 
 def _student(freedom: float) -> float:
