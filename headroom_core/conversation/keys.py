@@ -22,7 +22,7 @@ LOOSE_CHECKPOINTS = f"{Shelf.LEDGER}ancestor/"
 """Version 0.1 kept every checkpoint here. Only its value says whose it is."""
 
 _GRANTS = f"{Shelf.LEDGER}grant/"
-_CONVERSATION = re.compile(f"(?:{Shelf.LEDGER}|{Shelf.ORIGINALS}seen/)([0-9a-f]+)/")
+_CONVERSATION = re.compile(f"(?:{Shelf.LEDGER}|{Shelf.ORIGINALS}(?:seen|audit)/)([0-9a-f]+)/")
 _ORIGINAL = re.compile(f"(?:{Shelf.ORIGINALS}|{_GRANTS}[^/]+/)([^/]+)")
 
 
@@ -64,6 +64,11 @@ def seen_page(conversation: str, page: str) -> str:
 def seen(conversation: str, key: str) -> str:
     """One of those results, as it was sent."""
     return f"{Shelf.ORIGINALS}seen/{conversation}/{key}"
+
+
+def audit(conversation: str, name: str) -> str:
+    """The texts of one request's changes."""
+    return f"{Shelf.ORIGINALS}audit/{conversation}/{name}"
 
 
 def anchor(*signs: object) -> str:

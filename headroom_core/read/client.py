@@ -14,6 +14,11 @@ SESSION_HEADER = "x-headroom-session-id"
 PROJECT_HEADER = "x-headroom-project"
 OWN_HEADERS = (SESSION_HEADER, PROJECT_HEADER)
 
+API_KEY_PREFIXES = ("sk-ant-api", "sk-ant-usr-")
+LOGIN_PREFIX = "sk-ant-oat"
+ACCOUNT_HEADER = "chatgpt-account-id"
+
+_LOGIN_HOST = re.compile(r"(.+\.)?(chatgpt\.com|githubcopilot\.com|cloudcode-pa\.googleapis\.com)(:\d+)?")
 _PLAIN_ID = re.compile(r"[0-9A-Fa-f-]{8,64}")
 
 
@@ -80,6 +85,7 @@ PROGRAMS = (
         subscription=True,
         tolerant=True,
         resends_history=True,
+        subagent_header="x-openai-subagent",
         states_folder=rb"<environment_context>\\n\s*<cwd>",
         instruction_tools=("request_user_input", "update_plan"),
     ),
@@ -109,6 +115,11 @@ class Client:
     auth: AuthMode
     has_anthropic_key: bool
     """It pays with an Anthropic API key, and shows no login."""
+    login: bool
+    """Its credential is a subscription's."""
+    host: str
+    account: str
+    """A digest of the account's id, or else of the credential. Neither can be had back from it."""
     attended: bool
     """A person may write another prompt once the model has finished."""
     session_id: str
@@ -139,11 +150,15 @@ def identify(headers: Mapping[str, str]) -> Client:
     session = headers.get(program.session_header, "")
     subagent = headers.get(program.subagent_header, "")
     purpose = headers.get(program.purpose_header)
-    credential = authorization.removeprefix("Bearer ") or headers.get("x-api-key", "")
+    credential = authorization.removeprefix("Bearer ") or headers.get("x-api-key") or headers.get("x-goog-api-key", "")
+    host = headers.get("host", "").lower()
     return Client(
         program=program,
         auth=_auth_mode(program, authorization),
-        has_anthropic_key=credential.startswith("sk-ant-api"),
+        has_anthropic_key=credential.startswith(API_KEY_PREFIXES),
+        login=credential.startswith(LOGIN_PREFIX) or ACCOUNT_HEADER in headers or bool(_LOGIN_HOST.fullmatch(host)),
+        host=host,
+        account=_digest_of(headers.get(ACCOUNT_HEADER, credential)),
         attended=not subagent and re.search(program.attended, user_agent) is not None,
         session_id=session if _PLAIN_ID.fullmatch(session) else "",
         session=_digest_of(session),
@@ -168,7 +183,7 @@ def _auth_mode(program: Program, authorization: str) -> AuthMode:
     if program.subscription:
         return "subscription"
     scheme, _, token = authorization.partition(" ")
-    is_key = scheme.lower() == "bearer" and token.startswith("sk-") and not token.startswith("sk-ant-oat")
+    is_key = scheme.lower() == "bearer" and token.startswith("sk-") and not token.startswith(LOGIN_PREFIX)
     if is_key or not authorization:
         return "payg"
     return "oauth"

@@ -40,6 +40,12 @@ def bare(admitted: Admitted) -> Manifest:
         conversation=admitted.conversation.id,
         session=request.client.session_id,
         project=admitted.conversation.terms.folder,
+        run=admitted.settings.run,
+        login=request.client.login,
+        subagent=bool(request.client.subagent),
+        position=request.history.live.chain[:12],
+        parent=admitted.checkpoint.chain[:12],
+        fast=request.envelope.fast,
         billed=request.envelope.generates,
         side=request.is_side,
         enrolled=admitted.may_lose,
@@ -77,7 +83,10 @@ def of_resend(admitted: Admitted) -> Manifest:
 
 def of_refresh(renewed: Manifest, tokens: int, now: float) -> Manifest:
     """The manifest of a refresh of so many tokens. `renewed` is that of the client's request."""
-    whose = {name: getattr(renewed, name) for name in ("model", "conversation", "session", "project", "lifetime")}
+    whose = {
+        name: getattr(renewed, name)
+        for name in ("model", "conversation", "session", "project", "lifetime", "run", "login", "position", "fast")
+    }
     return Manifest(now, renewed.client, renewed.auth, renewed.wire, refresh=True, previous_input=tokens, **whose)
 
 
@@ -92,6 +101,7 @@ def with_response(
     return replace(
         manifest,
         usage=[usage for usage in usages if usage.input],
+        miss_reason=response.replies[0].miss_reason,
         other_usage=[other for reply in response.replies for other in reply.other_usage()],
         hidden=response.lines if isinstance(response, JoinedResponse) else (),
     )

@@ -10,7 +10,11 @@ from typing import Literal
 
 import msgspec
 
+from headroom_core.usage.codes import CacheState, Reason, TrimCause, worded
+from headroom_core.usage.trial import Conduct, Member
 from headroom_core.wire.reply import Allowance, Usage
+
+__all__ = ["Action", "CacheState", "Drift", "Line", "Manifest", "Reason", "Share", "TrimCause", "TrimVerdict"]
 
 USER_TEXT = "(user)"
 THINKING = "(thinking)"
@@ -27,47 +31,6 @@ class Action(StrEnum):
     ANSWERED = "answered"
     RECALLED = "recalled"
     TRIMMED = "deep"
-
-
-class Reason(StrEnum):
-    """Why the engine left a slot whole, or could not answer a call. The compressors have reasons of their own."""
-
-    TOO_SMALL = "too small"
-    SENT_BEFORE = "sent before"
-    PAUSED = "paused"
-    STORE_DOWN = "store down"
-    REJECTED = "rejected by the provider"
-    EXTRA_USAGE = "edits were billed as extra usage"
-    TIME_BUDGET = "time budget"
-    BY_PROGRAM = "read by a program"
-    RETRIEVAL = "a retrieval"
-    BROKEN_UNICODE = "broken Unicode"
-    TARGET_GONE = "target gone"
-    NO_NEW_NOTES = "no new notes"
-    FAULT = "internal error"
-    MISS = "miss"
-
-
-class CacheState(StrEnum):
-    """What we expected of the provider's cache when a request arrived."""
-
-    UNKNOWN = "unknown"
-    """We have seen no earlier request of the conversation."""
-    WARM = "warm"
-    REFRESHED = "refreshed"
-    """It would have expired but for our refreshes."""
-    EXPIRED = "expired"
-    NEW_MODEL = "model changed"
-    NEW_OPENING = "system prompt or tools changed"
-
-
-class TrimCause(StrEnum):
-    """Why a history was trimmed."""
-
-    REPAYS = "it should repay the lost cache"
-    COLD = "the cache was lost anyway"
-    REHEARSAL = "this is a rehearsal"
-    CLEARING = "the server may now clear what back-references point at"
 
 
 class Share(msgspec.Struct, frozen=True, array_like=True):
@@ -133,6 +96,18 @@ class Manifest(msgspec.Struct, frozen=True, omit_defaults=True):
     session: str = ""
     """The client's own id for its session."""
     project: str = ""
+    run: str = ""
+    """The id of the `headroom run` that it came through."""
+    login: bool | None = None
+    """Its credential is a subscription's login, and no API key. Versions 0.1 and 0.2 did not record this."""
+    subagent: bool = False
+    member: Member | None = None
+    """Its session's place in a trial."""
+    position: str = ""
+    """A hash of its history as the client sent it. A refresh has that of the request which it repeats."""
+    parent: str = ""
+    """The position of the request whose response it continues."""
+    fast: bool = False
     untouched: str = ""
     """Why the body could not be read or edited at all."""
     billed: bool = True
@@ -175,6 +150,11 @@ class Manifest(msgspec.Struct, frozen=True, omit_defaults=True):
     only_our_calls: bool = False
     """The response only calls our tools: without us the model would not have written it."""
     allowance: Allowance | None = None
+    miss_reason: str = ""
+    """The provider's own code for why it missed the cache, such as `system_changed`."""
+    conduct: Conduct | None = None
+    audit: str = ""
+    """The name under which the texts of its changes are stored."""
 
     @property
     def succeeded(self) -> bool:
@@ -222,9 +202,9 @@ class Manifest(msgspec.Struct, frozen=True, omit_defaults=True):
             tools = Counter(line.tool for line in trimmed if line.tool != THINKING)
             gone = [f"{count} {tool}" for tool, count in tools.most_common()]
             gone += ["earlier thinking" for line in trimmed if line.tool == THINKING]
-            yield f"trimmed, as {self.trim.cause}: {', '.join(gone) or 'nothing'}, {_sizes(trimmed)}"
+            yield f"trimmed, as {worded(self.trim.cause)}: {', '.join(gone) or 'nothing'}, {_sizes(trimmed)}"
         if reasons := Counter(line.reason for line in lines if line.action is Action.WHOLE):
-            yield ", ".join(f"{count} whole ({reason})" for reason, count in reasons.items())
+            yield ", ".join(f"{count} whole ({worded(reason)})" for reason, count in reasons.items())
 
     def _remarks(self) -> Iterator[str]:
         carried = -sum(share.tokens for share in self.carried)

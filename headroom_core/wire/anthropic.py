@@ -85,6 +85,8 @@ class Anthropic(Wire):
             may_call=fields.members("tool_choice").text("type") in ("", "auto"),
             joinable=not binary_stream,
             server_clears=any(not edit["type"].startswith("clear_thinking") for edit in context_edits),
+            fast=fields.text("speed") == "fast",
+            repeats=bool(fields.value("fallback_credit_token") or fields.members("resumption").value("token")),
         )
 
     def item(self, node: Node) -> Item:
@@ -333,6 +335,7 @@ class _Reply(Reply):
 
     def take_document(self, document: Json) -> None:
         self.id = document.get("id", "")
+        self.miss_reason = _miss_reason(document)
         self.counts = dict(document.get("usage") or {})
         self._blocks = dict(enumerate(document.get("content") or ()))
         self.complete = "content" in document
@@ -365,6 +368,13 @@ class _Reply(Reply):
 
 _BILLED_APART = ("advisor_message", "compaction")
 """The kinds of iteration whose tokens are not in a response's own counts."""
+
+
+def _miss_reason(message: Json) -> str:
+    match message:
+        case {"diagnostics": {"cache_miss_reason": {"type": str(reason)}}} if reason.isidentifier():
+            return reason
+    return ""
 
 
 def _is_cut_off(message: Json) -> bool:

@@ -38,6 +38,7 @@ class Chat(openai.OpenAI):
             streams=fields.value("stream") is True,
             may_call=fields.value("tool_choice", "auto") == "auto",
             joinable=fields.value("n", 1) == 1,
+            fast=fields.text("service_tier") in openai.FAST_TIERS,
         )
 
     def item(self, node: Node) -> Item:

@@ -9,6 +9,7 @@ from headroom_core.wire.spans import dumps
 from headroom_core.wire.splice import Edit, append
 
 HALF_AN_HOUR = Lifetime(1800)
+FAST_TIERS = ("priority", "fast")
 TWELVE_HOURS = Lifetime(12 * 3600, long=True)
 
 _OWN_MODEL = re.compile(r"(openai/)?(o\d|gpt-\d|codex)")

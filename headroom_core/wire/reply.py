@@ -65,6 +65,8 @@ class Reply(ABC):
         self.complete = False
         self.cut_off = False
         """The model ran out of tokens, perhaps in the middle of a call."""
+        self.miss_reason = ""
+        """The provider's code for why the request missed its cache, if it gives one."""
 
     @abstractmethod
     def take_event(self, event: Json) -> None:

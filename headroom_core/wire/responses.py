@@ -57,6 +57,7 @@ class Responses(openai.OpenAI):
             # A stream shows its id before we know whether there will be a hidden round.
             joins_to_dead_end=streams and parent is not None,
             server_clears=bool(fields.value("context_management")) or fields.text("truncation") == "auto",
+            fast=fields.text("service_tier") in openai.FAST_TIERS,
         )
 
     def item(self, node: Node) -> Item:

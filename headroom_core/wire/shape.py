@@ -128,6 +128,10 @@ class Envelope:
     """After a hidden round, the client would hold an id that it cannot continue without us."""
     server_clears: bool = False
     """The server may drop earlier results."""
+    fast: bool = False
+    """It asks for fast mode, which costs more."""
+    repeats: bool = False
+    """It holds a token that is good only if its prompt is that of the request before, with a part of the response."""
 
 
 class Wire(ABC):

@@ -23,7 +23,7 @@ COMMANDS = {
     "show": "Print the original behind a marker.",
     "pause": "Make no new edits, but keep replaying the earlier ones.",
     "resume": "Make new edits again.",
-    "purge": "Delete originals and usage from the store.",
+    "purge": "Delete originals, and what else you name, from the store.",
     "learn": "Be gentler with results that the model keeps asking back.",
     "memory": "Manage the notes that agents share in a project.",
 }
