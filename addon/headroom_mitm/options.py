@@ -1,6 +1,7 @@
 """The `headroom_*` options, declared once for mitmproxy and for the `headroom` command. Imports no mitmproxy."""
 
 import os
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
@@ -40,14 +41,18 @@ REQUEST_OPTIONS = {each.name: Option(each.default, **each.metadata) for each in 
 """The core's options. They can differ between the commands that share a proxy."""
 PROXY_OPTIONS = {
     "hosts": Option((), "More hosts to decrypt: HOST, HOST:PORT, *.DOMAIN or a base URL."),
-    "store": Option("", "sqlite://PATH, redis://, rediss:// or unix://. By default, SQLite in the state folder."),
+    "store": Option("", "A sqlite:// or Redis URL, or @FILE that holds one. By default, SQLite in the state folder."),
     "store_mb": Option(1024, "Size beyond which the store drops the conversations that were used least recently."),
-    "metrics_port": Option(0, "Serve Prometheus metrics on this loopback port."),
+    "metrics_port": Option(0, "Serve Prometheus metrics on this port."),
+    "metrics_host": Option("127.0.0.1", "The address that metrics are served on. They need no password."),
+    "metrics_by_user": Option(False, "Label the metrics with each user's name."),
     "max_flows": Option(200, "How many flows mitmweb keeps."),
 }
 """The options that hold for a whole proxy."""
 OPTIONS = REQUEST_OPTIONS | PROXY_OPTIONS
 
+_SEPARATOR = re.compile(r",(?![^()]*\))")
+"""A comma, unless it is between brackets, as in `Bash(cut -d, *)`."""
 _TYPE_NAMES = {int: "a whole number", bool: "true or false", str: "text", Sequence[str]: "text, or a list of texts"}
 
 
@@ -78,7 +83,7 @@ def converted(name: str, given: Any) -> Any:
             return msgspec.convert(given, option.type, strict=False)
         if isinstance(given, str):
             given = [given]
-        entries = ",".join(msgspec.convert(given, list[str])).split(",")
+        entries = [entry for text in msgspec.convert(given, list[str]) for entry in _SEPARATOR.split(text)]
     except msgspec.ValidationError:
         raise BadOption(f"{PREFIX}{name} should be {_TYPE_NAMES[option.type]}.") from None
     return [entry.strip() for entry in entries if entry.strip()]
@@ -107,6 +112,17 @@ def check(values: Mapping[str, Any]) -> None:
     if not all(map(hosts.parse, values["hosts"])):
         raise BadOption(f"Each of {PREFIX}hosts should look like HOST, HOST:PORT, *.DOMAIN or a base URL.")
     project_named(values["project"])
+    for rule in values["exclude"]:
+        _check_exclusion(rule)
+
+
+def _check_exclusion(rule: str) -> None:
+    from headroom_core.compress import exclusions  # `headroom run` has no time for it unless there are rules.
+
+    try:
+        exclusions.parse(rule)
+    except ValueError as error:
+        raise BadOption(f"{PREFIX}exclude: {error}") from None
 
 
 def closest(key: str) -> str | None:

@@ -1,7 +1,8 @@
 """Evicting and purging: a conversation goes whole or stays whole, and the least recently used goes first.
 
 The store is read twice, a page at a time: once to learn who owns what, and once to delete. Proxies go on using it
-meanwhile, so a conversation that has been resumed in between is spared.
+meanwhile, so a conversation that has been resumed in between is spared. The cap is for all users
+together, and each has a census of their own.
 """
 
 import math
@@ -16,6 +17,7 @@ from itertools import batched, chain
 import msgspec
 
 from headroom_core.conversation import keys
+from headroom_core.store import users
 from headroom_core.store.base import PAGE, Record, Shelf, Store, StoreError
 
 FILL = 0.9
@@ -92,9 +94,12 @@ def _keeping_claim(store: Store) -> Iterator[None]:
 
 def _evict(store: Store, cap: int, now: float) -> int:
     """Delete what should bring the store under its cap. Returns how many records that was."""
-    census = _Census(store, now)
-    conversations = census.sizes_by_last_use()
-    usage = _sizes_by_second(store.records(Shelf.USAGE))
+    censuses = {part: _Census(part, now) for part in users.everyone(store).values()}
+    conversations: Counter[float] = Counter()
+    usage: Counter[float] = Counter()
+    for part, census in censuses.items():
+        conversations.update(census.sizes_by_last_use())
+        usage.update(_sizes_by_second(part.records(Shelf.USAGE)))
     room = float(cap)
     if store.has_own_space:
         # Records take more space than their sizes say, in indexes and in pages that are partly empty.
@@ -105,7 +110,8 @@ def _evict(store: Store, cap: int, now: float) -> int:
     if usage_room > room * USAGE_SHARE:
         usage_room = room * USAGE_SHARE * FILL
         newest = _newest_to_go(usage, lambda _: usage_room)
-        deleted += _delete(store, store.records(Shelf.USAGE), partial(census.unused, since=newest))
+        for part, census in censuses.items():
+            deleted += _delete(part, part.records(Shelf.USAGE), partial(census.unused, since=newest))
 
     def allowed(last_use: float) -> float:
         if last_use > now - IN_USE_S:
@@ -114,7 +120,8 @@ def _evict(store: Store, cap: int, now: float) -> int:
 
     newest = _newest_to_go(conversations, allowed)
     if newest > -math.inf:
-        deleted += _delete(store, _conversation_records(store), partial(census.unused, since=newest))
+        for part, census in censuses.items():
+            deleted += _delete(part, _conversation_records(part), partial(census.unused, since=newest))
     return deleted
 
 

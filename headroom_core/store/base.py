@@ -1,5 +1,6 @@
 """The store: bytes under keys, each key on a shelf that says how long it lives."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Mapping
 from enum import StrEnum
@@ -28,6 +29,8 @@ LIFETIMES: dict[str, int | None] = {
     Shelf.KEPT: None,
 }
 
+_PLACE = re.compile(r"(user/\{[^}]+\}/)?([^/]+/)?")
+
 
 class Record(NamedTuple):
     """What a store knows about a key, apart from its value."""
@@ -52,9 +55,17 @@ class BadStore(StoreError):
     """The store will never work as it is set up."""
 
 
+def place_of(key: str) -> tuple[str, str]:
+    """The start of a key: its user's prefix, which the single user's keys lack, and its shelf."""
+    found = _PLACE.match(key)
+    assert found
+    return found[1] or "", found[2] or ""
+
+
 def lifetime(key: str) -> int | None:
     """How many seconds a key lives after its last write; None for ever."""
-    return LIFETIMES[key[: key.index("/") + 1]]
+    _, shelf = place_of(key)
+    return LIFETIMES[shelf]
 
 
 def check_format(found: int, name: str) -> None:
@@ -76,7 +87,7 @@ class Store(ABC):
 
     @property
     def replacements(self) -> int:
-        """How often it was found to have been deleted or replaced while it was open."""
+        """How often it was found to have been deleted, replaced or failed over. It may have lost keys each time."""
         return 0
 
     @abstractmethod
@@ -124,7 +135,7 @@ class Store(ABC):
 
     @abstractmethod
     def catch_up(self) -> None:
-        """Do the work that writes have put off. Unless this is called often, a write now and then has to do it."""
+        """Do the work that requests put off. A proxy calls this every second."""
 
     @abstractmethod
     def used(self) -> int:

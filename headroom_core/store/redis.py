@@ -1,47 +1,56 @@
-"""The shared store: any number of proxies on one Redis, 7.0 or later."""
+"""The shared store: any number of proxies on Redis 7.0 or later, or on Valkey.
+
+Redis can find keys by their prefix only by going through all that it has. That will do for a single user, but not for
+each of a thousand. So every shelf of a named user has an index: a sorted set of its keys, by when they expire.
+"""
 
 import math
 import re
 import time
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from itertools import batched
 from typing import Any
-from urllib.parse import SplitResult, urlsplit
+from urllib.parse import urlsplit
 
 import redis
-from redis.backoff import NoBackoff
-from redis.retry import Retry
+from redis.exceptions import RedisClusterException
 
-from headroom_core.store.base import FORMAT, PAGE, BadStore, Record, Store, StoreError, check_format, lifetime
+from headroom_core.store.base import FORMAT, PAGE, BadStore, Record, Store, StoreError, check_format, lifetime, place_of
+from headroom_core.store.redis_servers import KINDS
 
 NAMESPACE = "headroom:"
 FORMAT_KEY = f"{NAMESPACE}format"
-TIMEOUT_S = 0.5
 KEY_BYTES = 150
-"""About what Redis needs for a key, beyond its text and its value."""
+"""About what Redis needs for a key, or for its entry in an index, beyond the text and the value."""
 KEYS_PER_SCAN = 2000
 NO_KEY = -2
 NO_EXPIRY = -1
 
 
 class RedisStore(Store):
-    """A store in the keys of a Redis that start with `headroom:`."""
+    """A store in the keys of a Redis that start with `headroom:`. The keys of any one call are one user's."""
 
     has_own_space = False
 
     def __init__(self, url: str) -> None:
+        kind = KINDS[url.partition("://")[0].partition("+")[2]]
         try:
-            self.name = _without_password(urlsplit(url))
-            self._client: Any = redis.Redis.from_url(
-                url, socket_timeout=TIMEOUT_S, socket_connect_timeout=TIMEOUT_S, retry=Retry(NoBackoff(), 0)
-            )
-            self._client.connection_pool.make_connection()  # Opens nothing, but refuses an unknown parameter.
+            parts = urlsplit(url)
+            self._servers = kind(parts)
         except (ValueError, TypeError, redis.RedisError):
-            raise BadStore("The Redis URL should look like redis://HOST:PORT/DB or unix:///PATH.") from None
+            raise BadStore(f"The Redis URL should look like {kind.FORM}.") from None
+        self.name = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
+
+    @property
+    def replacements(self) -> int:
+        return self._servers.failovers
 
     def check(self) -> None:
         with self._redis() as client:
+            self._servers.follow_master()
+            if not self._servers.tag and client.info("cluster").get("cluster_enabled"):
+                raise BadStore(f"The store {self.name} is a Cluster: start its URL with redis+cluster://.")
             # A Redis that is out of memory refuses any SET, and `purge` has to be able to open it.
             found = client.get(FORMAT_KEY) or client.set(FORMAT_KEY, FORMAT, nx=True, get=True) or FORMAT
         check_format(int(found), self.name)
@@ -50,27 +59,29 @@ class RedisStore(Store):
         if not keys:
             return {}
         with self._redis() as client:
-            values = client.mget([NAMESPACE + key for key in keys])
+            values = client.mget([self._full(key) for key in keys])
         return {key: value for key, value in zip(keys, values, strict=True) if value is not None}
 
     def write(self, *, add: Mapping[str, bytes] = {}, put: Mapping[str, bytes] = {}) -> dict[str, bytes]:
         with self._redis() as client:
-            transaction = client.pipeline()
+            transaction = client.pipeline(transaction=True)
             for key, value in add.items():
-                transaction.set(NAMESPACE + key, value, nx=True)
-                transaction.getex(NAMESPACE + key, ex=lifetime(key))
+                transaction.set(self._full(key), value, nx=True)
+                transaction.getex(self._full(key), ex=lifetime(key))
             for key, value in put.items():
-                transaction.set(NAMESPACE + key, value, ex=lifetime(key))
+                transaction.set(self._full(key), value, ex=lifetime(key))
+            _index(transaction, [*add, *put], only_known=False)
             answers = transaction.execute()
         return dict(zip(add, answers[1::2], strict=False))
 
     def renew(self, keys: Collection[str]) -> None:
         with self._redis() as client:
-            pipeline = client.pipeline(transaction=False)
+            transaction = client.pipeline(transaction=True)
             for key in keys:
                 if seconds := lifetime(key):
-                    pipeline.expire(NAMESPACE + key, seconds)
-            pipeline.execute()
+                    transaction.expire(self._full(key), seconds)
+            _index(transaction, keys, only_known=True)
+            transaction.execute()
 
     def scan(self, prefix: str, start: str = "") -> Iterator[tuple[str, bytes]]:
         """Redis keeps no order, so the keys are all held in memory, though not their values."""
@@ -86,15 +97,16 @@ class RedisStore(Store):
         with self._redis() as client:
             pipeline = client.pipeline(transaction=False)
             for key in keys:
-                pipeline.strlen(NAMESPACE + key)
-                pipeline.pttl(NAMESPACE + key)  # Time left does not depend on the server's clock.
+                pipeline.strlen(self._full(key))
+                pipeline.pttl(self._full(key))  # Time left does not depend on the server's clock.
             now = time.time()
             answers = pipeline.execute()
         records = []
         for key, (size, left_ms) in zip(keys, batched(answers, 2), strict=True):
             if left_ms != NO_KEY:
                 expires = math.inf if left_ms == NO_EXPIRY else now + left_ms / 1000
-                records.append(Record(key, len(key) + size + KEY_BYTES, expires))
+                copies = 2 if _shelf_of_user(key) else 1
+                records.append(Record(key, size + copies * (len(key) + KEY_BYTES), expires))
         return records
 
     def count(self, prefix: str) -> int:
@@ -103,44 +115,86 @@ class RedisStore(Store):
     def delete(self, keys: Collection[str]) -> None:
         for page in batched(keys, PAGE):
             with self._redis() as client:
-                client.unlink(*(NAMESPACE + key for key in page))
+                # Not a transaction, in which a Redis that is out of memory would refuse even this.
+                client.unlink(*map(self._full, page))
+                for shelf, members in _by_shelf(page).items():
+                    client.zrem(_index_of(shelf), *members)
 
     def tidy(self) -> None:
         """Redis expires keys and frees their memory itself."""
 
     def catch_up(self) -> None:
-        """Writes to Redis put nothing off."""
+        with self._redis():
+            self._servers.follow_master()
 
     def used(self) -> int:
-        with self._redis() as client:
-            return int(client.info("memory")["used_memory"])
+        with self._redis():
+            return sum(int(server["used_memory"]) for server in self._servers.info("memory"))
 
     def close(self) -> None:
-        self._client.close()
+        self._servers.close()
+
+    def _full(self, key: str) -> str:
+        """A key as Redis has it."""
+        if _shelf_of_user(key):
+            return NAMESPACE + key
+        return NAMESPACE + self._servers.tag + key
 
     def _keys(self, prefix: str) -> Iterator[str]:
         """The keys under a prefix, in any order. One may come twice while Redis is shrinking its table."""
-        pattern = NAMESPACE + re.sub(r"[][*?\\]", r"\\\g<0>", prefix) + "*"
         with self._redis() as client:
-            for key in client.scan_iter(pattern, KEYS_PER_SCAN):
-                yield key.decode().removeprefix(NAMESPACE)
+            if shelf := _shelf_of_user(prefix):
+                now = time.time()
+                members = client.zscan_iter(_index_of(shelf), _pattern(prefix.removeprefix(shelf)), KEYS_PER_SCAN)
+                yield from (shelf + member.decode() for member, expires in members if expires > now)
+            else:
+                keys = client.scan_iter(_pattern(self._full(prefix)), KEYS_PER_SCAN)
+                yield from (key.decode().removeprefix(self._full("")) for key in keys)
 
     @contextmanager
     def _redis(self) -> Iterator[Any]:
         try:
-            yield self._client
-        except redis.AuthenticationError as error:
-            raise BadStore(f"The store {self.name} refused the user name or password.") from error
-        except (redis.RedisError, OSError) as error:
+            yield self._servers.client()
+        except (redis.RedisError, RedisClusterException, OSError) as error:
+            if isinstance(error.__cause__ or error, redis.AuthenticationError):
+                raise BadStore(f"The store {self.name} refused the user name or password.") from error
+            if isinstance(error, redis.ReadOnlyError):
+                self._servers.leave_replica()
             # A server's error quotes the command, and with it the tool output that was being written.
-            cause = str(error).rpartition("caused error: ")[2].rstrip(".")
+            cause = str(error).rpartition("caused error: ")[2].partition(" : ")[0].rstrip(".")
             raise StoreError(f"The store {self.name} cannot be used: {cause}.") from error
 
 
-def _without_password(url: SplitResult) -> str:
-    """A URL as messages show it. Raises `ValueError` for one that the Redis client would misread without a word."""
-    names_socket = url.scheme == "unix" and url.path
-    names_database = url.scheme != "unix" and url.hostname and re.fullmatch(r"/?\d*", url.path)
-    if not (names_socket or names_database):
-        raise ValueError
-    return f"{url.scheme}://{url.netloc.rpartition('@')[2]}{url.path}"
+def _index(transaction: Any, keys: Iterable[str], *, only_known: bool) -> None:
+    """Enter keys that have a new life in their indexes, and clear those of what has expired."""
+    now = time.time()
+    for shelf, members in _by_shelf(keys).items():
+        index = _index_of(shelf)
+        seconds = lifetime(shelf)
+        transaction.zremrangebyscore(index, 0, now)
+        transaction.zadd(index, dict.fromkeys(members, now + (seconds or math.inf)), xx=only_known)
+        if seconds:
+            transaction.expire(index, seconds)
+
+
+def _by_shelf(keys: Iterable[str]) -> dict[str, list[str]]:
+    """The rest of each key, under its user's shelf. The single user's keys are left out."""
+    shelves: dict[str, list[str]] = {}
+    for key in keys:
+        if shelf := _shelf_of_user(key):
+            shelves.setdefault(shelf, []).append(key.removeprefix(shelf))
+    return shelves
+
+
+def _shelf_of_user(key: str) -> str:
+    """The start of a named user's key, up to the end of its shelf; empty for the single user's."""
+    user, shelf = place_of(key)
+    return user and user + shelf
+
+
+def _index_of(shelf: str) -> str:
+    return f"{NAMESPACE}index/{shelf}"
+
+
+def _pattern(prefix: str) -> str:
+    return re.sub(r"[][*?\\]", r"\\\g<0>", prefix) + "*"

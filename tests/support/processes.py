@@ -33,8 +33,9 @@ class Process:
     ready = ""
     """What it logs once it can serve."""
 
-    def __init__(self, command, home, environment=None):
-        self.command, self.home = list(map(str, command)), home
+    def __init__(self, command, home, environment=None, host=None):
+        """`host` is a network namespace to run it in."""
+        self.command, self.home = list(map(str, [*(host.enter if host else ()), *command])), home
         self.environment = bare_environment(home) | {"PYTHONUNBUFFERED": "1"} | (environment or {})
         self._log = home / f"{self.port}.log"
         self.start()
@@ -84,10 +85,12 @@ class Mitmproxy(Process):
 class Redis(Process):
     ready = "eady to accept"
 
-    def __init__(self, home, *arguments):
+    def __init__(self, home, *arguments, host=None):
         self.port = free_port()
-        self.url = f"redis://127.0.0.1:{self.port}/0"
-        super().__init__(["redis-server", "--bind", "127.0.0.1", "--port", self.port, "--save", "", *arguments], home)
+        self.address = host.address if host else "127.0.0.1"
+        self.url = f"redis://{self.address}:{self.port}/0"
+        options = ["--bind", self.address, "--port", self.port, "--save", "", "--dbfilename", f"{self.port}.rdb"]
+        super().__init__(["redis-server", *options, *arguments], home, host=host)
 
 
 class Serve(Process):

@@ -8,11 +8,12 @@ from typing import Concatenate
 
 import click
 
-from headroom_core.store.base import StoreError
+from headroom_core.store import users
+from headroom_core.store.base import Store, StoreError
 from headroom_mitm.config import Config, load, misspelt_variables
 from headroom_mitm.options import PREFIX, BadOption
 
-__all__ = ["Config", "configured", "tell", "told_plainly"]
+__all__ = ["Config", "configured", "for_user", "for_users", "tell", "told_plainly"]
 
 
 def configured[**P](command: Callable[Concatenate[Config, P], None]) -> Callable[..., None]:
@@ -30,6 +31,36 @@ def configured[**P](command: Callable[Concatenate[Config, P], None]) -> Callable
             command(load(assigned), *args, **kwargs)
 
     return wrapper
+
+
+def for_users[**P](command: Callable[Concatenate[Config, dict[str, Store], P], None]) -> Callable[..., None]:
+    """Give a `configured` command `--user`, and as its second argument that user's store or everyone's, by name."""
+
+    @click.option("--user", metavar="NAME", help="Only for this user of a team's proxy.")
+    @functools.wraps(command)
+    def wrapper(config: Config, user: str | None, *args: P.args, **kwargs: P.kwargs) -> None:
+        stores = users.everyone(config.store) if user is None else {user: _store_of(config, user)}
+        command(config, stores, *args, **kwargs)
+
+    return wrapper
+
+
+def for_user[**P](command: Callable[Concatenate[Config, Store, P], None]) -> Callable[..., None]:
+    """Give a `configured` command `--user`, and as its second argument that user's store, or the single user's."""
+
+    @click.option("--user", metavar="NAME", help="For this user of a team's proxy.")
+    @functools.wraps(command)
+    def wrapper(config: Config, user: str | None, *args: P.args, **kwargs: P.kwargs) -> None:
+        store = config.store if user is None else _store_of(config, user)
+        command(config, store, *args, **kwargs)
+
+    return wrapper
+
+
+def _store_of(config: Config, user: str) -> Store:
+    if user not in users.names(config.store):
+        raise BadOption(f"The store has no user {user!r}. See `headroom user list`.")
+    return users.of_user(config.store, user)
 
 
 @contextmanager

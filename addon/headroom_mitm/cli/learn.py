@@ -1,12 +1,15 @@
 """`learn`: write down which shapes of result the model keeps asking back."""
 
 from collections.abc import Mapping
+from itertools import chain
 
 import click
 
 from headroom_core.conversation.usage_records import manifests
+from headroom_core.store.base import Store
 from headroom_core.usage import learning
-from headroom_mitm.cli.common import Config, configured
+from headroom_mitm import files
+from headroom_mitm.cli.common import Config, configured, for_users
 from headroom_mitm.options import BadOption, UserFiles, recommendations_path
 from headroom_mitm.report import text
 from headroom_mitm.report.tables import Table
@@ -17,9 +20,10 @@ ROWS = 20
 
 @click.command()
 @configured
-def learn(config: Config) -> None:
+@for_users
+def learn(config: Config, stores: dict[str, Store]) -> None:
     """Write recommendations.toml: results of a shape that the model keeps asking back get lossless edits only."""
-    tallies = learning.tally(manifests(config.store))
+    tallies = learning.tally(chain.from_iterable(map(manifests, stores.values())))
     if tallies:
         click.echo(text.table(_asked_back(tallies)) + "\n")
     try:
@@ -29,9 +33,7 @@ def learn(config: Config) -> None:
     content = learning.recommendations(tallies, earlier)
     path = recommendations_path()
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_suffix(".new")
-    draft.write_text(content, "utf-8")
-    draft.replace(path)
+    files.write(path, content.encode(), 0o644)
     count = counted(len(learning.parse_recommendations(content)), "recommendation")
     click.echo(f"{path} has {count}. A proxy reads it when it starts.")
 

@@ -7,8 +7,9 @@ import click
 
 from headroom_core.conversation import keys
 from headroom_core.memory import notes
+from headroom_core.store.base import Store
 from headroom_core.store.paths import project_root
-from headroom_mitm.cli.common import Config, configured
+from headroom_mitm.cli.common import Config, configured, for_user
 from headroom_mitm.options import project_named
 from headroom_mitm.report.wording import printable
 
@@ -24,47 +25,51 @@ def memory() -> None:
 @click.argument("words", nargs=-1, required=True, metavar="TEXT")
 @project_option
 @configured
-def add(config: Config, words: tuple[str, ...], project: str | None) -> None:
+@for_user
+def add(config: Config, store: Store, words: tuple[str, ...], project: str | None) -> None:
     """Save a note."""
     try:
         note = notes.new_note(" ".join(words))
     except ValueError as error:
         raise click.ClickException(str(error)) from None
     project = _project(config, project)
-    config.store.write(put=notes.stored(project, note))
+    store.write(put=notes.stored(project, note))
     click.echo(f"Saved in {project} as note {note.id}.")
 
 
 @memory.command("list")
 @project_option
 @configured
-def list_notes(config: Config, project: str | None) -> None:
+@for_user
+def list_notes(config: Config, store: Store, project: str | None) -> None:
     """Print the project's notes, oldest first."""
     project = _project(config, project)
-    _print(sorted(_notes(config, project), key=lambda note: note.at), f"{project} has no notes.")
+    _print(sorted(_notes(store, project), key=lambda note: note.at), f"{project} has no notes.")
 
 
 @memory.command()
 @click.argument("words", nargs=-1, required=True, metavar="QUERY")
 @project_option
 @configured
-def search(config: Config, words: tuple[str, ...], project: str | None) -> None:
+@for_user
+def search(config: Config, store: Store, words: tuple[str, ...], project: str | None) -> None:
     """Print the notes that match, best first."""
     project = _project(config, project)
-    _print(notes.rank(_notes(config, project), " ".join(words)), f"No note in {project} matches.")
+    _print(notes.rank(_notes(store, project), " ".join(words)), f"No note in {project} matches.")
 
 
 @memory.command()
 @click.argument("ids", nargs=-1, required=True, metavar="ID...")
 @project_option
 @configured
-def rm(config: Config, ids: tuple[str, ...], project: str | None) -> None:
+@for_user
+def rm(config: Config, store: Store, ids: tuple[str, ...], project: str | None) -> None:
     """Delete notes."""
     project = _project(config, project)
-    if missing := set(ids) - {note.id for note in _notes(config, project)}:
+    if missing := set(ids) - {note.id for note in _notes(store, project)}:
         raise click.ClickException(f"This project has no note {min(missing)}. Nothing was deleted.")
-    config.store.delete([keys.notes_of(project) + each for each in ids])
-    config.store.tidy()
+    store.delete([keys.notes_of(project) + each for each in ids])
+    store.tidy()
 
 
 def _project(config: Config, given: str | None) -> str:
@@ -73,8 +78,8 @@ def _project(config: Config, given: str | None) -> str:
     return project_root(project_named(given or config.values["project"] or "."))
 
 
-def _notes(config: Config, project: str) -> list[notes.Note]:
-    return notes.decode(config.store.scan(keys.notes_of(project)))
+def _notes(store: Store, project: str) -> list[notes.Note]:
+    return notes.decode(store.scan(keys.notes_of(project)))
 
 
 def _print(found: Iterable[notes.Note], otherwise: str) -> None:

@@ -3,12 +3,15 @@
 import click
 
 from headroom_core.conversation import keys
-from headroom_mitm.cli.common import Config, configured
+from headroom_core.store.base import Store
+from headroom_mitm.cli.common import Config, configured, for_users
 
 
 @click.command()
 @configured
-def pause(config: Config) -> None:
+@for_users
+def pause(config: Config, stores: dict[str, Store]) -> None:
     """Make no new edits or refreshes in any proxy on this store. Earlier edits are still replayed."""
-    config.store.write(put={keys.PAUSED: b"1"})
+    for store in stores.values():
+        store.write(put={keys.PAUSED: b"1"})
     click.echo("Paused: new results go out whole. Earlier edits are still replayed.")

@@ -3,12 +3,13 @@
 import re
 import shutil
 import time
+from collections import Counter
 
 import click
 
 from headroom_core.conversation import housekeeping, keys
-from headroom_core.store.base import DAY, Shelf
-from headroom_mitm.cli.common import Config, configured
+from headroom_core.store.base import DAY, Shelf, Store
+from headroom_mitm.cli.common import Config, configured, for_users
 from headroom_mitm.report import statusline, subtotals
 from headroom_mitm.report.wording import counted
 
@@ -40,13 +41,18 @@ def _seconds(age: str) -> float:
 @click.option("--notes", is_flag=True, help="Also the notes of every project.")
 @click.option("--older-than", type=_seconds, metavar="AGE", help="Only what has been unused for so long: 12h, 7d, 2w.")
 @configured
-def purge(config: Config, force: bool, usage: bool, notes: bool, older_than: float | None) -> None:
-    """Delete originals, and what else you name, from the store. Proxies may be running."""
+@for_users
+def purge(
+    config: Config, stores: dict[str, Store], force: bool, usage: bool, notes: bool, older_than: float | None
+) -> None:
+    """Delete originals, and what else you name, from the store: everyone's, or one user's. Proxies may be running."""
     if notes and older_than is not None:
         raise click.UsageError("Notes do not age, so --notes cannot go with --older-than. See `headroom memory rm`.")
     chosen = {Shelf.LEDGER: force, Shelf.ORIGINALS: True, Shelf.USAGE: usage, keys.NOTES: notes}
     prefixes = [prefix for prefix, is_chosen in chosen.items() if is_chosen]
-    deleted = housekeeping.purge(config.store, prefixes, time.time(), older_than)
+    deleted: Counter[str] = Counter()
+    for store in stores.values():
+        deleted.update(housekeeping.purge(store, prefixes, time.time(), older_than))
     if usage:
         subtotals.path().unlink(missing_ok=True)
         shutil.rmtree(statusline.status_folder(), ignore_errors=True)

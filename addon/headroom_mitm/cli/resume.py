@@ -3,15 +3,18 @@
 import click
 
 from headroom_core.conversation import keys
-from headroom_mitm.cli.common import Config, configured
+from headroom_core.store.base import Store
+from headroom_mitm.cli.common import Config, configured, for_users
 
 
 @click.command()
 @configured
-def resume(config: Config) -> None:
+@for_users
+def resume(config: Config, stores: dict[str, Store]) -> None:
     """Make new edits again, also of the kinds that a provider has refused."""
-    refusals = [record.key for record in config.store.records(keys.REFUSALS)]
-    config.store.delete([keys.PAUSED, *refusals])
+    for store in stores.values():
+        refusals = [record.key for record in store.records(keys.REFUSALS)]
+        store.delete([keys.PAUSED, *refusals])
     if config.values["paused"]:
         click.echo("Resumed, but headroom_paused is still set.")
     else:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 
 from mitmproxy import http
 from mitmproxy.net import encoding
+from mitmproxy.net.http import url
 
 from headroom_core.engine import Engine
 from headroom_core.exchange import Exchange
@@ -16,16 +17,20 @@ from headroom_mitm.hooks import codings
 from headroom_mitm.hooks.relay import Relay, headers_of
 from headroom_mitm.hooks.service import Service
 
-type Covers = Callable[[str, int], bool]
+type Covers = Callable[[http.HTTPFlow], bool]
+"""Says whether a flow is one that may be edited."""
 
 
 def wire_of(flow: http.HTTPFlow, covers: Covers) -> Wire | None:
     """The shape of a flow's requests, if we edit them. A replayed flow already carries its edits."""
-    request = flow.request
-    is_providers = covers(request.host, request.port) or covers(request.pretty_host, request.port)
-    if flow.is_replay or not is_providers:
+    if flow.is_replay or not covers(flow):
         return None
-    return wire_for(route_of(request.path))
+    return wire_for(route_of(flow.request.path))
+
+
+def request_headers(request: http.Request) -> dict[str, str]:
+    """A request's headers as the engine takes them. HTTP/2 has no `host`, and a client's may not say where it goes."""
+    return headers_of(request) | {"host": url.hostport(request.scheme, request.host, request.port)}
 
 
 class HttpFlows:
@@ -43,7 +48,7 @@ class HttpFlows:
         if flow.response or "upgrade" in flow.request.headers:
             return
         if flow.request.method == "POST" and (wire := wire_of(flow, self._covers)):
-            self._arriving[flow.id] = wire, headers_of(flow.request)
+            self._arriving[flow.id] = wire, request_headers(flow.request)
         elif not flow.is_replay:
             flow.request.stream = True
         for name in OWN_HEADERS:
@@ -55,7 +60,7 @@ class HttpFlows:
         if not arriving or not service.engine or flow.response:
             return
         settings = service.configuration.settings_for(flow)
-        exchange = await service.run(_prepare, service.engine, settings, flow.request, *arriving)
+        exchange = await service.run(_prepare, service.engine_for(flow), settings, flow.request, *arriving)
         if ending := exchange.instead:
             flow.response = http.Response.make(ending.status, ending.error, {"content-type": "application/json"})
             await service.finish(flow, exchange, ending)

@@ -47,9 +47,10 @@ class Listener:
         self._started = False
         self._advice = advice
 
-    def covers(self, host: str, port: int) -> bool:
-        """Whether this is a provider's address. mitmproxy also shows us plain HTTP, and the user's `allow_hosts`."""
-        return self._decrypted.match(f"{host}:{port}") is not None
+    def covers(self, flow: http.HTTPFlow) -> bool:
+        """Whether a flow goes to a provider. mitmproxy also shows us plain HTTP, and the user's `allow_hosts`."""
+        request = flow.request
+        return any(self._decrypted.match(f"{host}:{request.port}") for host in (request.host, request.pretty_host))
 
     def load(self, loader: addonmanager.Loader) -> None:
         unset = {name for name in DEFAULTS if name in ctx.options and not ctx.options.has_changed(name)}

@@ -1,4 +1,4 @@
-"""The engine as the hooks use it: off the event loop, and watched by observers."""
+"""The engines as the hooks use them: one for each user, off the event loop, and watched by observers."""
 
 import asyncio
 import ctypes
@@ -14,7 +14,9 @@ from headroom_core import open_store
 from headroom_core.engine import Engine
 from headroom_core.exchange import Ending, Exchange
 from headroom_core.faults import contained
+from headroom_core.store import users
 from headroom_core.store.base import BadStore, StoreError
+from headroom_core.store.resilient import ResilientStore
 from headroom_mitm.hooks.configuration import Configuration
 from headroom_mitm.hooks.upkeep import keep_up
 
@@ -22,24 +24,32 @@ logger = logging.getLogger(__name__)
 
 WORKERS = 4
 M_ARENA_MAX = -8
+USER = "headroom_user"
+"""The key, in a flow's metadata, of the name of the user whom it belongs to."""
 
 type Observer = Callable[[http.HTTPFlow, Exchange], None]
 
 
+def user_of(flow: http.HTTPFlow) -> str:
+    """The name of the user whom a flow belongs to."""
+    return str(flow.metadata.get(USER, users.SINGLE_USER))
+
+
 class Service:
-    """The addon that owns the engine and its worker threads."""
+    """The addon that owns the engines and their worker threads."""
 
     name = "headroom"
 
-    def __init__(self, configuration: Configuration) -> None:
+    def __init__(self, configuration: Configuration, workers: int = WORKERS) -> None:
         self.configuration = configuration
         self.engine: Engine | None = None
-        """None only while a bad option is stopping start-up."""
+        """The single user's. None only while a bad option is stopping start-up."""
         self.sending_observers: list[Observer] = []
         """Each is called as a client's request goes out. The request waits for them, so they have to be quick."""
         self.observers: list[Observer] = []
         """Each is called once a request has ended, be it a client's or a refresh."""
-        self._pool = ThreadPoolExecutor(WORKERS, "headroom")
+        self._engines: dict[str, Engine] = {}
+        self._pool = ThreadPoolExecutor(workers, "headroom")
         self._upkeep: asyncio.Task[None] | None = None
 
     def load(self, loader: addonmanager.Loader) -> None:
@@ -48,18 +58,31 @@ class Service:
         _share_one_heap()
         try:
             self.engine = _started_engine(self.configuration.values["store"])
+            self._engines[users.SINGLE_USER] = self.engine
         except BadStore as error:
             # An error in the log stops start-up. One that is raised here would leave mitmproxy running without us.
             logger.error("%s", error)
 
     def running(self) -> None:
         if self.engine:
-            upkeep = keep_up(self.engine.store, lambda: self.configuration.values["store_mb"] << 20)
+            upkeep = keep_up(self.engine.store.store, self.stores, lambda: self.configuration.values["store_mb"] << 20)
             self._upkeep = asyncio_utils.create_task(upkeep, name="headroom", keep_ref=False)
 
     def done(self) -> None:
         if self._upkeep:
             self._upkeep.cancel()
+
+    def engine_for(self, flow: http.HTTPFlow) -> Engine:
+        """The engine of a flow's user. It has their part of the store and no other, and memories of its own."""
+        name = user_of(flow)
+        if name not in self._engines:
+            first = self._engines[users.SINGLE_USER]
+            self._engines[name] = Engine(users.of_user(first.store.store, name), lambda: first.clock())
+        return self._engines[name]
+
+    def stores(self) -> list[ResilientStore]:
+        """The store of each user who has been here. On a Cluster, one can be down while the others are up."""
+        return [engine.store for engine in list(self._engines.values())]
 
     async def run[*A, T](self, work: Callable[[*A], T], *arguments: *A) -> T:
         """Do work in a worker thread, so that no other flow waits for it."""
@@ -71,8 +94,7 @@ class Service:
 
     async def finish(self, flow: http.HTTPFlow, exchange: Exchange, ending: Ending) -> Exchange:
         """Record how a request ended, and tell the observers."""
-        assert self.engine
-        ended = await self.run(self.engine.finish, exchange, ending)
+        ended = await self.run(self.engine_for(flow).finish, exchange, ending)
         _tell(self.observers, flow, ended)
         return ended
 

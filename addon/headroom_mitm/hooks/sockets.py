@@ -13,8 +13,7 @@ from headroom_core.read.client import OWN_HEADERS
 from headroom_core.wire import frames, route_of
 from headroom_core.wire.shape import Wire
 from headroom_core.wire.spans import loads
-from headroom_mitm.hooks.http_flows import Covers, wire_of
-from headroom_mitm.hooks.relay import headers_of
+from headroom_mitm.hooks.http_flows import Covers, request_headers, wire_of
 from headroom_mitm.hooks.service import Service
 
 KEPT_FRAMES = 100
@@ -52,7 +51,7 @@ class Sockets:
         if "upgrade" not in flow.request.headers:
             return
         if wire := wire_of(flow, self._covers):
-            self._sockets[flow.id] = _Socket(wire, headers_of(flow.request))
+            self._sockets[flow.id] = _Socket(wire, request_headers(flow.request))
         for name in OWN_HEADERS:
             flow.request.headers.pop(name, None)
 
@@ -90,9 +89,8 @@ class Sockets:
         route = route_of(flow.request.path)
         settings = service.configuration.settings_for(flow)
         lane = frames.lane_of_request(message.content)
-        exchange = await service.run(
-            service.engine.prepare, socket.wire, route, socket.headers, message.content, settings
-        )
+        engine = service.engine_for(flow)
+        exchange = await service.run(engine.prepare, socket.wire, route, socket.headers, message.content, settings)
         if ending := exchange.instead:
             message.drop()
             await service.finish(flow, exchange, ending)

@@ -8,5 +8,4 @@ from headroom_mitm.hooks.streams import Streams
 
 
 def addons(service: Service, covers: Covers) -> list[object]:
-    """`covers` says whether a host and port are a provider's."""
     return [Streams(), HttpFlows(service, covers), Sockets(service, covers), Refreshes(service)]

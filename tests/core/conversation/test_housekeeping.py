@@ -5,9 +5,10 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+from redis import Redis as Client
 
 from headroom_core.conversation import housekeeping, keys
-from headroom_core.store import open_store
+from headroom_core.store import open_store, users
 from headroom_core.store.base import DAY, LIFETIMES, Shelf
 from tests.core.store.support import age, on_disk, released, sent_for
 from tests.support.agent import Agent
@@ -62,6 +63,19 @@ def test_under_its_cap_nothing_goes(store):
     age(store, DAY)
     keep_under(store, 5)
     assert held(store) == kept
+
+
+def test_the_cap_is_for_all_users_together_and_the_oldest_goes_whoever_has_it(store):
+    ann, bob = (users.of_user(store, name) for name in ("ann", "bob"))
+    users.enrol(store, "ann")
+    users.enrol(store, "bob")
+    heavy(ann, 2)
+    heavy(store, 2)
+    age(store, DAY)
+    kept = [heavy(each, 2) for each in (ann, bob)]
+    age(store, DAY)
+    keep_under(store, 6)
+    assert [held(ann), held(bob), held(store)] == [*kept, set()]
 
 
 @pytest.mark.parametrize("dialect", [ANTHROPIC, RESPONSES])
@@ -197,7 +211,8 @@ def test_a_long_eviction_keeps_its_claim(store, monkeypatch):
 def test_what_other_programs_keep_in_redis_does_not_count(store):
     kept = heavy(store)
     age(store, DAY)
-    store._client.set("shop", bytes(10 * MB))
+    with Client.from_url(store.name) as client:
+        client.set("shop", bytes(10 * MB))
     keep_under(store, 5)
     assert held(store) >= kept
 

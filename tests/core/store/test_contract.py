@@ -1,16 +1,18 @@
-"""One contract for both stores."""
+"""One contract for every store, whole and as one user has it."""
 
 import math
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import ExitStack, closing
+from functools import cache
 
 import pytest
 from redis import Redis as Client
 
-from headroom_core.store import base, open_store
+from headroom_core.store import base, open_store, users
 from headroom_core.store.base import BadStore, Shelf, StoreError
 from tests.support.processes import Redis, eventually
+from tests.support.redis_groups import Cluster, Watched
 
 A = f"{Shelf.LEDGER}a"
 B = f"{Shelf.LEDGER}b"
@@ -18,20 +20,49 @@ C = f"{Shelf.LEDGER}c"
 NOTE = f"{Shelf.KEPT}note"
 
 
-@pytest.fixture(params=["sqlite", "redis", "unix"])
-def url(request, home, need, started):
-    if request.param == "sqlite":
-        return f"sqlite://{home}/new folder/store.db"
-    need("redis-server")
-    server = started(Redis(home, "--unixsocket", home / "r"))
-    return server.url if request.param == "redis" else f"unix://{home}/r"
+@pytest.fixture(scope="module")
+def running(tmp_path_factory):
+    """Gives the URL of a kind of store, whose servers are started once."""
+    home = tmp_path_factory.mktemp("stores")
+    with ExitStack() as stack:
+
+        def started(process):
+            stack.callback(process.kill)
+            return process
+
+        def unix():
+            started(Redis(home, "--unixsocket", home / "r"))
+            return f"unix://{home}/r"
+
+        kinds = {
+            "sqlite": lambda: f"sqlite://{home}/new folder/store.db",
+            "redis": lambda: started(Redis(home)).url,
+            "unix": unix,
+            "sentinel": lambda: Watched(home, started).url,
+            "cluster": lambda: Cluster(home, started).url,
+        }
+        yield cache(lambda kind: kinds[kind]())
+
+
+@pytest.fixture(params=["sqlite", "redis", "unix", "sentinel", "cluster"])
+def url(request, running, need):
+    if request.param != "sqlite":
+        need("redis-server")
+    return running(request.param)
+
+
+@pytest.fixture(params=["", "a{l}*/ice"], ids=["single", "named"])
+def user(request):
+    return request.param
 
 
 @pytest.fixture
-def store(url):
-    with closing(open_store(url)) as opened:
+def store(url, user):
+    with closing(users.of_user(open_store(url), user)) as opened:
         opened.check()
         yield opened
+        for shelf in Shelf:
+            opened.clear(shelf)
 
 
 def test_in_add_the_first_write_wins_and_put_overwrites(store):
@@ -42,9 +73,9 @@ def test_in_add_the_first_write_wins_and_put_overwrites(store):
     assert store.get([]) == {}
 
 
-def test_racing_writers_agree(store, url):
+def test_racing_writers_agree(store, url, user):
     def race(number):
-        with closing(open_store(url)) as own:
+        with closing(users.of_user(open_store(url), user)) as own:
             return own.write(add={f"{A}{key}": b"%d" % number for key in range(50)})
 
     with ThreadPoolExecutor(4) as pool:
@@ -76,7 +107,7 @@ def test_many_keys_at_once(store):
 
 def test_keys_expire_unless_they_are_written_again_or_renewed_and_notes_never_do(store, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setitem(base.LIFETIMES, Shelf.LEDGER, 2)
+        patch.setitem(base.LIFETIMES, Shelf.LEDGER, 1)
         store.write(put={A: b"old", B: b"old", C: b"old", NOTE: b"kept"})
     store.write(add={B: b"new", NOTE: b"new"})
     store.renew([C, NOTE, f"{A}/absent"])
@@ -91,10 +122,26 @@ def test_records_tell_size_and_age(store):
     store.write(put={A: bytes(10_000), NOTE: b""})
     (record,) = store.records(Shelf.LEDGER)
     assert record.key == A
-    assert 10_000 < record.size < 10_200
+    assert 10_000 < record.size < 10_500
     assert record.written == pytest.approx(time.time(), abs=60)
     assert record.expires - record.written == pytest.approx(30 * base.DAY)
     assert [(each.key, each.written) for each in store.describe([NOTE, B])] == [(NOTE, math.inf)]
+
+
+@pytest.mark.parametrize("other", ["a", "a{l}*/ice}/kept", "a%7Bl%7D%2A%2Fice", "*", "-"])
+def test_no_call_reaches_another_users_keys(store, url, other):
+    store.write(put={A: b"mine", NOTE: b"mine"})
+    with closing(users.of_user(open_store(url), other)) as theirs:
+        assert not theirs.get([A, NOTE]) and not theirs.describe([A, NOTE])
+        assert not [*theirs.scan(Shelf.LEDGER), *theirs.records(Shelf.KEPT)] and not theirs.count(Shelf.LEDGER)
+        assert theirs.write(add={A: b"theirs"}, put={NOTE: b"theirs"}) == {A: b"theirs"}
+        assert [theirs.clear(Shelf.LEDGER), theirs.clear(Shelf.KEPT)] == [1, 1]
+    assert store.get([A, NOTE]) == {A: b"mine", NOTE: b"mine"}
+
+
+def test_it_says_how_much_it_holds(store):
+    store.write(put={A: bytes(8_000_000)})
+    assert store.used() > 8_000_000
 
 
 def test_a_newer_format_is_refused_clearly(store, url, monkeypatch):
@@ -104,7 +151,12 @@ def test_a_newer_format_is_refused_clearly(store, url, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "url", ["mysql://u:hunter2@h", "redis://:hunter2@h:port", "redis://:hunter2@h/x", "sqlite://", "a.db"]
+    "url",
+    [
+        *["mysql://u:hunter2@h", "redis://:hunter2@h:port", "redis://:hunter2@h/x", "sqlite://", "a.db"],
+        *["redis+sentinel://:hunter2@h", "redis+sentinel://:hunter2@h,/s", "redis+sentinel://:hunter2@h/s?x=1"],
+        *["redis+cluster://:hunter2@h/1", "redis+cluster://:hunter2@h:x", "redis+cluster://:hunter2@h?x=1"],
+    ],
 )
 def test_a_bad_url_gets_one_sentence_without_its_password(url):
     with pytest.raises(BadStore, match=r"URL should") as raised:
