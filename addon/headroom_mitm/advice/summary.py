@@ -1,4 +1,4 @@
-"""The top items of the latest advice, with which reports end. They are kept in a file, so `stats` reads no transcripts."""
+"""The top items of the latest advice, with which reports end. A file keeps them, so `stats` reads no transcripts."""
 
 from collections.abc import Sequence
 
