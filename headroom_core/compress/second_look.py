@@ -34,12 +34,13 @@ def _repeats(call: Call, context: Context) -> bool:
     for seen in reversed(context.history):
         if seen.turn < context.turn - 1:
             break
-        if seen.turn < context.turn and (seen.changed or seen.abridged) and _gist(seen.call) == _gist(call):
+        if seen.turn < context.turn and (seen.changed or seen.abridged) and gist(seen.call) == gist(call):
             return True
     return False
 
 
-def _gist(call: Call) -> object:
+def gist(call: Call) -> object:
+    """Returns what two calls share if they ask for the same thing."""
     if not isinstance(call.arguments, dict):
         return call.name, call.arguments
     return call.name, {key: value for key, value in call.arguments.items() if key not in _INCIDENTAL}

@@ -97,7 +97,7 @@ def unwrap(result: str) -> Wrapped:
 
 def inside(result: str) -> tuple[int, int]:
     """Returns where the text inside a result's wrappers starts and ends."""
-    start, end = _between_reminders(result)
+    start, end = between_reminders(result)
     for head, tail in _WRAPPERS:
         opening = head.match(result, start, end)
         if opening is None:
@@ -117,7 +117,8 @@ def retrievable_lines(original: str) -> list[str]:
     return original.split("\n")
 
 
-def _between_reminders(result: str) -> tuple[int, int]:
+def between_reminders(result: str) -> tuple[int, int]:
+    """Returns where the text between a result's leading and trailing reminders starts and ends."""
     start = 0
     while result.startswith(_REMINDER_START, start):
         close = result.find(_REMINDER_END, start)
