@@ -6,9 +6,11 @@ from headroom_mitm import observers
 from headroom_mitm.hooks import traffic
 from headroom_mitm.hooks.configuration import Configuration
 from headroom_mitm.hooks.listener import Listener
+from headroom_mitm.hooks.proxy_users import ProxyUsers
 from headroom_mitm.hooks.redaction import Redaction
 from headroom_mitm.hooks.renewal import Renewal
 from headroom_mitm.hooks.service import Observer, Service
+from headroom_mitm.observers.metrics import Metrics
 
 
 def create(
@@ -27,8 +29,10 @@ def create(
         service,
         listener,
         Renewal(renew_authority),
+        ProxyUsers(service, listener.covers),
         *traffic.addons(service, listener.covers),
         *observers.addons(service),
+        Metrics(service),
     ]
     service.observers += more_observers
     return addons

@@ -63,7 +63,7 @@ class Listener:
             return
         modes = [ProxyMode.parse(spec) for spec in ctx.options.mode]
         exposed = any(not Host(mode.listen_host(ctx.options.listen_host)).is_loopback for mode in modes)
-        if exposed and not _has_password() and updated & {"mode", "listen_host", "proxyauth"}:
+        if exposed and not has_password() and updated & {"mode", "listen_host", "proxyauth"}:
             if self._started:
                 raise exceptions.OptionsError(NEEDS_PASSWORD)
             logger.error(NEEDS_PASSWORD)
@@ -79,7 +79,7 @@ class Listener:
         asyncio_utils.create_task(self._announce(), name="headroom", keep_ref=True)
 
     def client_connected(self, client: connection.Client) -> None:
-        if not Host(client.peername[0].partition("%")[0]).is_loopback and not _has_password():
+        if not Host(client.peername[0].partition("%")[0]).is_loopback and not has_password():
             client.error = NEEDS_PASSWORD
 
     def requestheaders(self, flow: http.HTTPFlow) -> None:
@@ -130,7 +130,7 @@ class Listener:
         return "\n".join(lines)
 
 
-def _has_password() -> bool:
+def has_password() -> bool:
     return ctx.options.proxyauth not in (None, "", "any")
 
 

@@ -23,6 +23,8 @@ from headroom_mitm.hooks.upkeep import keep_up
 logger = logging.getLogger(__name__)
 
 WORKERS = 4
+OUTAGE_WORKERS = 256
+"""They are started only as they are needed."""
 M_ARENA_MAX = -8
 USER = "headroom_user"
 """The key, in a flow's metadata, of the name of the user whom it belongs to."""
@@ -40,7 +42,7 @@ class Service:
 
     name = "headroom"
 
-    def __init__(self, configuration: Configuration, workers: int = WORKERS) -> None:
+    def __init__(self, configuration: Configuration) -> None:
         self.configuration = configuration
         self.engine: Engine | None = None
         """The single user's. None only while a bad option is stopping start-up."""
@@ -49,7 +51,8 @@ class Service:
         self.observers: list[Observer] = []
         """Each is called once a request has ended, be it a client's or a refresh."""
         self._engines: dict[str, Engine] = {}
-        self._pool = ThreadPoolExecutor(workers, "headroom")
+        self._pool = ThreadPoolExecutor(WORKERS, "headroom")
+        self._outage_pool = ThreadPoolExecutor(OUTAGE_WORKERS, "headroom-outage")
         self._upkeep: asyncio.Task[None] | None = None
 
     def load(self, loader: addonmanager.Loader) -> None:
@@ -84,9 +87,17 @@ class Service:
         """The store of each user who has been here. On a Cluster, one can be down while the others are up."""
         return [engine.store for engine in list(self._engines.values())]
 
+    @property
+    def is_in_outage(self) -> bool:
+        return any(store.down for store in self.stores())
+
     async def run[*A, T](self, work: Callable[[*A], T], *arguments: *A) -> T:
-        """Do work in a worker thread, so that no other flow waits for it."""
-        return await asyncio.get_running_loop().run_in_executor(self._pool, work, *arguments)
+        """Do work in a worker thread, so that no other flow waits for it.
+
+        A few threads are fastest. But in an outage some requests wait for the store, and must not take them all.
+        """
+        pool = self._outage_pool if self.is_in_outage else self._pool
+        return await asyncio.get_running_loop().run_in_executor(pool, work, *arguments)
 
     def announce(self, flow: http.HTTPFlow, exchange: Exchange) -> None:
         """Tell the observers that a request is going out."""

@@ -67,7 +67,7 @@ class Sockets:
         message = flow.websocket.messages[-1]
         _forget_old_frames(flow.websocket.messages)
         socket = self._sockets.get(flow.id)
-        if not socket or not message.is_text or message.injected:
+        if not socket or not message.is_text or message.injected or message.dropped:
             return
         if message.from_client:
             await self._send(flow, socket, message)
