@@ -75,6 +75,11 @@ def parts_of(tools: Iterable[Json], prompt: Any) -> Parts:
     return dict(+sizes)
 
 
+def listed_skills(listing: str) -> Parts:
+    """The skills in a client's list of them."""
+    return {SKILL + skill["name"]: len(skill[0]) for skill in _LISTED_SKILL.finditer(listing)}
+
+
 def part_called(tool: str) -> str:
     """The part of the opening that a tool of this name belongs to."""
     if server := _SERVER_TOOL.match(tool):
@@ -105,7 +110,7 @@ def _in_text(text: str) -> Iterator[tuple[str, int]]:
     for file in _INSTRUCTION_FILE.finditer(text):
         found.append((INSTRUCTIONS + (file["path"] or f"{file['folder']}/AGENTS.md"), len(file[0])))
     if not found and (skills := _SKILL_LIST.search(text)):
-        found = [(SKILL + skill["name"], len(skill[0])) for skill in _LISTED_SKILL.finditer(skills[1])]
+        found = list(listed_skills(skills[1]).items())
     yield from found
     yield REST, len(text) - sum(size for _, size in found)
 

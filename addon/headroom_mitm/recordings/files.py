@@ -3,20 +3,23 @@
 import codecs
 import gzip
 import io
-import os
 import re
 import sys
 import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
+
+import msgspec
 
 from headroom_core.wire.reply import UNEXPECTED_FORM, Json
 from headroom_core.wire.spans import loads
 from headroom_mitm.recordings import claude_code, codex
 from headroom_mitm.recordings.recorded import BadRecording, Recorded
+from headroom_mitm.recordings.sketch import Sketch, Transcribed
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -25,20 +28,27 @@ else:
 
 OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".zst": zstd.open}
 TRANSCRIPTS = (".jsonl", *(f".jsonl{suffix}" for suffix in OPENERS))
-BUFFER_BYTES = 1 << 16
+BUFFER_BYTES = 1 << 18
 UNKNOWN_KIND = "is neither a Claude Code or Codex transcript (JSON Lines in UTF-8) nor mitmproxy flows"
 
 
+class TranscriptKind(Protocol):
+    """The module that reads one client's transcripts."""
+
+    def folders(self) -> list[Path]: ...
+
+    def is_own(self, row: Json) -> bool: ...
+
+    def read(self, rows: Iterable[Json]) -> Iterator[Transcribed]: ...
+
+
+KINDS: tuple[TranscriptKind, ...] = (codex, claude_code)
+"""The first that knows one of a transcript's first rows reads it."""
+
+
 def client_folders() -> list[Path]:
-    """The folders in which Claude Code and Codex keep transcripts on this machine."""
-    home = Path.home()
-    claude = [
-        _folder_in("CLAUDE_CONFIG_DIR", home / ".claude"),
-        _folder_in("XDG_CONFIG_HOME", home / ".config") / "claude",
-    ]
-    codex_home = _folder_in("CODEX_HOME", home / ".codex")
-    folders = [*(each / "projects" for each in claude), codex_home / "sessions", codex_home / "archived_sessions"]
-    return [folder for folder in folders if folder.is_dir()]
+    """The folders in which the clients keep transcripts on this machine."""
+    return [folder for kind in KINDS for folder in kind.folders() if folder.is_dir()]
 
 
 def sessions_in(paths: Iterable[Path]) -> list[list[Path]]:
@@ -68,14 +78,28 @@ def name_of(path: Path) -> str:
 
 def read(path: Path) -> Iterator[Recorded]:
     """The requests in a file. Raises `BadRecording`, after yielding what could be read."""
+    with _opened(path) as file:
+        if _holds_flows(file):
+            from headroom_mitm.recordings import flows  # Imports mitmproxy.
+
+            yield from flows.read(file)
+        else:
+            yield from (request.whole() for request in _transcript(file))
+
+
+def sketches(path: Path) -> Iterator[Sketch]:
+    """The sketches of the requests in a transcript. Raises `BadRecording`, after yielding what could be read."""
+    with _opened(path) as file:
+        if _holds_flows(file):
+            raise BadRecording("holds mitmproxy flows, which only `headroom estimate` reads")
+        yield from (request.sketch for request in _transcript(file))
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[io.BufferedReader]:
     try:
         with OPENERS.get(path.suffix, open)(path, "rb") as opened, io.BufferedReader(opened, BUFFER_BYTES) as file:
-            if re.match(rb"\d+:", file.peek(16)):
-                from headroom_mitm.recordings import flows  # Imports mitmproxy.
-
-                yield from flows.read(file)
-            else:
-                yield from _transcript(line for piece in file for line in piece.splitlines(keepends=True))
+            yield file
     except (EOFError, zlib.error, zstd.ZstdError, gzip.BadGzipFile):
         raise BadRecording("is cut short or damaged, and was read only that far") from None
     except OSError as error:
@@ -84,29 +108,40 @@ def read(path: Path) -> Iterator[Recorded]:
         raise BadRecording("has a record of an unknown form, and was read only that far") from None
 
 
-def _transcript(lines: Iterable[bytes]) -> Iterator[Recorded]:
+def _holds_flows(file: io.BufferedReader) -> bool:
+    return re.match(rb"\d+:", file.peek(16)) is not None
+
+
+def _transcript(file: Iterable[bytes]) -> Iterator[Transcribed]:
     broken: list[int] = []
-    rows = _rows(lines, broken)
+    rows = _rows(_lines(file), broken)
     first = list(islice(rows, 3))
     if broken and not first:
         raise BadRecording(UNKNOWN_KIND)
-    reader = codex if any("payload" in row for row in first) else claude_code
-    yield from reader.read(chain(first, rows))
+    if kind := next((kind for kind in KINDS if any(map(kind.is_own, first))), None):
+        yield from kind.read(chain(first, rows))
     if broken:
         raise BadRecording(f"has lines that are not JSON objects in UTF-8, from line {broken[0]}; they were left out")
+
+
+def _lines(file: Iterable[bytes]) -> Iterator[bytes]:
+    for piece in file:
+        if b"\r" in piece:
+            yield from piece.splitlines(keepends=True)
+        else:
+            yield piece
 
 
 def _rows(lines: Iterable[bytes], broken: list[int]) -> Iterator[Json]:
     """The rows of a transcript. The number of the first line that is no row is put in `broken`."""
     for number, line in enumerate(lines, 1):
-        row = loads(line.removeprefix(codecs.BOM_UTF8))
+        try:
+            row = msgspec.json.decode(line)
+        except (ValueError, RecursionError):  # Half a surrogate pair, perhaps, which takes longer to read.
+            row = loads(line.removeprefix(codecs.BOM_UTF8))
         is_being_written = row is None and line.startswith(b"{") and not line.endswith((b"\n", b"\r"))
         if isinstance(row, dict):
             if "type" in row:
                 yield row
         elif line.strip() and not is_being_written and not broken:
             broken.append(number)
-
-
-def _folder_in(variable: str, default: Path) -> Path:
-    return Path(os.environ.get(variable) or default)

@@ -32,8 +32,9 @@ class Recorded:
     model: str = ""
     session: str = ""
     folder: str = ""
-    uses_key: bool | None = None
-    """Whether the session paid with an Anthropic API key, if the transcript of this agent can tell."""
+    login: bool | None = None
+    """Whether a subscription paid for it, if the transcript of this agent can tell."""
+    fast: bool = False
     modernised: bool = False
     """Its new results were larger than they are here, by waste that the client no longer sends."""
 
@@ -48,6 +49,13 @@ class Recorded:
 def text_in(row: Json, key: str) -> str:
     """A row's field as text, which is empty if it has none."""
     return str(row.get(key) or "")
+
+
+def size_of(content: str | list[Json] | None) -> int:
+    """The characters of text in a result."""
+    if isinstance(content, list):
+        return sum(len(part.get("text", "")) for part in content)
+    return len(content or "")
 
 
 def time_of(row: Json) -> float:

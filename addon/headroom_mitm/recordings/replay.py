@@ -33,6 +33,7 @@ from headroom_mitm.recordings import files
 from headroom_mitm.recordings.recorded import BadRecording, Recorded
 
 PRETENDED_KEY = {"x-api-key": "sk-ant-api-of-an-estimate"}
+PRETENDED_LOGIN = {"authorization": "Bearer sk-ant-oat-of-an-estimate"}
 NO_TIME_LIMIT_MS = 3_600_000
 
 _project_of = lru_cache(256)(project_root)
@@ -101,7 +102,7 @@ class _Replay:
         self._clock = clock
         self._settings = settings
         self._played = played
-        self._uses_key = False
+        self._credential: dict[str, str] = {}
         self._waiting: dict[str, _Waiting] = {}
         self._conversations: dict[str, _Conversation] = {}
         self._scales: defaultdict[str, TokenScale] = defaultdict(TokenScale)
@@ -123,9 +124,9 @@ class _Replay:
         route = route_of(recorded.path)
         if not (wire := wire_for(route)):
             return
-        if recorded.uses_key is not None:
-            self._uses_key = recorded.uses_key
-        headers = {**recorded.headers, **PRETENDED_KEY} if self._uses_key else recorded.headers
+        if recorded.login is not None:
+            self._credential = PRETENDED_LOGIN if recorded.login else PRETENDED_KEY
+        headers = {**recorded.headers, **self._credential}
         exchange = self._engine.prepare(wire, route, headers, recorded.body, self._settings)
         if exchange.instead:  # A recorded client cannot resend its history, so the engine goes on without a trim.
             self._engine.finish(exchange, exchange.instead)
@@ -168,6 +169,7 @@ def _with_owner(manifest: Manifest, name: str, recorded: Recorded) -> Manifest:
     return structs.replace(
         manifest,
         model=manifest.model or recorded.model,
+        fast=manifest.fast or recorded.fast,
         session=recorded.session or manifest.session or name,
         project=_project_of(recorded.folder) or manifest.project,
     )
@@ -181,6 +183,7 @@ def _as_recorded(manifest: Manifest, response: Response, conversation: _Conversa
         status=200,
         usage=[usage] if usage.input or usage.output else [],
         other_usage=response.reply.other_usage(),
+        miss_reason=response.reply.miss_reason,
         previous_input=conversation.latest.input,
         cache=CacheState.EXPIRED if manifest.cache is CacheState.REFRESHED else manifest.cache,
         trim=None,

@@ -5,6 +5,7 @@ import gzip
 import json
 import os
 import time
+from functools import partial
 
 import pytest
 
@@ -12,8 +13,7 @@ from headroom_core.engine import Engine
 from headroom_core.exchange import Ending
 from headroom_core.settings import Settings
 from headroom_core.wire import wire_for
-from headroom_mitm.cli import estimate
-from headroom_mitm.recordings import files
+from headroom_mitm.recordings import files, replay, workers
 from headroom_mitm.report.wording import ALREADY_SAVED
 from tests.core.usage.support import USERS, work_with_pauses
 from tests.support.agent import Agent
@@ -93,15 +93,15 @@ def test_workers_give_what_one_process_gives(home, monkeypatch):
     for number, dialect in enumerate([ANTHROPIC, RESPONSES, ANTHROPIC]):
         save(home / f"{number}.jsonl", transcribed(dialect).data)
 
-    def usages():
-        played = estimate._play_all(files.sessions_in([home]), Settings(), 0)
+    def usages(bytes_per_worker):
+        play = partial(replay.play, settings=Settings())
+        played = workers.each_session(play, files.sessions_in([home]), "Playing", bytes_per_worker)
         return [(key, simulated.edited.usage) for each in played for key, _, simulated in each.requests]
 
-    alone = usages()
-    monkeypatch.setattr(estimate, "BYTES_PER_WORKER", 1)
-    monkeypatch.setattr(estimate, "SESSIONS_AHEAD", 1)
-    monkeypatch.setattr(estimate, "_cores", lambda: 2)
-    assert usages() == alone
+    alone = usages(1 << 40)
+    monkeypatch.setattr(workers, "SESSIONS_AHEAD", 1)
+    monkeypatch.setattr(workers, "cores", lambda: 2)
+    assert usages(1) == alone
     assert len(alone) == 27
 
 

@@ -25,8 +25,16 @@ def result(key, text):
     return [{"type": "tool_result", "tool_use_id": key, "content": text}]
 
 
+def whole(rows):
+    return [each.whole() for each in claude_code.read(rows)]
+
+
+def sketches(rows):
+    return [each.sketch for each in claude_code.read(rows)]
+
+
 def sent(rows):
-    return {each.id: json.loads(each.body)["messages"] for each in claude_code.read(rows)}
+    return {f"a{number}": json.loads(each.body)["messages"] for number, each in enumerate(whole(rows), 1)}
 
 
 def test_what_a_rewind_took_back_is_not_in_later_requests():
@@ -52,7 +60,7 @@ def test_a_response_in_several_rows_has_its_last_usage_and_its_request_the_time_
         user(result("c2", "two"), minute=3),
         assistant("a2", "Done."),
     ]
-    first, second = claude_code.read(rows)
+    first, second = whole(rows)
     assert (first.at, second.at) == (60, 180)
     assert json.loads(first.document)["usage"]["output_tokens"] == 80
     assert [len(message["content"]) for message in json.loads(second.body)["messages"]] == [1, 2, 2]
@@ -75,19 +83,61 @@ def test_waste_that_only_older_clients_sent_is_left_out_but_not_a_commands_own_p
 
 
 @pytest.mark.parametrize(
-    ("route", "usage", "fields", "uses_key"),
+    ("route", "usage", "fields", "login"),
     [
-        ("key", HOUR_WRITE, {}, True),
-        ("oauth", None, {}, False),
-        ("", HOUR_WRITE, {}, False),
-        ("", None, {}, True),
+        ("key", HOUR_WRITE, {}, False),
+        ("oauth", None, {}, True),
+        ("", HOUR_WRITE, {}, True),
+        ("", None, {}, False),
         ("", None, {"isSidechain": True}, None),
     ],
 )
-def test_how_a_session_paid_is_read_or_else_told_from_its_cache(route, usage, fields, uses_key):
+def test_how_a_session_paid_is_read_or_else_told_from_its_cache(route, usage, fields, login):
     rows = [
         {"type": "api-request-route", "credential": route},
         user("Go.", **fields),
         assistant("a", "x", usage, **fields),
     ]
-    assert next(claude_code.read(rows)).uses_key is uses_key
+    assert whole(rows)[0].login is login
+
+
+def test_responses_that_share_an_id_count_apart_and_a_forks_copy_does_not():
+    rows = [user("Go."), assistant("same", "one", {"cache_read_input_tokens": 5})]
+    rows += [user("On."), assistant("same", "two", {"cache_read_input_tokens": 9})]
+    next_day = [row | {"timestamp": "1970-01-02T00:00:00Z"} for row in rows]
+    fork = [row | {"sessionId": "fork"} for row in rows]
+    assert len({each.id for each in whole(rows) + whole(next_day)}) == 4
+    assert [each.id for each in whole(fork)] == [each.id for each in whole(rows)]
+
+
+def test_a_sketch_has_what_came_before_its_request_and_what_its_response_used():
+    skill = [{"type": "tool_use", "id": "c2", "name": "Skill", "input": {"skill": "deploy"}}]
+    last = assistant("a3", "Done.", {"input_tokens": 1, "speed": "fast"})
+    last["message"]["diagnostics"] = {"cache_miss_reason": {"type": "system_changed"}}
+    rows = [
+        user("<command-name>/review</command-name>"),
+        assistant("a1", call("c1", "mcp__shop__list")),
+        user(result("c1", "x" * 70)),
+        assistant("a1", skill),
+        user(result("c2", [{"type": "text", "text": "y" * 30}])),
+        assistant("a2", "Listed."),
+        {"type": "system", "subtype": "away_summary"},
+        {"type": "system", "subtype": "compact_boundary"},
+        user("s" * 900, isCompactSummary=True),
+        last,
+    ]
+    first, second, third = sketches(rows)
+    assert first.prompted and first.uses == ("skill:review", "mcp:shop", "tool:Skill", "skill:deploy")
+    assert (second.prompted, second.results, second.results_size, second.compacted) == (False, 2, 100, False)
+    assert (third.away_summaries, third.compacted, third.summary_size) == (1, True, 900)
+    assert (third.fast, third.miss_reason) == (True, "system_changed")
+
+
+def test_the_opening_is_whole_where_the_client_wrote_its_request_down_and_else_has_the_skills():
+    listing = {"type": "attachment", "attachment": {"type": "skill_listing", "content": "- deploy: Ships."}}
+    shape = {"type": "api-request-shape", "shape": {"system": "Be good.", "tools": [{"name": "Bash"}]}}
+    blob = {"type": "api-request-blob", "message": {"role": "user", "content": "Go."}}
+    (older,) = sketches([user("Go."), listing, assistant("a1", "one")])
+    newer, later = sketches([user("Go."), shape, blob, assistant("a1", "one"), blob, assistant("a2", "two")])
+    assert (older.opening, older.shows_tools) == ({"skill:deploy": 16}, False)
+    assert (newer.opening, newer.shows_tools, later.opening) == ({"tool:Bash": 15, "rest": 11}, True, {})

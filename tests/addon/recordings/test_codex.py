@@ -19,7 +19,7 @@ def count(last, total):
 
 
 def ids(rows):
-    return [each.id for each in codex.read(rows)]
+    return [each.sketch.id for each in codex.read(rows)]
 
 
 PARENT = [
@@ -53,4 +53,28 @@ def test_a_count_that_is_written_again_is_no_request_and_one_without_output_is()
 
 def test_the_command_that_older_clients_echoed_is_left_out():
     _, second = codex.read(PARENT)
-    assert json.loads(second.body)["input"][-1]["output"] == "Chunk ID: 1\nOutput:\na"
+    assert json.loads(second.whole().body)["input"][-1]["output"] == "Chunk ID: 1\nOutput:\na"
+
+
+def test_a_compaction_counts_once_whether_or_not_a_token_count_covers_it():
+    record = row("token_usage_record", response_id="r", usage={"input_tokens": 25, "output_tokens": 6})
+    after = [row("compacted", replacement_history=[]), count(0, 30), said("assistant", "On."), count(5, 35)]
+    *_, compaction, following = (each.sketch for each in codex.read([*PARENT, record, *after]))
+    assert (compaction.is_compaction, compaction.usage.output, following.compacted) == (True, 6, True)
+    assert len(ids([*PARENT, record, count(25, 55), after[0]])) == 3
+
+
+def test_a_sketch_has_the_results_before_it_and_the_tools_that_a_script_calls():
+    script = "await tools.web__run({}); await tools.mcp__shop__list({}); cat('SKILL.md')"
+    rows = [row("response_item", type="custom_tool_call", name="exec", input=script), count(9, 39)]
+    first, second, third = (each.sketch for each in codex.read([*PARENT, *rows]))
+    assert (first.prompted, first.results, second.prompted, second.results) == (True, 0, False, 1)
+    assert third.uses == ("tool:exec", "tool:web", "mcp:shop", codex.ANY_SKILL)
+
+
+def test_fast_mode_and_a_plan_are_noticed():
+    fast = row("event_msg", type="thread_settings_applied", thread_settings={"service_tier": "priority"})
+    limited = count(9, 39)
+    limited["payload"]["rate_limits"] = {"primary": {"used_percent": 3}}
+    first, _, last = (each.whole() for each in codex.read([*PARENT, fast, said("assistant", "On."), limited]))
+    assert (first.fast, first.login, last.fast, last.login) == (False, False, True, True)
