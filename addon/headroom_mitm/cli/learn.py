@@ -16,6 +16,7 @@ from headroom_mitm.report.tables import Table
 from headroom_mitm.report.wording import counted, printable
 
 ROWS = 20
+AUTH_MODES = {"payg": "API key", "oauth": "OAuth"}
 
 
 @click.command()
@@ -42,6 +43,6 @@ def _asked_back(tallies: Mapping[learning.Key, learning.Tally]) -> Table:
     ranked = sorted(tallies.items(), key=lambda pair: -pair[1].retrievals - pair[1].reruns)[:ROWS]
     rows = []
     for (auth, family, shape), tally in ranked:
-        name = printable(f"{tally.tool} {shape} ({family}, {auth})")
+        name = printable(f"{tally.tool} {shape} ({family}, {AUTH_MODES.get(auth, auth)})")
         rows.append([name, *map(str, tally.counts), "yes" if tally.calls_for_gentler else ""])
     return Table("Asked back", ["results of", "shortened", "retrieved", "rerun", "gentler"], rows)

@@ -9,8 +9,9 @@ import click
 
 from headroom_core.conversation import housekeeping, keys
 from headroom_core.store.base import DAY, Shelf, Store
+from headroom_core.store.paths import state_folder
 from headroom_mitm.cli.common import Config, configured, for_users
-from headroom_mitm.report import statusline, subtotals
+from headroom_mitm.report import statusline
 from headroom_mitm.report.wording import counted
 
 UNITS_S = {"s": 1, "m": 60, "h": 3600, "d": DAY, "w": 7 * DAY, "": DAY}
@@ -54,7 +55,7 @@ def purge(
     for store in stores.values():
         deleted.update(housekeeping.purge(store, prefixes, time.time(), older_than))
     if usage:
-        subtotals.path().unlink(missing_ok=True)
+        (state_folder() / "subtotals").unlink(missing_ok=True)  # Version 0.2 kept this, and it names projects.
         shutil.rmtree(statusline.status_folder(), ignore_errors=True)
     click.echo(f"Deleted {', '.join(counted(count, NAMES[prefix]) for prefix, count in deleted.items())}.")
     if not force:
