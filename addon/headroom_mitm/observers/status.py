@@ -6,12 +6,10 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from headroom_core.cache.model import lease_from
 from headroom_core.exchange import Exchange
 from headroom_core.memo import Memo
 from headroom_core.usage.accounts import Account
 from headroom_core.usage.manifest import Reason
-from headroom_core.wire.shape import Lifetime
 from headroom_mitm.report.statusline import read_status, status_file, status_folder
 
 CLIENT = "claude-code"
@@ -41,7 +39,7 @@ class StatusFiles:
                 self._main_conversations.put(manifest.session, manifest.conversation)
         is_main = self._main_conversations.get(manifest.session) == manifest.conversation
         if is_main and manifest.usage and not manifest.side:
-            status["expires_at"] = lease_from(manifest.at, Lifetime(manifest.lifetime)).expires_at
+            status["expires_at"] = manifest.at + manifest.lifetime
         with suppress(OSError):  # Without its file the status line says so.
             _write(Path(status_file(manifest.session)), status)
 
