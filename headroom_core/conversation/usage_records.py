@@ -1,17 +1,15 @@
 """The manifests in the store."""
 
 from collections.abc import Iterator
-from itertools import groupby, islice
+from itertools import islice
 
 import msgspec
 
 from headroom_core.conversation import keys
-from headroom_core.hashing import fingerprint
 from headroom_core.store.base import Store
 from headroom_core.usage.manifest import Manifest
 
-BATCH_PREFIX = len(keys.USAGE) + 5
-"""Keys that share so many characters are from the same 100,000 seconds."""
+UNREADABLE = "unreadable record"
 
 _decode = msgspec.json.Decoder(Manifest).decode
 
@@ -22,17 +20,17 @@ def stored(manifest: Manifest) -> dict[str, bytes]:
 
 
 def manifests(store: Store, since: float = 0.0) -> Iterator[Manifest]:
-    """The manifests of the requests from this time on, oldest first."""
-    for _, value in store.scan(keys.USAGE, keys.usage_from(since)):
-        yield _decode(value)
+    """The manifests of the requests from this time on, oldest first.
 
-
-def in_batches(store: Store, since: float) -> Iterator[tuple[str, Iterator[Manifest]]]:
-    """The same, about a day at a time. Each batch has a fingerprint, and is decoded only if it is read."""
-    records = store.scan(keys.USAGE, keys.usage_from(since))
-    for _, batch in groupby(records, lambda record: record[0][:BATCH_PREFIX]):
-        values = dict(batch)
-        yield fingerprint(list(values)), map(_decode, values.values())
+    A record that is damaged, or of a later version, gives one that says only that there was a request.
+    """
+    for key, value in store.scan(keys.USAGE, keys.usage_from(since)):
+        try:
+            manifest = _decode(value)
+        except ValueError:
+            at = float(key.removeprefix(keys.USAGE).partition("-")[0])
+            manifest = Manifest(at, client="", auth="", wire="", untouched=UNREADABLE)
+        yield manifest
 
 
 def any_before(store: Store, moment: float) -> bool:

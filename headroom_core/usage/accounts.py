@@ -1,15 +1,25 @@
-"""An account: what some requests to one model cost, on what, and what Headroom saved on them, by what means."""
+"""An account: what some requests to one model cost, on what, and what Headroom saved on them, by what means.
 
-from collections import defaultdict
-from collections.abc import Sequence
+It counts tokens, by the rate at which they are billed. Dollars are worked out only at the end, so that the same counts
+give them at list prices and at a plan's weights.
+"""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from enum import StrEnum
 
 import msgspec
-from msgspec.structs import astuple
 
 from headroom_core.usage.manifest import THINKING, TRIM_COMPRESSOR, Share
 from headroom_core.usage.prices import Price
 from headroom_core.wire.reply import Usage
+
+type Tokens = list[float]
+"""A count for each of a price's rates, in the order of `Usage`."""
+
+UNCACHED, READ, WRITTEN, WRITTEN_LONG, OUTPUT = range(5)
+NO_PRICE = Price(0, 0, 0)
 
 
 class Expense(StrEnum):
@@ -23,6 +33,7 @@ class Expense(StrEnum):
     NEW_MODEL = "miss_model_changed"
     NEW_OPENING = "miss_opening_changed"
     NEW_HISTORY = "miss_history_changed"
+    LONG_TURN = "miss_long_turn"
     OUR_MISS = "miss_by_headroom"
     NOT_CACHED = "miss_nothing_cached"
     OTHER_MISS = "miss_unexplained"
@@ -51,8 +62,10 @@ MARKERS = (CACHE, "cache markers")
 REWRITE = (CACHE, "cache rewritten")
 KEPT_ALIVE = (CACHE, "cache kept alive")
 REFRESH_REQUESTS = (CACHE, "refresh requests")
+OUR_CALLS = ("(retrieval calls)", "retrieval")
 EXTRA_TURNS = ("(extra turns)", "retrieval")
 LOWER_TIER = ("(long context)", "surcharge avoided")
+_UNSCALED = frozenset({THINKING, OUR_CALLS[0]})
 
 LEVERS = {
     TRIM_COMPRESSOR: Lever.TRIMS,
@@ -66,19 +79,6 @@ LEVERS = {
 """The lever of each compressor's name. Any other is shortening."""
 
 
-FREE = Price(0, 0, 0)
-
-
-def fresh_cost(usage: Usage, tier: Price) -> float:
-    return (
-        usage.uncached * tier.input_rate + usage.written * tier.write_rate + usage.written_long * tier.write_long_rate
-    )
-
-
-def input_cost(usage: Usage, tier: Price) -> float:
-    return fresh_cost(usage, tier) + usage.read * tier.read_rate
-
-
 class Saving(msgspec.Struct):
     """What one cause saved. It is negative where we added tokens or cost."""
 
@@ -87,29 +87,168 @@ class Saving(msgspec.Struct):
     dollars: float = 0.0
 
 
-class Account:
-    """The sums over some requests of one conversation to one model, at one price. Its tokens leave refreshes out.
+def no_tokens() -> Tokens:
+    return [0.0, 0.0, 0.0, 0.0, 0.0]
 
-    Most requests are routine, and most carry the same shares as the one before. Those are priced in bulk.
-    """
+
+def tokens_of(usage: Usage) -> Tokens:
+    return [usage.uncached, usage.read, usage.written, usage.written_long, usage.output]
+
+
+def fresh_kind(usage: Usage) -> int:
+    """How a request was billed for most of the input that it did not read from the cache."""
+    if usage.written >= usage.written_long:
+        return WRITTEN if usage.written >= usage.uncached else UNCACHED
+    return WRITTEN_LONG if usage.written_long >= usage.uncached else UNCACHED
+
+
+def provider_tokens(share: Share, scale: float) -> float:
+    """A share in the provider's tokens. Those of thinking and of calls are counted in them already."""
+    return share.tokens if share.tool in _UNSCALED else share.tokens * scale
+
+
+class Counts:
+    """The tokens that were billed at one tier of a price, and those that would have been without us."""
+
+    def __init__(self, price: Price) -> None:
+        self.price = price
+        self._paid = no_tokens()
+        self._first_prompts = 0
+        self._set_apart: defaultdict[Expense, Tokens] = defaultdict(no_tokens)
+        self._spared: defaultdict[Cause, Tokens] = defaultdict(no_tokens)
+        self._requests: defaultdict[Cause, int] = defaultdict(int)
+        # Most requests carry the same shares as the one before, so only the length of such a run is counted.
+        self._shares: Sequence[Share] = ()
+        self._scale = 1.0
+        self._carried = 0.0
+        self._run = 0
+
+    def pay(self, usage: Usage, first_prompt: int) -> None:
+        """Enter a request of the client's, which begins with a first prompt of this size."""
+        paid = self._paid
+        paid[UNCACHED] += usage.uncached
+        paid[READ] += usage.read
+        paid[WRITTEN] += usage.written
+        paid[WRITTEN_LONG] += usage.written_long
+        paid[OUTPUT] += usage.output
+        self._first_prompts += usage.read if usage.read < first_prompt else first_prompt
+
+    def pay_for(self, expense: Expense, usage: Usage) -> None:
+        """Enter usage that is all one expense."""
+        _add(self._set_apart[expense], tokens_of(usage))
+
+    def blame(self, expense: Expense, usage: Usage, missed: float) -> None:
+        """Put some of the input that a request did not read down to a miss. It would otherwise count as new."""
+        part = missed / (usage.input - usage.read)
+        tokens = [part * usage.uncached, 0, part * usage.written, part * usage.written_long, 0]
+        _add(self._set_apart[expense], tokens)
+        _add(self._paid, tokens, -1)
+
+    def spare(self, cause: Cause, kind: int, tokens: float) -> None:
+        """Enter tokens that would have been billed without us. Those that we added are negative."""
+        self._spared[cause][kind] += tokens
+
+    def spare_all(self, cause: Cause, tokens: Tokens, sign: int = 1) -> None:
+        """The same for tokens of every kind."""
+        _add(self._spared[cause], tokens, sign)
+        self._requests[cause] += 1
+
+    def rebill(self, cause: Cause, tokens: float, *, was: int, would_be: int) -> None:
+        """Enter tokens that would have been billed as another kind without us."""
+        self.spare(cause, was, -tokens)
+        self.spare(cause, would_be, tokens)
+
+    def carry(self, shares: Sequence[Share], scale: float) -> float:
+        """Enter the shares in a request's history as spared reads, and return their sum."""
+        if shares != self._shares or scale != self._scale:
+            self._end_run()
+            self._shares = shares
+            self._scale = scale
+            self._carried = sum([provider_tokens(share, scale) for share in shares])
+        self._run += 1
+        return self._carried
+
+    def expenses(self) -> dict[Expense, Tokens]:
+        uncached, read, written, written_long, output = self._paid
+        return {
+            Expense.FIRST_PROMPT: [0, self._first_prompts, 0, 0, 0],
+            Expense.HISTORY: [0, read - self._first_prompts, 0, 0, 0],
+            Expense.NEW_INPUT: [uncached, 0, written, written_long, 0],
+            Expense.OUTPUT: [0, 0, 0, 0, output],
+            **self._set_apart,
+        }
+
+    def savings(self) -> Iterator[tuple[Cause, int, Tokens]]:
+        """Each cause, the number of requests that it had a part in, and what it spared them."""
+        self._end_run()
+        for cause, tokens in self._spared.items():
+            yield cause, self._requests.get(cause, 1), tokens
+
+    def _end_run(self) -> None:
+        if run := self._run:
+            for share in self._shares:
+                cause = (share.tool, share.compressor)
+                self._spared[cause][READ] += run * provider_tokens(share, self._scale)
+                self._requests[cause] += run
+            self._run = 0
+
+
+class Account:
+    """The sums over some requests to one model, at one price. Its requests and their tokens leave refreshes out."""
 
     def __init__(self, price: Price | None) -> None:
         self.price = price
-        self.tariff = price or FREE
         self.requests = 0
         self.refreshes = 0
         self.input_tokens = 0
         self.cached_tokens = 0
-        self.expenses: defaultdict[Expense, float] = defaultdict(float)
-        self.savings: dict[Cause, Saving] = {}
-        self.first_prompt = 0
-        self.routine: list[Usage] = []
-        """The requests, not yet priced, that read their first prompt and all of their history, in the lowest tier."""
-        self.carried: Sequence[Share] = ()
-        self.carried_scale = 1.0
-        self.carried_requests = 0
-        self.carried_rate = 0.0
-        """The dollars that a carried token has saved in those requests together."""
+        self.largest_request = 0
+        self.misses: Counter[Expense] = Counter()
+        self.up_to = price.above if price and price.long_context else math.inf
+        """The largest request that is in the lowest tier."""
+        self._lowest = Counts(price or NO_PRICE)
+        self._counts = {self._lowest.price: self._lowest}
+
+    def count(self, input_tokens: int, cached_tokens: int, requests: int = 1) -> None:
+        """Enter the size of a request, or of a further round of one."""
+        self.requests += requests
+        self.input_tokens += input_tokens
+        self.cached_tokens += cached_tokens
+        if input_tokens > self.largest_request:
+            self.largest_request = input_tokens
+
+    def at_size(self, tokens: float) -> Counts:
+        """The counts of the tier that a request of this size falls in."""
+        if tokens <= self.up_to:
+            return self._lowest
+        return self.at_price(self._lowest.price.at_size(tokens))
+
+    def at_price(self, tier: Price) -> Counts:
+        """The counts of any tier, even of another model's price."""
+        if tier not in self._counts:
+            self._counts[tier] = Counts(tier)
+        return self._counts[tier]
+
+    @property
+    def expenses(self) -> dict[Expense, float]:
+        """The dollars that were paid for each expense."""
+        sums: defaultdict[Expense, float] = defaultdict(float)
+        for price, counts in self._counts.items():
+            for expense, tokens in counts.expenses().items():
+                sums[expense] += math.sumprod(tokens, price.rates)
+        return sums
+
+    @property
+    def savings(self) -> dict[Cause, Saving]:
+        sums: defaultdict[Cause, Saving] = defaultdict(Saving)
+        for price, counts in self._counts.items():
+            for cause, requests, tokens in counts.savings():
+                saving = sums[cause]
+                saving.requests += requests
+                if cause != REFRESH_REQUESTS:
+                    saving.tokens += sum(tokens) - tokens[OUTPUT]
+                saving.dollars += math.sumprod(tokens, price.rates)
+        return sums
 
     @property
     def paid_dollars(self) -> float:
@@ -123,53 +262,16 @@ class Account:
     def saved_tokens(self) -> float:
         return sum(saving.tokens for saving in self.savings.values())
 
-    def spend(self, usage: Usage, tariff: Price, first_prompts: int) -> None:
-        """Enter what was paid for some usage, of whose reads so many tokens were of the first prompt."""
-        self.expenses[Expense.FIRST_PROMPT] += first_prompts * tariff.read_rate
-        self.expenses[Expense.HISTORY] += (usage.read - first_prompts) * tariff.read_rate
-        self.expenses[Expense.NEW_INPUT] += fresh_cost(usage, tariff)
-        self.expenses[Expense.OUTPUT] += usage.output * tariff.output_rate
-
-    def count(self, usage: Usage, requests: int) -> None:
-        """Enter the input of so many requests."""
-        self.requests += requests
-        self.input_tokens += usage.input
-        self.cached_tokens += usage.read
-
-    def save(self, cause: Cause, tokens: float, dollars: float, requests: int = 1) -> None:
-        """Enter a saving. `requests` is how many more requests the cause had a part in, if it has had one before."""
-        saving = self.savings.get(cause)
-        if saving is None:
-            self.savings[cause] = Saving(requests or 1, tokens, dollars)
-        else:
-            saving.requests += requests
-            saving.tokens += tokens
-            saving.dollars += dollars
-
-    def carry(self, shares: Sequence[Share], scale: float) -> None:
-        """Enter the shares that were carried so far, and start to count the requests that carry these."""
-        if requests := self.carried_requests:
-            for share in self.carried:
-                tokens = provider_tokens(share, self.carried_scale)
-                self.save((share.tool, share.compressor), tokens * requests, tokens * self.carried_rate, requests)
-        self.carried = shares
-        self.carried_scale = scale
-        self.carried_requests = 0
-        self.carried_rate = 0.0
-
-    def settle(self) -> "Account":
-        """Price what was left for later. The sums are whole only after this."""
-        self.carry(self.carried, self.carried_scale)
-        if count := len(self.routine):
-            total = Usage(*map(sum, zip(*map(astuple, self.routine), strict=True)))
-            self.spend(total, self.tariff, count * self.first_prompt)
-            self.count(total, count)
-            self.routine.clear()
-        return self
+    def weighed(self, weights: Price) -> tuple[float, float]:
+        """The dollars that were paid and those that were saved, at a plan's weights."""
+        paid = saved = 0.0
+        for price, counts in self._counts.items():
+            rates = price.weighed(weights).rates
+            paid += sum([math.sumprod(tokens, rates) for tokens in counts.expenses().values()])
+            saved += sum([math.sumprod(tokens, rates) for _, _, tokens in counts.savings()])
+        return paid, saved
 
 
-def provider_tokens(share: Share, scale: float) -> float:
-    """A share in the provider's tokens. That of thinking is counted in them already."""
-    if share.tool == THINKING:
-        return share.tokens
-    return share.tokens * scale
+def _add(total: Tokens, tokens: Sequence[float], sign: int = 1) -> None:
+    for kind, count in enumerate(tokens):
+        total[kind] += sign * count

@@ -60,6 +60,11 @@ class Price(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=True, 
     def output_rate(self) -> float:
         return self.output / MILLION
 
+    @cached_property
+    def rates(self) -> tuple[float, ...]:
+        """All five, in the order of the fields of `Usage`."""
+        return self.input_rate, self.read_rate, self.write_rate, self.write_long_rate, self.output_rate
+
     def at_size(self, tokens: float) -> "Price":
         """The tier that a request with so many input tokens falls in."""
         if self.long_context and tokens > self.above:
@@ -68,11 +73,7 @@ class Price(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=True, 
 
     def cost(self, usage: Usage) -> float:
         """What one request costs, in dollars, at the tier of its size."""
-        tier = self.at_size(usage.input)
-        written = usage.written * tier.write_rate + usage.written_long * tier.write_long_rate
-        return (
-            usage.uncached * tier.input_rate + usage.read * tier.read_rate + written + usage.output * tier.output_rate
-        )
+        return math.sumprod(msgspec.structs.astuple(usage), self.at_size(usage.input).rates)
 
     def weighed(self, weights: "Price") -> "Price":
         """This price, with reads and writes as a plan's limits weigh them against input."""

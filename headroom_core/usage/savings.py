@@ -1,34 +1,46 @@
 """What a request cost, on what, and what it would have cost without us. All start from the provider's usage figures.
 
-Tokens that we spared are priced at the tier in which they would have been billed, and so are those that we added.
+Tokens that we spared are entered at the rate at which they would have been billed, and so are those that we added.
 The provider's cache discount counts as ours only where we placed the markers, or kept the cache alive.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from copy import copy, deepcopy
+from functools import lru_cache
 from typing import NamedTuple
 
-import msgspec
-
-from headroom_core.cache.model import missed_tokens
-from headroom_core.usage import accounts
-from headroom_core.usage.accounts import Account, Expense, fresh_cost, input_cost, provider_tokens
-from headroom_core.usage.manifest import Action, CacheState, Manifest
-from headroom_core.usage.prices import Price, price_of
-from headroom_core.usage.token_scale import MAX_SCALE, TokenScale
+from headroom_core.cache.model import STEP_TOKENS, missed_tokens
+from headroom_core.usage import accounts, misses
+from headroom_core.usage.accounts import (
+    OUTPUT,
+    READ,
+    UNCACHED,
+    WRITTEN,
+    WRITTEN_LONG,
+    Account,
+    Expense,
+    fresh_kind,
+    provider_tokens,
+    tokens_of,
+)
+from headroom_core.usage.codes import CacheState
+from headroom_core.usage.direct_cache import FULL_HIT, DirectCache, DirectRead, Opening, Prompt
+from headroom_core.usage.manifest import THINKING, Action, Manifest, Share
+from headroom_core.usage.prices import Price, plain_name, price_of
+from headroom_core.usage.token_scale import TokenScale
+from headroom_core.usage.tool_costs import HeldResults
 from headroom_core.wire.reply import Usage
 
-REMEMBERED_CONVERSATIONS = 4096
-HANDED_ON = 256
-MISSES = {
-    CacheState.EXPIRED: Expense.EXPIRED,
-    CacheState.NEW_MODEL: Expense.NEW_MODEL,
-    CacheState.NEW_OPENING: Expense.NEW_OPENING,
-}
+REMEMBERED_CONVERSATIONS = 1024
+CALL_TOKENS = 40
+"""About the least output with which a model calls one of our tools: its name and a hash."""
+UNANSWERED = (0, 504)
+"""The statuses of a request that the provider may have worked on, although no answer came."""
 COUNTED_AS_WE_DO = ("responses", "chat")
 """OpenAI's models use our tokenizer."""
-_REFRESHED = CacheState.REFRESHED
+_STRIPS_THINKING = re.compile(r"claude-(3-.*|haiku-4-5|sonnet-4(-[05])?|opus-4(-[01])?)")
+"""The models for which the provider itself drops earlier thinking at each turn of the user's."""
 _NOT_LIVE_EDITS = (Action.WHOLE, Action.TRIMMED)
 
 
@@ -43,117 +55,125 @@ class Simulated(NamedTuple):
     """The `TokenScale` that the usage of the edited request was worked out with."""
 
 
-class _Conversation(msgspec.Struct):
+class _Conversation(NamedTuple):
     """What the earlier requests of a conversation have shown."""
 
-    first_prompt: int
-    shared: int = 0
-    """The tokens that are read even when its own cache is cold, since other conversations begin with them too."""
-    last_output: int = 0
+    cache: DirectCache
+    results: HeldResults
 
 
 class Accountant:
-    """Enters requests in accounts. It is given those of a conversation in their order, and only billed ones."""
+    """Enters one user's requests in accounts. It is given them in their order."""
 
     def __init__(self, prices: Mapping[str, Price]) -> None:
         self._prices = prices
         self._conversations: dict[str, _Conversation] = {}
+        self._openings: defaultdict[str, Opening] = defaultdict(Opening)
         self._first_prompts: dict[str, int] = {}
         self._scales: defaultdict[str, TokenScale] = defaultdict(TokenScale)
+        self._tool_costs: defaultdict[str, float] = defaultdict(float)
         self.unpriced_models: set[str] = set()
 
-    def sequel(self) -> "Accountant":
-        """An accountant for later requests. It knows the models and the latest conversations already."""
-        later = Accountant(self._prices)
-        later._conversations = {key: copy(each) for key, each in list(self._conversations.items())[-HANDED_ON:]}
-        later._first_prompts = dict(self._first_prompts)
-        later._scales = deepcopy(self._scales)
-        return later
-
-    def new_account(self, manifest: Manifest) -> Account:
-        """An empty account at the price of a request's model and time."""
-        return Account(self._price(manifest.model, manifest.at))
+    def price_for(self, manifest: Manifest, model: str = "") -> Price | None:
+        """The price of a request, or of the work that another `model` did for it."""
+        price = price_of(self._prices, model or manifest.model, manifest.at, fast=manifest.fast and not model)
+        if price is None:
+            self.unpriced_models.add(model or manifest.model)
+        return price
 
     def account_of(self, manifest: Manifest) -> Account:
-        """The account of one request alone. It is empty if the request has no usage figures."""
-        account = self.new_account(manifest)
-        if manifest.usage and manifest.billed:
+        """The account of one request alone. It is empty if nothing is known to have been billed."""
+        account = Account(self.price_for(manifest))
+        if is_billed(manifest):
             self.enter(account, manifest)
-        return account.settle()
+        return account
+
+    def tool_costs(self) -> Mapping[str, float]:
+        """About how many dollars each tool's results have cost so far."""
+        for conversation in self._conversations.values():
+            conversation.results.settle()
+        return self._tool_costs
 
     def enter(self, account: Account, manifest: Manifest) -> None:
-        """Enter a request that went through Headroom."""
-        if manifest.refresh:
-            account.expenses[Expense.REFRESHES] += _enter_refresh(account, manifest)
-            return
+        """Enter a request that went through Headroom, and that `is_billed`."""
         conversation = self._conversations.get(manifest.conversation) or self._new_conversation(manifest)
-        scale = self._scales[manifest.model]
-        if not scale.is_settled and manifest.lines and manifest.lines[0].after:
-            observe_growth(scale, manifest, conversation.last_output, [line.after for line in manifest.lines])
-        conversation.last_output = manifest.usage[-1].output
-        if _is_routine(manifest, account.tariff, conversation.first_prompt):
-            account.first_prompt = conversation.first_prompt
-            account.routine.append(manifest.usage[0])
-            _enter_edits(account, manifest, scale.value, account.tariff, account.tariff.read_rate)
+        cache = conversation.cache
+        if manifest.refresh:
+            cache.refresh(manifest)
+            usage = _charge_refresh(account, manifest)
+            account.at_size(usage.input).pay_for(Expense.REFRESHES, usage)
             return
-        hit = self._enter_expenses(account, manifest, conversation)
-        if manifest.cache is CacheState.REFRESHED:
-            hit = 0.0
-        elif manifest.trim:
-            hit = manifest.trim.alive
-        elif manifest.drift and _changed_by_us(manifest):
-            hit = 1.0
-        _enter_savings(account, manifest, scale.value, hit, conversation.shared)
+        parent = cache.parent_of(manifest)
+        scale = self._scales[manifest.model]
+        if not scale.is_settled and manifest.lines:
+            observe_growth(scale, manifest, parent.output, [line.after for line in manifest.lines])
+        shares = _history_shares(manifest, parent.our_calls)
+        carried, live = _enter_edits(account, manifest, shares, scale.value)
+        direct = cache.send(manifest, parent, carried, live)
+        spared = carried + live
+        if direct is not FULL_HIT or manifest.marked or manifest.usage[0].input + abs(spared) > account.up_to:
+            _enter_cache_effects(account, manifest, shares, scale.value, direct, spared)
+        self._enter_payment(account, manifest, conversation, parent, direct.lost)
 
     def enter_simulated(self, account: Account, simulated: Simulated) -> None:
         """Enter what a request did cost, and what it would have saved."""
-        recorded = simulated.recorded
+        edited, recorded, scale = simulated
         if recorded is None:
-            _enter_refresh(account, simulated.edited)
+            _charge_refresh(account, edited)
             return
         conversation = self._conversations.get(recorded.conversation) or self._new_conversation(recorded)
-        hit = self._enter_expenses(account, recorded, conversation)
-        shared = min(recorded.usage[0].read, conversation.first_prompt)
-        _enter_savings(account, simulated.edited, simulated.scale, hit, shared)
+        cache = conversation.cache
+        parent = cache.parent_of(recorded)
+        cache.send(recorded, parent, 0, 0)
+        self._enter_payment(account, recorded, conversation, parent, lost=0)
 
-    def _price(self, model: str, at: float) -> Price | None:
-        price = price_of(self._prices, model, at)
-        if price is None:
-            self.unpriced_models.add(model)
-        return price
+        shares = _history_shares(edited, our_calls=0)
+        carried, live = _enter_edits(account, edited, shares, scale)
+        hit = hit_share(recorded.previous_input, recorded.usage[0], cache.first_prompt)
+        lost = recorded.usage[0].read - hit * carried - edited.usage[0].read
+        is_our_doing = edited.trim if lost > 0 else edited.cache is CacheState.REFRESHED
+        direct = DirectRead(hit, lost if is_our_doing else 0)
+        _enter_cache_effects(account, edited, shares, scale, direct, carried + live)
 
     def _new_conversation(self, manifest: Manifest) -> _Conversation:
         """A conversation that is met in its middle is taken to have begun like the client's last one."""
-        usage = manifest.usage[0]
-        conversation = _Conversation(self._first_prompts.get(manifest.client, 0))
-        if manifest.first and (manifest.enrolled or not conversation.first_prompt):
-            conversation = _Conversation(usage.input, shared=usage.read)
-            self._first_prompts[manifest.client] = usage.input
+        first_prompt = self._first_prompts.get(manifest.client, 0)
+        if manifest.first and (manifest.enrolled or not first_prompt):
+            first_prompt = self._first_prompts[manifest.client] = manifest.usage[0].input
         if len(self._conversations) >= REMEMBERED_CONVERSATIONS:
-            self._conversations = dict(list(self._conversations.items())[REMEMBERED_CONVERSATIONS // 2 :])
+            self._forget_the_older_half()
+        conversation = _Conversation(DirectCache(self._openings, first_prompt), HeldResults(self._tool_costs))
         self._conversations[manifest.conversation] = conversation
         return conversation
 
-    def _enter_expenses(self, account: Account, manifest: Manifest, conversation: _Conversation) -> float:
-        """Enter where a request's money went. Returns the share of its history that came from the cache."""
-        expenses = account.expenses
-        first_prompt = conversation.first_prompt
-        for usage in manifest.usage:
-            account.spend(usage, account.tariff.at_size(usage.input), min(usage.read, first_prompt))
-        for model, usage in manifest.other_usage:
-            tariff = self._price(model or manifest.model, manifest.at) or accounts.FREE
-            expenses[Expense.SIDE_WORK] += tariff.at_size(usage.input).cost(usage)
+    def _forget_the_older_half(self) -> None:
+        by_age = sorted(self._conversations, key=lambda name: self._conversations[name].cache.used_at)
+        for name in by_age[: len(by_age) // 2]:
+            self._conversations.pop(name).results.settle()
 
+    def _enter_payment(
+        self, account: Account, manifest: Manifest, conversation: _Conversation, parent: Prompt, lost: float
+    ) -> None:
+        """Enter where a request's money went. So many tokens were `lost` to the cache by our doing."""
+        first_prompt = conversation.cache.first_prompt
+        for usage in manifest.usage:
+            account.at_size(usage.input).pay(usage, first_prompt)
+        for model, usage in manifest.other_usage:
+            price = self.price_for(manifest, model) or accounts.NO_PRICE
+            account.at_price(price.at_size(usage.input)).pay_for(Expense.SIDE_WORK, usage)
         usage = manifest.usage[0]
-        missed = missed_tokens(manifest.previous_input, usage)
-        if not missed:
-            return 1.0 if usage.read else 0.0
-        cost = missed * _fresh_rate(usage, account.tariff.at_size(usage.input))
-        expenses[Expense.NEW_INPUT] -= cost
-        expenses[_cause_of_miss(manifest)] += cost
-        if manifest.cache is CacheState.EXPIRED:
-            conversation.shared = min(usage.read, first_prompt)
-        return hit_share(manifest.previous_input, usage, first_prompt)
+        missed = missed_tokens(manifest.previous_input, usage) if usage.read < manifest.previous_input else 0
+        if missed:
+            _enter_miss(account, manifest, missed, lost)
+        if not manifest.side:
+            conversation.results.add(manifest, account.at_size(usage.input).price, parent.output, missed)
+
+
+def is_billed(manifest: Manifest) -> bool:
+    """Whether a request has usage that was paid for. A refresh that got no answer is taken to have some."""
+    if manifest.usage:
+        return manifest.billed
+    return manifest.refresh and (manifest.succeeded or manifest.status in UNANSWERED)
 
 
 def hit_share(previous_input: int, usage: Usage, first_prompt: int) -> float:
@@ -167,7 +187,7 @@ def hit_share(previous_input: int, usage: Usage, first_prompt: int) -> float:
 
 def spared_tokens(manifest: Manifest, scale: float) -> tuple[float, float]:
     """The provider's tokens that our edits spare a request: in its history, and in its live zone."""
-    carried = sum(provider_tokens(share, scale) for share in manifest.carried)
+    carried = sum(provider_tokens(share, scale) for share in _history_shares(manifest, our_calls=0))
     live = sum(line.before - line.after for line in manifest.lines if line.action not in _NOT_LIVE_EDITS)
     return carried, live * scale
 
@@ -180,141 +200,107 @@ def observe_growth(scale: TokenScale, manifest: Manifest, last_output: int, coun
         scale.observe(sum(counts), manifest.usage[0].input - manifest.previous_input - last_output)
 
 
-def _is_routine(manifest: Manifest, tariff: Price, first_prompt: int) -> bool:
-    """Whether a request simply read its history from the cache, as it would have without us, in the lowest tier."""
-    usage = manifest.usage[0]
-    if manifest.trim or manifest.drift or manifest.marked or manifest.cache is _REFRESHED:
-        return False
-    if manifest.extra_turn or manifest.only_our_calls or manifest.other_usage or len(manifest.usage) > 1:
-        return False
-    if usage.read <= first_prompt or (
-        usage.read < manifest.previous_input and missed_tokens(manifest.previous_input, usage)
-    ):
-        return False
-    if not tariff.long_context:
-        return True
-    spared = 0
-    for share in manifest.carried:
-        spared += share.tokens
-    for line in manifest.lines:
-        spared += line.before
-    return usage.input + MAX_SCALE * spared <= tariff.above
+@lru_cache(256)
+def _strips_thinking(model: str) -> bool:
+    return bool(_STRIPS_THINKING.fullmatch(plain_name(model)))
 
 
-def _cause_of_miss(manifest: Manifest) -> Expense:
-    if manifest.cache in MISSES:
-        return MISSES[manifest.cache]
-    if manifest.trim or _changed_by_us(manifest):
-        return Expense.OUR_MISS
-    if any(drift.axis in ("system", "tools") for drift in manifest.drift):
-        return Expense.NEW_OPENING
-    usage = manifest.usage[0]
-    if manifest.drift or usage.input < manifest.previous_input:
-        return Expense.NEW_HISTORY
-    if manifest.wire == "anthropic" and usage.uncached == usage.input:
-        return Expense.NOT_CACHED
-    return Expense.OTHER_MISS
+def _history_shares(manifest: Manifest, our_calls: int) -> Sequence[Share]:
+    """What a request's history is spared that the provider would have billed, less the tokens of `our_calls`."""
+    shares = manifest.carried
+    if _strips_thinking(manifest.model):
+        shares = [share for share in shares if share.tool != THINKING]
+    if our_calls:
+        shares = [*shares, Share(*accounts.OUR_CALLS, -our_calls)]
+    return shares
 
 
-def _changed_by_us(manifest: Manifest) -> bool:
-    return any(drift.cause == "headroom" for drift in manifest.drift)
-
-
-def _enter_refresh(account: Account, manifest: Manifest) -> float:
-    """Charge a refresh to us, and return its cost."""
-    usage = manifest.usage[0]
-    cost = account.tariff.at_size(usage.input).cost(usage)
+def _charge_refresh(account: Account, manifest: Manifest) -> Usage:
+    """Charge all of a refresh to us, and return its usage. One that got no answer is taken to have read the cache."""
+    usage = manifest.usage[0] if manifest.usage else Usage(read=manifest.previous_input)
     account.refreshes += 1
-    account.save(accounts.REFRESH_REQUESTS, 0, -cost)
-    return cost
+    account.at_size(usage.input).spare_all(accounts.REFRESH_REQUESTS, tokens_of(usage), -1)
+    return usage
 
 
-def _enter_savings(account: Account, manifest: Manifest, scale: float, hit: float, shared: int) -> None:
-    """Enter what a request saved.
-
-    Without us it would have read the `shared` tokens from the cache, and the share `hit` of the rest of its history.
-    """
+def _enter_miss(account: Account, manifest: Manifest, missed: int, lost: float) -> None:
     usage = manifest.usage[0]
-    account.count(usage, requests=1)
+    counts = account.at_size(usage.input)
+    theirs = missed - max(lost, 0)
+    if theirs <= STEP_TOKENS:
+        theirs = 0
+    for expense, tokens in ((Expense.OUR_MISS, missed - theirs), (misses.cause_without_us(manifest), theirs)):
+        if tokens:
+            counts.blame(expense, usage, tokens)
+            account.misses[expense] += 1
+
+
+def _enter_edits(account: Account, manifest: Manifest, shares: Sequence[Share], scale: float) -> tuple[float, float]:
+    """Enter what our edits spare a request, as if its history was read. Returns the tokens, as `spared_tokens` does."""
+    usage = manifest.usage[0]
+    size = usage.input
+    account.count(size, usage.read)
     if manifest.extra_turn or manifest.only_our_calls or len(manifest.usage) > 1:
-        _enter_extra_turns(account, manifest)
+        _charge_extra_turns(account, manifest)
         if manifest.extra_turn:
-            return
-
-    tariff = account.tariff
-    if tariff.long_context:
-        tariff = _tier_without_us(account, manifest, scale)
-    fresh = _fresh_rate(usage, tariff)
-    kept_alive = 0.0
-    if manifest.cache is CacheState.REFRESHED:
-        kept_alive = max(usage.read - shared, 0) * (1 - hit) * (_write_rate(usage, tariff) - tariff.read_rate)
-        account.save(accounts.KEPT_ALIVE, 0, kept_alive)
-    if manifest.marked:  # Without us nothing would have been cached.
-        fresh = tariff.input_rate
-        hit = 0.0
-        account.save(accounts.MARKERS, 0, usage.input * fresh - input_cost(usage, tariff) - kept_alive)
-    elif manifest.trim or (manifest.drift and _changed_by_us(manifest)):
-        _enter_rewrite(account, manifest, scale, hit * (fresh - tariff.read_rate))
-    _enter_edits(account, manifest, scale, tariff, hit * tariff.read_rate + (1 - hit) * fresh)
-
-
-def _enter_edits(account: Account, manifest: Manifest, scale: float, tariff: Price, history_rate: float) -> None:
-    """Enter what the edits in a request's history save, at `history_rate`, and those in its live zone."""
-    if manifest.carried != account.carried or scale != account.carried_scale:
-        account.carry(manifest.carried, scale)
-    account.carried_requests += 1
-    account.carried_rate += history_rate
+            return spared_tokens(manifest, scale)
+    counts = account.at_size(size)
+    live = 0.0
     for line in manifest.lines:
-        if line.action not in _NOT_LIVE_EDITS:
-            tokens = (line.before - line.after) * scale
-            rate = tariff.input_rate if manifest.marked else _fresh_rate(manifest.usage[0], tariff)
-            account.save((line.tool, "+".join(line.compressors)), tokens, tokens * rate, requests=0)
+        if line.action in _NOT_LIVE_EDITS:
+            continue
+        tokens = (line.before - line.after) * scale
+        live += tokens
+        # Another request, such as a chore, may have put the same live zone into the cache.
+        kind = READ if size - usage.read < line.after else fresh_kind(usage)
+        counts.spare((line.tool, "+".join(line.compressors)), UNCACHED if manifest.marked else kind, tokens)
+        if line.action is Action.ANSWERED:  # The model called our tool along with the client's.
+            counts.spare(accounts.OUR_CALLS, OUTPUT, -CALL_TOKENS)
+    return counts.carry(shares, scale), live
 
 
-def _enter_extra_turns(account: Account, manifest: Manifest) -> None:
+def _charge_extra_turns(account: Account, manifest: Manifest) -> None:
     """Charge to us the rounds and the responses that there would not have been without our tools."""
-    tokens = 0
-    cost = 0.0
     for position, usage in enumerate(manifest.usage):
-        tariff = account.tariff.at_size(usage.input)
+        extra = tokens_of(usage) if position or manifest.extra_turn else accounts.no_tokens()
+        is_our_call = manifest.only_our_calls or position < len(manifest.usage) - 1
+        extra[OUTPUT] = usage.output if is_our_call else 0
+        account.at_size(usage.input).spare_all(accounts.EXTRA_TURNS, extra, -1)
         if position:
-            account.count(usage, requests=0)
-        if position or manifest.extra_turn:
-            tokens += usage.input
-            cost += input_cost(usage, tariff)
-        if manifest.only_our_calls or position < len(manifest.usage) - 1:
-            cost += usage.output * tariff.output_rate
-    account.save(accounts.EXTRA_TURNS, -tokens, -cost)
+            account.count(usage.input, usage.read, requests=0)
 
 
-def _tier_without_us(account: Account, manifest: Manifest, scale: float) -> Price:
-    """The tier of the request as the client sent it. If ours is another, the difference is entered."""
+def _enter_cache_effects(
+    account: Account, manifest: Manifest, shares: Sequence[Share], scale: float, direct: DirectRead, spared: float
+) -> None:
+    """Enter how else than by reading its history a request would have been billed without us."""
+    if manifest.extra_turn:
+        return
     usage = manifest.usage[0]
-    ours = account.tariff.at_size(usage.input)
-    theirs = account.tariff.at_size(usage.input + sum(spared_tokens(manifest, scale)))
-    if theirs is not ours:
-        account.save(
-            accounts.LOWER_TIER, 0, input_cost(usage, theirs) + usage.output * theirs.output_rate - ours.cost(usage)
-        )
-    return theirs
+    counts = account.at_size(usage.input)
+    fresh = fresh_kind(usage)
+    if direct.lost < 0:
+        fresh = WRITTEN_LONG if fresh == WRITTEN_LONG else WRITTEN
+        counts.rebill(accounts.KEPT_ALIVE, -direct.lost, was=READ, would_be=fresh)
+    if manifest.marked:  # Without us nothing would have been cached.
+        for kind in (READ, WRITTEN, WRITTEN_LONG):
+            counts.rebill(accounts.MARKERS, tokens_of(usage)[kind], was=kind, would_be=UNCACHED)
+        counts.rebill(accounts.MARKERS, min(direct.lost, 0), was=READ, would_be=fresh)
+        fresh = UNCACHED
+        direct = DirectRead(hit=0, lost=-usage.read)
+    elif direct.lost > 0:
+        counts.rebill(accounts.REWRITE, direct.lost, was=fresh, would_be=READ)
+    carried = 0.0
+    for share in shares:
+        tokens = provider_tokens(share, scale)
+        carried += tokens
+        counts.rebill((share.tool, share.compressor), tokens * (1 - direct.hit), was=READ, would_be=fresh)
 
-
-def _enter_rewrite(account: Account, manifest: Manifest, scale: float, rate: float) -> None:
-    """Charge to us the history that had to be written again, at the `rate` that this costs beyond a read."""
-    usage = manifest.usage[0]
-    trimmed = sum(provider_tokens(line.share, scale) for line in manifest.lines if line.action is Action.TRIMMED)
-    rewritten = min(manifest.previous_input - trimmed, usage.input) - usage.read
-    if rewritten > 0 and rate:
-        account.save(accounts.REWRITE, 0, -rewritten * rate)
-
-
-def _fresh_rate(usage: Usage, tariff: Price) -> float:
-    """The price of a token that was not read from the cache, as this request paid it."""
-    fresh = usage.uncached + usage.written + usage.written_long
-    if not fresh:
-        return tariff.read_rate
-    return fresh_cost(usage, tariff) / fresh
-
-
-def _write_rate(usage: Usage, tariff: Price) -> float:
-    return tariff.write_long_rate if usage.written_long > usage.written else tariff.write_rate
+    their_counts = account.at_size(usage.input + spared)
+    if their_counts is not counts:
+        theirs = accounts.no_tokens()
+        theirs[READ] = usage.read + direct.lost + direct.hit * carried
+        theirs[fresh] = usage.input + spared - theirs[READ]
+        theirs[OUTPUT] = usage.output
+        their_counts.spare_all(accounts.LOWER_TIER, theirs)
+        counts.spare_all(accounts.LOWER_TIER, theirs, -1)

@@ -9,7 +9,6 @@ from msgspec.structs import replace
 
 from headroom_core import open_store
 from headroom_core.conversation import usage_records
-from headroom_core.usage import catalogue
 from tests.bench import wires
 from tests.bench.measure import median_ms
 from tests.support.agent import Agent
@@ -25,7 +24,6 @@ DAYS = 60
 
 
 def run(home, results):
-    catalogue.load()
     _fill_store(home)
     megabytes = _write_transcripts(home / "transcripts") / 1e6
     (home / ".local/state/headroom/status").mkdir()
@@ -35,12 +33,10 @@ def run(home, results):
         options = {"env": bare_environment(home), "cwd": home, "input": given, "capture_output": True, "check": True}
         return median_ms(lambda: subprocess.run([BIN / program, *arguments], **options), times)
 
-    first_stats = timed("headroom", "stats", times=1)
     stats = timed("headroom", "stats")
     status_line = timed("headroom-statusline", times=21, given=b'{"session_id": "s"}')
     results.table("Reports, ms (median)", "", "time")
-    results.row(f"`stats`, {REQUESTS:,} requests, the first time", first_stats)
-    results.row("`stats` again, with its subtotals", stats)
+    results.row(f"`stats`, {REQUESTS:,} requests", stats)
     results.row("`stats --days 1`", timed("headroom", "stats", "--days", "1"))
     results.row("`stats --json`", timed("headroom", "stats", "--json"))
     results.row("`stats --html`", timed("headroom", "stats", "--html", "page.html"))

@@ -4,7 +4,7 @@ import functools
 import gc
 import json
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -12,11 +12,12 @@ from typing import Any
 
 import click
 
+from headroom_core.conversation import usage_records
+from headroom_core.store.base import DAY, Store
 from headroom_core.usage.report import Report
-from headroom_mitm.cli.common import Config, configured
-from headroom_mitm.report import subtotals, tables, text
-
-DAY_S = 86_400
+from headroom_mitm.advice.summary import closing_lines
+from headroom_mitm.cli.common import Config, configured, for_users
+from headroom_mitm.report import tables, text
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ def report_options(command: Callable[..., None]) -> Callable[..., None]:
         if since and since.year > 1970:
             starts.append(since.timestamp())
         if days:
-            starts.append(time.time() - days * DAY_S)
+            starts.append(time.time() - days * DAY)
         command(since=max(starts), form=Form(by, as_json, html), **others)
 
     return wrapper
@@ -55,20 +56,27 @@ def report_options(command: Callable[..., None]) -> Callable[..., None]:
 @click.command()
 @report_options
 @configured
-def stats(config: Config, since: float, form: Form) -> None:
+@for_users
+def stats(config: Config, stores: Mapping[str, Store], since: float, form: Form) -> None:
     """Show where your money went, and what Headroom saved, from the provider's own usage figures."""
     gc.disable()  # The report makes many objects and no cycles.
-    present(subtotals.report_on(config.store, config.settings.prices, since), form)
+    report = Report(config.settings.prices, since=since)
+    for user, store in stores.items():
+        for manifest in usage_records.manifests(store, since):
+            report.add(manifest, user)
+    if since and not report.total.requests:
+        report.has_earlier = any(usage_records.any_before(store, since) for store in stores.values())
+    present(report, form, closing_lines())
 
 
-def present(report: Report, form: Form) -> None:
-    """Show a report in the forms that were asked for."""
+def present(report: Report, form: Form, advice: Sequence[str] = ()) -> None:
+    """Show a report in the forms that were asked for. Those for people end with the lines of `advice`."""
     if form.html:
         from headroom_mitm.report import page  # Imports Jinja.
 
-        form.html.write_text(page.render(report, form.by), "utf-8")
+        form.html.write_text(page.render(report, form.by, advice), "utf-8")
         click.echo(f"Wrote {form.html}.", err=True)
     if form.as_json:
         click.echo(json.dumps(report.plain(), indent=2))
     elif not form.html:
-        click.echo(text.render(report, form.by))
+        click.echo(text.render(report, form.by, advice))

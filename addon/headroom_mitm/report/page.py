@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 from jinja2 import Environment, PackageLoader
 
-from headroom_core.usage.report import Report, Row
+from headroom_core.usage.report import Report
+from headroom_core.usage.rows import Row
 from headroom_mitm.report import tables, wording
 
-TABLES = ("project", "session", "model", "client", "tool", "month", "day")
+TABLES = ("tool", "session", "user", "project", "model", "client", "month", "day")
 MOST_ROWS = 15
 MOST_DAYS = 92
 """A longer period is charted by month."""
@@ -23,23 +24,27 @@ class Column(NamedTuple):
     label: str
 
 
-def render(report: Report, by: Sequence[str]) -> str:
+def render(report: Report, by: Sequence[str], advice: Sequence[str] = ()) -> str:
     """The page, with the tables that were asked for in full, or else with the tops of the usual ones."""
     environment = Environment(loader=PackageLoader(__package__, "."), autoescape=True, trim_blocks=True)
     template = environment.get_template("page.html")
     if not report.total.requests:
         return template.render(why_empty=wording.why_empty(report))
-    shown = [tables.table_of(report, name, None if by else MOST_ROWS) for name in by or TABLES]
+    usual = [name for name in TABLES if name != "user" or len(report.rows(name)) > 1]
+    shown = [tables.table_of(report, name, None if by else MOST_ROWS) for name in by or usual]
     return template.render(
         estimated=report.estimated,
         period=wording.period(report),
         totals=wording.totals(report),
+        dearest_tools=wording.dearest_tools(report),
         expenses=wording.expenses(report),
         levers_title=wording.levers_title(report),
         levers=wording.levers(report),
         columns=_over_time(report),
         tables=[table for table in shown if table.rows],
         remarks=wording.remarks(report),
+        advice_title=wording.ADVICE_TITLE,
+        advice=[wording.printable(line) for line in advice],
         dollars=wording.dollars,
     )
 

@@ -12,11 +12,12 @@ from headroom_mitm.report.wording import Bar
 
 WIDTH = 88
 BAR_WIDTH = 24
-PROJECTS_IN_OVERVIEW = 5
+OVERVIEW = {"user": 5, "project": 5, "session": 3}
+"""The tables of the overview, with their numbers of rows."""
 
 
-def render(report: Report, by: Sequence[str]) -> str:
-    """The totals, and then the overview, or else the tables that were asked for."""
+def render(report: Report, by: Sequence[str], advice: Sequence[str] = ()) -> str:
+    """The totals, and then the overview and the advice, or else the tables that were asked for."""
     asked = [table(tables.table_of(report, name)) for name in by]
     if not report.total.requests:
         return "\n\n".join([_wrapped(wording.why_empty(report)), *asked])
@@ -24,20 +25,34 @@ def render(report: Report, by: Sequence[str]) -> str:
     remarks = wording.remarks(report)
     if not by:
         remarks.append(f"More: --by {', '.join(tables.NAMES)}; --html FILE; --json.")
-    return "\n\n".join([*parts, "\n".join(map(_wrapped, remarks))])
+    parts.append("\n".join(map(_wrapped, remarks)))
+    if advice:
+        lines = [_wrapped(wording.printable(line), indent=2) for line in advice]
+        parts.append("\n".join([_bold(wording.ADVICE_TITLE), *lines]))
+    return "\n\n".join(parts)
 
 
 def table(shown: Table) -> str:
     """A table, with its words to the left and its figures to the right."""
     if not shown.rows:
         return f"{_bold(shown.title)}\n  none"
-    return "\n".join([_bold(shown.title), *_aligned([shown.header, *shown.rows], shown.text_columns)])
+    header, *rows = _aligned([shown.header, *shown.rows], shown.text_columns)
+    if shown.details:
+        rows = [f"{row}\n{_wrapped(detail, indent=4)}" for row, detail in zip(rows, shown.details, strict=True)]
+    note = [_wrapped(shown.note, indent=2)] if shown.note else []
+    return "\n".join([_bold(shown.title), header, *rows, *note])
 
 
 def _totals(report: Report) -> str:
     figures = wording.totals(report)
-    lines = _aligned([[figure.name, figure.value] for figure in figures])
-    return "\n".join(f"{_bold(line)}  {figure.detail}" for line, figure in zip(lines, figures, strict=True))
+    heads = _aligned([[figure.name, figure.value] for figure in figures])
+    lines = []
+    for head, figure in zip(heads, figures, strict=True):
+        lines.append(f"{click.style(head, bold=True, fg='red' if figure.is_loss else None)}  {figure.detail}")
+        lines += [_wrapped(note, indent=len(head) + 2) for note in figure.notes]
+    if tools := wording.dearest_tools(report):
+        lines += ["", _wrapped(tools, indent=2)]
+    return "\n".join(lines)
 
 
 def _overview(report: Report) -> list[str]:
@@ -46,10 +61,8 @@ def _overview(report: Report) -> list[str]:
     lines = _aligned([[bar.name, wording.dollars(bar.dollars), bar.share] for bar in bars])
     drawn = iter(f"{line}  {_stroke(bar, bars)}".rstrip() for line, bar in zip(lines, bars, strict=True))
     parts = ["\n".join([_bold(title), *(next(drawn) for _ in chart)]) for title, chart in charts.items() if chart]
-    projects = tables.table_of(report, "project", PROJECTS_IN_OVERVIEW)
-    if len(projects.rows) > 1:
-        parts.append(table(projects))
-    return parts
+    tops = [tables.table_of(report, name, most) for name, most in OVERVIEW.items()]
+    return parts + [table(top) for top in tops if len(top.rows) > 1]
 
 
 def _stroke(bar: Bar, among: Sequence[Bar]) -> str:
@@ -65,8 +78,9 @@ def _aligned(rows: Sequence[Sequence[str]], text_columns: int = 1) -> list[str]:
     ]
 
 
-def _wrapped(sentences: str) -> str:
-    return textwrap.fill(sentences, WIDTH, break_on_hyphens=False)
+def _wrapped(sentences: str, indent: int = 0) -> str:
+    margin = " " * indent
+    return textwrap.fill(sentences, WIDTH, initial_indent=margin, subsequent_indent=margin, break_on_hyphens=False)
 
 
 def _bold(line: str) -> str:

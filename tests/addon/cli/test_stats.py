@@ -29,15 +29,16 @@ def sentences(done):
 
 
 def test_the_report_opens_with_the_period_and_the_totals(headroom, agent, provider):
-    text = headroom("stats").stdout
-    assert text.splitlines()[0].endswith(": 4 requests in 1 session")
+    text = sentences(headroom("stats"))
+    assert text[10:].startswith(": 4 requests in 1 session")
     parts = [
         "Paid",
         wording.dollars(provider.bill),
-        "API-equivalent",
         "Saved",
+        "dearest tools",
         "Rereading the first prompt",
         "Shortening",
+        "headroom advise",
     ]
     positions = [text.index(part) for part in parts]
     assert positions == sorted(positions)
@@ -48,8 +49,8 @@ def test_detail_is_behind_by_and_in_a_users_words(headroom, agent):
     agent.run("cat a.py", source())
     agent.step()
     text = headroom("stats", *(f"--by={name}" for name in tables.NAMES)).stdout
-    session = next(line for line in text.splitlines() if agent.headers["x-claude-code-session-id"] in line)
-    assert session.split()[1:3] == [text[:10], "shop"]
+    session = text.split(agent.headers["x-claude-code-session-id"])[1].splitlines()[1]
+    assert session.strip().startswith(f"{text[:10]} in shop: claude-sonnet-4-5, up to ")
     assert "logs" in text.split("By compressor")[1]
     assert "token gate" not in text and "Where the money went" not in text
 
@@ -85,5 +86,5 @@ def test_a_report_of_nothing_or_of_one_request_explains_itself(headroom, link):
     agent.step()
     text = sentences(headroom("stats", "--days", 4))
     assert "One request is too few" in text
-    assert "No price is known for unheard-of" in text
+    assert "no price is known for unheard-of" in text
     assert "there are earlier ones" in sentences(headroom("stats", "--days", 2))
