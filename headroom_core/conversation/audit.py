@@ -8,7 +8,9 @@ from collections.abc import Sequence
 
 import msgspec
 
-from headroom_core.usage.manifest import Line
+from headroom_core.conversation import keys
+from headroom_core.store.base import Store
+from headroom_core.usage.manifest import Line, Manifest
 from headroom_core.wire.call import Call
 from headroom_core.wire.spans import dumps
 
@@ -44,3 +46,20 @@ def packed(changes: Sequence[Change]) -> bytes:
     return msgspec.json.encode(
         [msgspec.structs.replace(change, original=None) if change.line.hash else change for change in changes]
     )
+
+
+def stored_changes(store: Store, manifest: Manifest) -> list[Change]:
+    """A request's changes, as they were packed. There are none once they have expired."""
+    if not manifest.audit:
+        return []
+    key = keys.audit(manifest.conversation, manifest.audit)
+    return msgspec.json.decode(store.get([key]).get(key, b"[]"), type=list[Change])
+
+
+def with_originals(store: Store, changes: Sequence[Change]) -> list[Change]:
+    """These changes, with the originals that their markers lead to, as far as the store still has them."""
+    wanted = {keys.original(change.line.hash): change.line.hash for change in changes if change.line.hash}
+    found = {wanted[key]: text.decode() for key, text in store.get(wanted).items()} if wanted else {}
+    return [
+        msgspec.structs.replace(change, original=found.get(change.line.hash, change.original)) for change in changes
+    ]

@@ -3,7 +3,9 @@
 import re
 from collections.abc import Collection, Sequence
 
+from headroom_core.compress.endings import ending_of
 from headroom_core.compress.intent import intent_of
+from headroom_core.compress.second_look import gist
 from headroom_core.hashing import fingerprint
 from headroom_core.read.history import Slot
 from headroom_core.read.request import Request
@@ -13,14 +15,9 @@ from headroom_core.wire.call import Call
 _INTERRUPTION = re.compile(r"\s*(?:\[Request interrupted by user|<turn_aborted>)")
 _ADDED_BY_CLIENT = re.compile(r"\s*<(?!command-(?:name|message)>)")
 """Clients put what they add themselves in tags. A slash command is the user's all the same."""
-_FAILURE = re.compile(
-    r"\A(?:Error\b|Script failed|apply_patch verification failed|<returncode>-?[1-9])"
-    r"|\A(?:(?:Chunk ID|Wall time)\b.*\n)*(?:Process exited with code|Exit code:?) -?[1-9]"
-    r'|\A(?:Script completed\n(?:.*\n){2}\s*)?\{"chunk_id":[^{}]*?"exit_code": ?-?[1-9]'
-)
-"""How a failed call begins, in the APIs that have no error flag."""
-_VERDICT_CHARS = 300
-_INCIDENTAL = frozenset(["description", "justification", "timeout", "timeout_ms", "yield_time_ms", "max_output_tokens"])
+_BAD_ENDING = re.compile(r"failed|signal|exit code -?[1-9]")
+_REFUSAL = re.compile(r"Error\b|apply_patch verification failed")
+"""How a client's own refusal of a call begins, in the APIs that have no error flag."""
 
 
 def conduct_in(request: Request, earlier: Sequence[Call], own_tools: Collection[str]) -> Conduct:
@@ -59,7 +56,9 @@ def _results(slots: Sequence[Slot]) -> list[tuple[Call, bool]]:
 
 
 def _has_failed(slot: Slot) -> bool:
-    return slot.text.is_error or _FAILURE.match(slot.content[:_VERDICT_CHARS]) is not None
+    assert slot.call
+    ending = ending_of(slot.call, slot.content, is_error=slot.text.is_error)
+    return bool(_BAD_ENDING.search(ending) or _REFUSAL.match(slot.content))
 
 
 def _is_prompt(text: str) -> bool:
@@ -71,12 +70,7 @@ def _repeats(call: Call, earlier: Sequence[Call]) -> bool:
 
     A poll asks for what is new, so it repeats nothing.
     """
-    gist = _gist(call)
-    same = {each.id or id(each) for each in earlier if each.name == call.name and _gist(each) == gist}
+    wanted = gist(call)
+    # A result in several parts names its call several times.
+    same = {each.id or id(each) for each in earlier if each.name == call.name and gist(each) == wanted}
     return len(same) == 1 and not intent_of(call).job
-
-
-def _gist(call: Call) -> object:
-    if not isinstance(call.arguments, dict):
-        return call.arguments
-    return {key: value for key, value in call.arguments.items() if key not in _INCIDENTAL}

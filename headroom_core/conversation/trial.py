@@ -6,12 +6,22 @@ import secrets
 import msgspec
 
 from headroom_core.read.client import Client
-from headroom_core.store.base import Shelf
+from headroom_core.store.base import Shelf, Store
 from headroom_core.store.resilient import ResilientStore
 from headroom_core.usage.trial import Member, Trial
 
 KEY = f"{Shelf.KEPT}trial"
 """The latest `Trial`."""
+
+
+def latest_in(store: Store) -> Trial | None:
+    stored = store.get([KEY])
+    return msgspec.json.decode(stored[KEY], type=Trial) if stored else None
+
+
+def save(store: Store, trial: Trial) -> None:
+    """Start or end a trial, for every proxy on this store."""
+    store.write(put={KEY: msgspec.json.encode(trial)})
 
 
 def member_for(store: ResilientStore, stored_trial: bytes | None, client: Client) -> Member | None:

@@ -18,3 +18,8 @@ def page(need):
         opened.set_default_timeout(60_000)
         yield opened
         browser.close()
+
+
+def overflows(page):
+    """Whether the page has to be scrolled sideways."""
+    return page.evaluate("document.documentElement.scrollWidth > document.documentElement.clientWidth")

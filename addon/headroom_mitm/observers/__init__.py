@@ -8,6 +8,5 @@ from headroom_mitm.observers.mitmweb import Web
 
 def addons(service: Service) -> list[object]:
     """Subscribe the observers to the service, and return those that mitmproxy has to call too."""
-    service.sending_observers.append(log.on_sending)
-    service.observers.append(log.on_end)
+    log.subscribe(service)
     return [Web(service), Figures(service)]

@@ -2,59 +2,82 @@
 
 import logging
 from collections import Counter
+from collections.abc import Iterator
+from functools import partial
 
 from mitmproxy import http
 
 from headroom_core.exchange import Exchange
+from headroom_core.usage.accounts import Account
 from headroom_core.usage.manifest import Action, Manifest
-from headroom_mitm.report.wording import counted, printable
+from headroom_core.usage.savings import Accountant
+from headroom_mitm.audit import words
+from headroom_mitm.audit.sessions import id_of
+from headroom_mitm.hooks.service import Service, user_of
+from headroom_mitm.report.wording import counted, name_from_traffic
 
 logger = logging.getLogger("headroom")
 # mitmproxy would add a line of its own for each request.
 logging.getLogger("mitmproxy.proxy.server").addFilter(lambda record: not str(record.msg).startswith("Streaming re"))
 
-NEW_EDITS = ":scissors:"
+REFORMATTED = ":pencil2:"
+RETRIEVAL = ":mag:"
+OMISSION = ":scissors:"
+WARNING = ":warning:"
 REFRESH = ":repeat:"
 TRIM = ":broom:"
-WARNING = ":warning:"
-MARKS = ("", NEW_EDITS, REFRESH, TRIM, WARNING)
+MARKS = ("", REFORMATTED, RETRIEVAL, OMISSION, WARNING, REFRESH, TRIM)
 """A flow that deserves several gets the last. One that only replays earlier edits gets none."""
 SOCKET_TOTALS = "headroom_socket"
 
 
-def on_sending(flow: http.HTTPFlow, exchange: Exchange) -> None:
-    """Comment and mark a flow whose request is going out."""
+def subscribe(service: Service) -> None:
+    """Have every request logged, and its flow commented and marked."""
+    service.sending_observers.append(_on_sending)
+    service.observers.append(partial(_on_end, service))
+
+
+def account_of(service: Service, manifest: Manifest) -> Account:
+    """What a request cost. Its saving is not to be had from this, as that depends on the requests before it."""
+    return Accountant(service.configuration.settings.prices).account_of(manifest)
+
+
+def _on_sending(flow: http.HTTPFlow, exchange: Exchange) -> None:
     _mark(flow, exchange.manifest)
     if not flow.websocket:
-        flow.comment = exchange.manifest.summary()
+        flow.comment = words.summary(exchange.manifest)
 
 
-def on_end(flow: http.HTTPFlow, exchange: Exchange) -> None:
-    """Log a request that has ended, and bring its flow's comment and mark up to date."""
+def _on_end(service: Service, flow: http.HTTPFlow, exchange: Exchange) -> None:
     manifest = exchange.manifest
-    summary = manifest.summary()
+    summary = words.summary(manifest, account_of(service, manifest) if manifest.refresh else None)
     _mark(flow, manifest)
     flow.comment = _sum_up_socket(flow, manifest) if flow.websocket else summary
-    model = printable(manifest.model) or manifest.wire
-    logger.info("%s %s %s: %s", manifest.client, model, manifest.status or "no response", summary)
+    whose = " ".join(filter(None, [user_of(flow), id_of(manifest), manifest.client]))
+    model = name_from_traffic(manifest.model or manifest.wire)
+    logger.info("%s %s %s: %s", whose, model, manifest.status or "no response", summary)
     for warning in manifest.warnings:
-        logger.warning("%s", warning)
+        logger.warning("%s: %s", whose, warning)
 
 
 def _mark(flow: http.HTTPFlow, manifest: Manifest) -> None:
     """Mark a flow, unless the user has."""
     if flow.marked in MARKS:
-        flow.marked = max(flow.marked, _mark_for(manifest), key=MARKS.index)
+        flow.marked = max([flow.marked, *_marks_for(manifest)], key=MARKS.index)
 
 
-def _mark_for(manifest: Manifest) -> str:
-    if manifest.drift or manifest.warnings:
-        return WARNING
+def _marks_for(manifest: Manifest) -> Iterator[str]:
     if manifest.trim or manifest.resend_asked:
-        return TRIM
+        yield TRIM
     if manifest.refresh:
-        return REFRESH
-    return NEW_EDITS if manifest.has_new_edits else ""
+        yield REFRESH
+    if manifest.drift or manifest.warnings:
+        yield WARNING
+    for line in (*manifest.lines, *manifest.hidden):
+        if line.action is Action.ANSWERED:
+            yield RETRIEVAL
+        elif line.action is not Action.WHOLE:
+            yield OMISSION if line.hash else REFORMATTED
 
 
 def _sum_up_socket(flow: http.HTTPFlow, manifest: Manifest) -> str:
@@ -78,3 +101,8 @@ def _sum_up_socket(flow: http.HTTPFlow, manifest: Manifest) -> str:
         parts.append(f"{totals['shortened']:,} shortened, {totals['before']:,} → {totals['after']:,} tokens")
     events = ("retrieval", "trim", "drift", "warning", "failure")
     return "; ".join(parts + [counted(totals[name], name) for name in events if totals[name]])
+
+
+def on_end(flow: http.HTTPFlow, exchange: Exchange) -> None:
+    """For callers that have yet to move to `subscribe`."""
+    logger.info("%s %s", user_of(flow), words.summary(exchange.manifest))

@@ -68,7 +68,7 @@ def difference(treated: Sequence[Sample], held_out: Sequence[Sample], *, counts:
     margin = max(_margin([_spread(treated, counts), _spread(held_out, counts)]), of_a_split)
     estimate = ours - theirs
     more = math.ceil(len(both) * (_growth_needed(pooled, imbalance) - 1))
-    return Difference(*map(math.expm1, (estimate, estimate - margin, estimate + margin)), max(more, 0))
+    return Difference(math.expm1(estimate), math.expm1(estimate - margin), math.expm1(estimate + margin), max(more, 0))
 
 
 def _margin(spreads: Sequence[_Spread]) -> float:

@@ -1,0 +1,30 @@
+"""An audit as one HTML page, with each edit beside its original. It fetches nothing and runs no script."""
+
+from collections.abc import Iterable
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from headroom_core.usage.manifest import THINKING
+from headroom_mitm.audit import overview, passages, words
+from headroom_mitm.audit.events import Event, heading
+from headroom_mitm.audit.sessions import Session
+
+
+def render(session: Session, events: Iterable[Event]) -> str:
+    environment = Environment(
+        loader=PackageLoader(__package__, "."),
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        undefined=StrictUndefined,
+    )
+    return environment.get_template("page.html").render(
+        headline=overview.headline(session),
+        particulars=overview.particulars(session),
+        events=events,
+        heading=heading,
+        passages=passages,
+        second=overview.second,
+        words=words,
+        THINKING=THINKING,
+    )
