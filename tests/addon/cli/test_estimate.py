@@ -58,7 +58,7 @@ def test_it_agrees_with_the_bills_of_a_day_with_pauses(headroom, home, link, use
     report = figures(headroom, "day.jsonl")
     total = report["total"]
     assert total["really_paid_dollars"] == pytest.approx(recorder.provider.bill)
-    assert total["paid_dollars"] == pytest.approx(total["really_paid_dollars"] - total["net_dollars_saved"])
+    assert total["dollars_without_headroom"] == total["paid_dollars"]
     assert total["cost_saved_pct"] == pytest.approx(100 * (1 - link.provider.bill / recorder.provider.bill), abs=1)
     assert report["refreshes"] == sum(manifest.refresh for manifest in link.manifests)
     assert report["trims"] == sum(manifest.trim is not None for manifest in link.manifests) > 0

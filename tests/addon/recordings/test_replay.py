@@ -62,7 +62,7 @@ def test_an_advisor_is_paid_for_at_its_own_price(tmp_path):
     advice = {"type": "advisor_message", "model": "claude-opus-4-7", "input_tokens": 100_000, "output_tokens": 4_000}
     recorder.rows[-1]["message"]["usage"]["iterations"] = [{"type": "message", "input_tokens": 999}, advice]
     assert (
-        round(report_on(tmp_path, {"s.jsonl": recorder}).total.really_paid_dollars - recorder.provider.bill, 6) == 0.6
+        round(report_on(tmp_path, {"s.jsonl": recorder}).total.paid_dollars - recorder.provider.bill, 6) == 0.6
     )
 
 
