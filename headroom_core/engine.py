@@ -6,16 +6,19 @@ Each step is a module in `stages`. Promise 4: no method raises, and a fault in a
 that decision, never the replay. The methods may wait for the store, so they are for a worker thread.
 """
 
+import secrets
 import time
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 
 import msgspec
 
+from headroom_core.cache.clock import SLACK_S, Moment, skew_shown
 from headroom_core.cache.stabilisers import MarkerPolicy
 from headroom_core.cache.volatile import VolatileWatch
-from headroom_core.conversation import usage_records
-from headroom_core.conversation.ledger import Ledger
+from headroom_core.conversation import audit, keys, usage_records
+from headroom_core.conversation.ledger import Ledger, Writes
 from headroom_core.conversation.lineage import Lineage
 from headroom_core.conversation.originals import Originals
 from headroom_core.conversation.seen import SeenResults
@@ -26,7 +29,7 @@ from headroom_core.read.client import identify
 from headroom_core.read.request import Retrieval
 from headroom_core.read.response import Response
 from headroom_core.settings import Settings
-from headroom_core.stages import admission, failure, live_zone, manifests, outgoing, recording, replay, trimming
+from headroom_core.stages import admission, failure, live_zone, manifests, outgoing, recording, replay, status, trimming
 from headroom_core.stages.admission import Admitted
 from headroom_core.stages.outgoing import Outgoing
 from headroom_core.stages.reading import Reader
@@ -37,7 +40,8 @@ from headroom_core.store.base import Store
 from headroom_core.store.resilient import ResilientStore
 from headroom_core.tools.answers import Answers
 from headroom_core.tools.hidden_rounds import JoinedResponse
-from headroom_core.usage.manifest import Manifest, Reason
+from headroom_core.usage.codes import Reason
+from headroom_core.usage.manifest import Manifest
 from headroom_core.wire.shape import Wire
 from headroom_core.wire.spans import Unreadable, dumps
 
@@ -48,6 +52,8 @@ class Engine:
     def __init__(self, store: Store, clock: Callable[[], float] = time.time) -> None:
         self.store = ResilientStore(store)
         self.clock = clock
+        self._skew = 0.0
+        self._name = secrets.token_hex(8)
         self._ledger = Ledger(self.store)
         self._lineage = Lineage(self.store)
         self._seen_results = SeenResults(self.store)
@@ -64,10 +70,10 @@ class Engine:
 
         Header names are in lower case.
         """
-        now = self.clock()
+        now = self._now()
         client = identify(headers)
         if isinstance(body, Unreadable):
-            return Exchange(wire, manifests.untouched(client, wire, now, str(body)), b"")
+            return Exchange(wire, manifests.untouched(client, wire, settings, now.at, str(body)), b"")
         reason: str = Reason.FAULT
         with contained("The request goes out untouched."):
             try:
@@ -75,14 +81,14 @@ class Engine:
                 return self._edit(admission.admit(self.store, self._ledger, request, ancestor, settings, now))
             except Unreadable as unreadable:
                 reason = str(unreadable)
-        return Exchange(wire, manifests.untouched(client, wire, now, reason), body)
+        return Exchange(wire, manifests.untouched(client, wire, settings, now.at, reason), body)
 
     def prepare_refresh(self, refresh: Refresh, settings: Settings) -> Exchange | None:
         """What to send for a refresh that is due, or None if refreshing stops here."""
-        now = self.clock()
+        now = self._now()
         with contained("The cache is not refreshed."):
             if body := self._refreshing.body_if_wanted(refresh, settings, now):
-                manifest = manifests.of_refresh(refresh.manifest, refresh.stakes.tokens, now)
+                manifest = manifests.of_refresh(refresh.manifest, refresh.stakes.tokens, now.at)
                 return Exchange(refresh.wire, manifest, body, response=Response(refresh.wire), refresh=refresh)
         return None
 
@@ -91,55 +97,93 @@ class Engine:
 
         Call it once, before the client has the end of the response.
         """
+        sent = exchange.outgoing
         manifest = msgspec.structs.replace(exchange.manifest, status=ending.status)
         with contained("The response's usage goes unrecorded."):
             allowance = exchange.wire.allowance(ending.headers)
-            manifest = manifests.with_response(manifest, exchange.response, allowance, ending.usage)
+            own_tools = sent.admitted.tools.names if sent else ()
+            manifest = manifests.with_response(manifest, exchange.response, own_tools, allowance, ending.usage)
         outcome = Outcome()
         refresh = None
+        writes: Writes = {}
         with contained("The response is passed on unrecorded."):
             if exchange.refresh:
                 outcome, refresh = self._refreshing.settle(exchange.refresh, manifest)
-            elif exchange.outgoing and exchange.response:
-                outcome = self._settle(exchange.outgoing, exchange.response, manifest, ending)
-        with contained("The request's drift and warnings go unreported."):
-            manifest = manifests.completed(self._volatile_watch, exchange.outgoing, manifest, outcome)
-        with contained("The cache is not refreshed."):
-            if exchange.outgoing:
-                refresh = self._refreshing.plan(exchange.outgoing, manifest, outcome)
-        self.store.put_or_queue(outcome.writes | usage_records.stored(manifest))
+            elif sent and exchange.response:
+                outcome = self._settle(sent, exchange.response, manifest, ending)
+        if sent and exchange.response:
+            with contained("Our clock is not checked against the provider's."):
+                writes |= self._redated_lease(sent.admitted, ending.headers.get("date", ""))
+            with contained("The request's drift and warnings go unreported."):
+                manifest = manifests.completed(self._volatile_watch, self._seen_results, sent, manifest)
+            with contained("The request is left out of audits."):
+                if manifest.succeeded and (changes := exchange.changes()):
+                    manifest = msgspec.structs.replace(manifest, audit=secrets.token_hex(4))
+                    writes[keys.audit(manifest.conversation, manifest.audit)] = audit.packed(changes)
+            with contained("The cache is not refreshed."):
+                if outcome.growth:
+                    writes |= self._refreshing.note_return(sent.admitted)
+                    open_calls = exchange.response.open_calls
+                    refresh = self._refreshing.plan(exchange.owner, sent, manifest, outcome.growth, open_calls)
+        manifest = msgspec.structs.replace(manifest, warnings=(*manifest.warnings, *outcome.warnings))
+        self.store.put_or_queue(outcome.writes | writes | usage_records.stored(manifest))
         return replace(exchange, manifest=manifest, refresh=refresh)
 
+    def conversation_of(self, wire: Wire, route: str, headers: Mapping[str, str], body: bytes) -> str:
+        """The id of the known conversation that a request continues; empty if there is none. It writes nothing."""
+        with contained("The request is taken to begin a conversation."), suppress(Unreadable):
+            request, ancestor = self._reader.read(wire, route, identify(headers), headers, body)
+            named = ancestor.conversation_of(request)
+            if named and (named == ancestor.checkpoint.conversation or self.store.get([keys.terms(named)])):
+                return named
+        return ""
+
+    def _now(self) -> Moment:
+        return Moment(self.clock(), self._skew)
+
     def _edit(self, admitted: Admitted) -> Exchange:
-        forms = replay.load(self._ledger, admitted)
+        forms = replay.load(self._ledger, admitted, admitted.trim_key)
+        hints = None
+        with contained("The request goes out without cache hints."):
+            hints = outgoing.hints_for(self._marker_policy, admitted)
         if not admitted.request.precedes_conversation:
             with contained("The history is not trimmed."):
                 if trimming.needs_whole_history(self._seen_results, admitted, forms):
                     return self._ask_to_resend(admitted)
-                if trim := trimming.decide(self._seen_results, admitted, forms):
-                    recording.record_trim(self._ledger, admitted, trim)
-                    forms = replay.load(self._ledger, admitted)
+                trim = trimming.decide(self._seen_results, admitted, forms)
+                if trim and recording.record_trim(self._ledger, admitted, trim):
+                    forms = replay.load(self._ledger, admitted, trimming.new_key(admitted))
+            decided = {}
             with contained("The new results go out as they are."):
                 decided = live_zone.decide(self._seen_results, self._answers(admitted, forms), admitted, forms)
-                forms = recording.record(self._ledger, admitted, forms, decided)
-        ready = outgoing.assemble(self._marker_policy, admitted, forms)
+            with contained("The new results go out as they are."):
+                forms = recording.record(self._ledger, admitted, forms, decided, hints)
+        ready = outgoing.assemble(admitted, forms, hints)
         with contained("If the response is lost, the next request may not find its conversation."):
-            if writes := recording.announcement(self._ledger, self._lineage, ready):
-                self.store.put_or_queue(writes)
+            if admitted.is_first:
+                self.store.put_or_queue(recording.announcement(self._lineage, ready))
         manifest = manifests.bare(admitted)
         with contained("The request's edits go unreported."):
-            manifest = manifests.before_sending(ready)
+            manifest = manifests.before_sending(ready, manifest)
+        response = self._response(ready)
         return Exchange(
-            admitted.request.wire, manifest, ready.body, ready.headers, self._response(ready), outgoing=ready
+            admitted.request.wire, manifest, ready.body, ready.headers, response, self._owner(admitted), outgoing=ready
         )
+
+    def _owner(self, admitted: Admitted) -> str:
+        """The agent whose turn a request is. A session's main agent is at work in only one conversation at a time."""
+        if not admitted.is_turn:
+            return ""
+        client = admitted.request.client
+        return f"{self._name}/{client.session or admitted.conversation.id}/{client.subagent}"
 
     def _ask_to_resend(self, admitted: Admitted) -> Exchange:
         """Answer as a server that has lost the history would, so that the client sends all of it."""
         request = admitted.request
-        status, error = request.wire.lost_history_error()
+        code, error = request.wire.lost_history_error()
         self.store.put_or_queue(failure.resend_asked(admitted))
         return Exchange(
-            request.wire, manifests.of_resend(admitted), request.body, instead=Ending(status, error=dumps(error))
+            request.wire, manifests.of_resend(admitted), request.body, instead=Ending(code, error=dumps(error))
         )
 
     def _response(self, ready: Outgoing) -> Response:
@@ -155,8 +199,18 @@ class Engine:
         return Answers(originals, Notebook(self.store, admitted.conversation.terms.project))
 
     def _settle(self, sent: Outgoing, response: Response, manifest: Manifest, ending: Ending) -> Outcome:
-        if not manifest.succeeded:
-            return failure.settle(self._ledger, self._lineage, sent, ending.status, ending.error)
-        if response.failed_at_once:
-            return failure.settle(self._ledger, self._lineage, sent, ending.status, response.error)
-        return self._settlement.settle(sent, response, manifest)
+        if manifest.succeeded and not response.failed_at_once:
+            return self._settlement.settle(sent, response, manifest)
+        error = response.error or ending.error
+        return failure.settle(self.store, self._ledger, self._lineage, sent, ending.status, error)
+
+    def _redated_lease(self, admitted: Admitted, date: str) -> Writes:
+        """Learn from a response how far our clock is off. Returns what to store if the request's lease had it wrong."""
+        skew = skew_shown(date, admitted.now.at)
+        if skew is None:
+            return {}
+        self._skew = skew
+        if not admitted.lease or abs(skew - admitted.now.skew) <= SLACK_S:
+            return {}
+        lease = msgspec.structs.replace(admitted.lease, taken=Moment(admitted.now.at, skew), is_redated=True)
+        return status.stored_lease(admitted.conversation.id, lease)

@@ -1,14 +1,16 @@
 """What the engine hands to whoever carries the bytes, and what it is told in return."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from headroom_core.cache import drift
+from headroom_core.conversation.audit import Change
 from headroom_core.read.response import Response
-from headroom_core.stages import refreshing
+from headroom_core.stages import changes
 from headroom_core.stages.outgoing import Outgoing
 from headroom_core.stages.refreshing import Refresh
-from headroom_core.usage.manifest import Action, Line, Manifest
+from headroom_core.usage.codes import Reason
+from headroom_core.usage.manifest import Manifest
 from headroom_core.wire.call import Call
 from headroom_core.wire.reply import Usage
 from headroom_core.wire.shape import Wire
@@ -31,16 +33,6 @@ class Ending:
 
 
 @dataclass(frozen=True)
-class Change:
-    """One slot that goes out in a new form."""
-
-    call: Call | None
-    original: str
-    sent: str
-    line: Line
-
-
-@dataclass(frozen=True)
 class Exchange:
     """One request, from the moment that it is ready to be sent."""
 
@@ -52,6 +44,8 @@ class Exchange:
     """The headers to set on the request."""
     response: Response | None = None
     """The reader to give the response to. There is none for a request that we could not read."""
+    owner: str = ""
+    """The agent whose turn this is, as `Refresh.owner` names it. Chores are nobody's turn."""
     instead: Ending | None = None
     """If this is set, the request is not sent, and the client gets this error."""
     refresh: Refresh | None = None
@@ -64,24 +58,18 @@ class Exchange:
         return self.outgoing is not None and self.outgoing.admitted.request.envelope.streams
 
     @property
-    def owner(self) -> str:
-        """The agent whose turn this is, as `Refresh.owner` names it. Chores are nobody's turn."""
-        if not self.outgoing or not self.outgoing.admitted.is_turn:
-            return ""
-        return refreshing.owner_of(self.outgoing.admitted.request.client, self.manifest.conversation)
+    def halt(self) -> Reason | None:
+        """Why it could get no new edits."""
+        return self.outgoing.admitted.halt if self.outgoing else None
+
+    @property
+    def calls(self) -> Sequence[Call]:
+        """The calls that its new results answer."""
+        return self.outgoing.admitted.request.history.live.calls if self.outgoing else ()
 
     def changes(self) -> list[Change]:
-        """The slots that this request is the first to send in their form: new views and answers, and new notes."""
-        if not self.outgoing:
-            return []
-        forms = self.outgoing.forms
-        new = set(self.outgoing.live_edits)
-        if self.outgoing.trims:
-            new.update(forms.trim.new_results)
-        changed = [(slot, entry) for slot, entry in forms.edits if entry.line.action is not Action.WHOLE]
-        return [
-            Change(slot.call, slot.content, entry.text or "", entry.line) for slot, entry in changed if slot.key in new
-        ]
+        """All that this request is the first to send in a changed form."""
+        return changes.of(self.outgoing, self.response) if self.outgoing else []
 
     def opening_texts(self) -> dict[str, str]:
         """The text of each axis on which drift is reported."""

@@ -40,3 +40,7 @@ class Settings:
     gentler: frozenset[tuple[str, str, str]] = frozenset()
     """Learned: the (auth mode, model family, shape) of results that get only lossless edits."""
     prices: Mapping[str, Price] = field(default_factory=load_prices)
+
+    def names_gateway(self, host: str) -> bool:
+        """Whether `refresh_hosts` has this host, which may come with a port."""
+        return any(each.lower() in (host, host.rpartition(":")[0]) for each in self.refresh_hosts)

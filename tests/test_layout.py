@@ -4,8 +4,20 @@ import ast
 
 from tests.support.processes import ROOT
 
-ORDER = ["engine", "exchange", "stages", "settings", "tools", "memory", "cache", "conversation", "read", "usage"]
-ORDER += ["compress", "wire", "store", "hashing", "faults", "memo"]
+ORDER = [
+    "schedule",
+    "engine",
+    "exchange",
+    "stages",
+    "settings",
+    "tools",
+    "memory",
+    "cache",
+    "conversation",
+    "read",
+    "usage",
+]
+ORDER += ["usage", "compress", "wire", "store", "hashing", "faults", "memo"]
 
 
 def imports_in(folder):

@@ -20,6 +20,7 @@ SUBSCHEMAS = frozenset(
 )
 
 _sorted: Memo[str, list[bytes]] = Memo(2 << 20)
+_LAST_USED: Memo[str, float] = Memo(4096)
 
 
 def sorted_tools(array: Node) -> list[bytes]:
@@ -46,7 +47,7 @@ class MarkerPolicy:
     """Asks for a cache write only on evidence that it will be read: a one-off request must not pay for one."""
 
     def __init__(self) -> None:
-        self._last_used: Memo[str, float] = Memo(4096)
+        self._last_used = _LAST_USED.apart()
 
     def hints_for(self, request: Request, key: str, now: float, lifetime: Lifetime) -> CacheHints:
         """What is worth caching of a request with this `cache_key`."""

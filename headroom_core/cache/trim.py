@@ -1,20 +1,23 @@
 """What a trim takes out of a history, and when that pays.
 
 A trim replaces old results with a note and a marker. It is the one deliberate exception to promise 1: it changes what
-was sent, so it is made when the cache is lost anyway, or, if the user opts in, when it should repay the cache.
+was sent, so it is made when the cache is certainly cold, or, if the user opts in, when it should repay the cache.
 """
 
 import re
 from collections.abc import Collection, Sequence
-from fnmatch import fnmatchcase
 
 from headroom_core.cache.model import Cache
 from headroom_core.compress.context import Seen
+from headroom_core.compress.endings import ending_of
+from headroom_core.compress.intent.shell import basename
 from headroom_core.compress.marker import marker
-from headroom_core.conversation.lineage import Milestone
-from headroom_core.usage.manifest import CacheState, TrimCause, TrimVerdict
+from headroom_core.compress.wrappers import between_reminders
+from headroom_core.conversation.checkpoint import Milestone
+from headroom_core.usage.codes import TrimCause
+from headroom_core.usage.manifest import TrimVerdict
+from headroom_core.wire.spans import dumps
 
-PAUSE_S = 15 * 60
 MIN_TOKENS = 20_000
 SPARED_RESULTS = 12
 SPARED_TOKENS = 30_000
@@ -33,15 +36,14 @@ gains nothing, and one that waits takes more. With a half, it is made when the r
 cost as much as the rewrite will.
 """
 
-_INSTRUCTION_FILE = re.compile(r"(^|[/\\])((SKILL|AGENTS|CLAUDE|GEMINI)(\.\w+)?\.md|(skills|plans)[/\\].*\.md)$")
-_FROM_CLIENT_OR_USER = ("<system-reminder>", "The user doesn't want to proceed")
-
-
-def is_free(cache: Cache) -> bool:
-    """Whether the whole history is about to be written again, so that changing it costs nothing."""
-    if cache.state is CacheState.EXPIRED:
-        return cache.idle_s >= PAUSE_S
-    return cache.state in (CacheState.NEW_MODEL, CacheState.NEW_OPENING)
+_INSTRUCTIONS = re.compile(
+    r"""\b(?:SKILL|AGENTS?|CLAUDE|GEMINI|CONVENTIONS|CONTRIBUTING|TODO|TASKS|SPEC)(?:\.\w+)?\.md\b
+    | (?i: (?<![a-z])(?:plans?|instructions|rules)(?![a-z])[\w.-]*\.(?:md|txt)\b | \.mdc\b | \.[a-z]+rules\b )
+    | \b(?:skills|plans|rules|steering)(?:/|\\\\)[^\s"']*(?:\.md\b|\*)""",
+    re.VERBOSE,
+)
+"""The files that hold plans and rules. A call that names one in any way may have read it."""
+_DECLINED = "The user doesn't want to proceed"
 
 
 def gain(saved: int, cached_after: int, reads: int, write: float, read: float, alive: float) -> float:
@@ -51,7 +53,14 @@ def gain(saved: int, cached_after: int, reads: int, write: float, read: float, a
 
 def verdict_on(saved: int, cache: Cache, reads: int, cause: TrimCause) -> TrimVerdict:
     """The net-cost gate's result for a trim of so many tokens. A read finds no entry in the middle of a history."""
-    inputs = (saved, max(cache.tokens - saved, 0), reads, cache.write_rate, cache.rates.read, float(cache.is_alive))
+    inputs = (
+        saved,
+        max(cache.tokens - saved, 0),
+        reads,
+        cache.write_multiple,
+        cache.read_multiple,
+        float(not cache.is_cold),
+    )
     return TrimVerdict(*inputs, gain(*inputs), cause)
 
 
@@ -99,38 +108,44 @@ def old_results(
 def removable(
     old: Sequence[Seen], results: Sequence[Seen], turn: int, spared_tools: Collection[str], referring: Collection[str]
 ) -> list[Seen]:
-    """Those of the old results that may go. `spared_tools` are globs.
+    """Those of the old results that may go.
 
     A result with back-references may go however short it is, since it would otherwise be expanded.
     """
     recent = [seen for seen in results if seen.turn > turn - WORKING_TURNS]
-    at_work = {_file_name(path) for seen in recent for path in seen.intent.files}
-    large = [seen for seen in old if len(seen.text) >= SMALLEST_CHARS or seen.key in referring]
+    at_work = {basename(path) for seen in recent for path in seen.intent.files}
+    large = [seen for seen in old if _own_chars(seen.text) >= SMALLEST_CHARS or seen.key in referring]
     return [seen for seen in large if not _is_spared(seen, at_work, spared_tools)]
 
 
 def chars_saved(results: Sequence[Seen]) -> int:
     """About how much shorter the history is with notes in the place of these results."""
-    return sum(max(len(seen.text) - NOTE_CHARS, 0) for seen in results)
+    return sum(max(_own_chars(seen.text) - NOTE_CHARS, 0) for seen in results)
 
 
 def note_for(seen: Seen, original: str) -> str:
-    """What stands in the place of a result: which call, how large, and the marker."""
+    """What stands in the place of a result: which call, how large, how it ended, and the marker.
+
+    The client's reminders around it are no output, and stay.
+    """
+    start, end = between_reminders(original)
     label = " ".join(seen.intent.label.split())
-    lines = original.count("\n") + 1
-    size = f"{lines:,} lines" if lines > 1 else f"{len(original):,} characters"
-    return f"[Old output of {label} ({size}) removed to save context; original intact]\n{marker(original)}"
+    lines = original.count("\n", start, end) + 1
+    size = f"{lines:,} lines" if lines > 1 else f"{end - start:,} characters"
+    facts = ", ".join(filter(None, [size, ending_of(seen.call, original, is_error=seen.is_error)]))
+    note = f"[Old output of {label} ({facts}) removed to save context; original intact]"
+    return f"{original[:start]}{note}{original[end:]}\n{marker(original)}"
+
+
+def _own_chars(text: str) -> int:
+    start, end = between_reminders(text)
+    return end - start
 
 
 def _is_spared(seen: Seen, at_work: Collection[str], spared_tools: Collection[str]) -> bool:
-    if seen.call.by_program or any(fnmatchcase(seen.call.name, glob) for glob in spared_tools):
-        return True
-    if any(sign in seen.text for sign in _FROM_CLIENT_OR_USER):
+    if seen.call.by_program or seen.call.name in spared_tools or _DECLINED in seen.text:
         return True
     # The next edit of a file may anchor on this read of it.
-    return any(_file_name(path) in at_work or _INSTRUCTION_FILE.search(path) for path in seen.intent.files)
-
-
-def _file_name(path: str) -> str:
-    """Calls name one file by several paths."""
-    return re.split(r"[/\\]", path)[-1]
+    if any(basename(path) in at_work for path in seen.intent.files):
+        return True
+    return _INSTRUCTIONS.search(dumps(seen.call.arguments).decode()) is not None

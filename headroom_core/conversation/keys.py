@@ -46,14 +46,29 @@ def new_checkpoint(conversation: str) -> str:
     return f"{Shelf.LEDGER}{conversation or 'ancestor'}/checkpoint/{secrets.token_hex(8)}"
 
 
-def leases(conversation: str) -> str:
-    """Until when each model has the conversation cached."""
-    return f"{Shelf.LEDGER}{conversation}/leases"
+def lease(conversation: str, kind: str) -> str:
+    """A conversation's latest `Lease` of one kind."""
+    return f"{Shelf.LEDGER}{conversation}/lease/{kind}"
 
 
 def last_request(conversation: str, subagent: str) -> str:
-    """The `LastRequest` that one agent made in a conversation."""
+    """When one agent made its latest request in a conversation, through any proxy."""
     return f"{Shelf.LEDGER}{conversation}/last/{subagent}"
+
+
+def pause(conversation: str, subagent: str) -> str:
+    """The pause that one agent is in, if it counts towards a habit."""
+    return f"{Shelf.LEDGER}{conversation}/pause/{subagent}"
+
+
+def habit(*kind_of_client: object) -> str:
+    """A `Habit`."""
+    return f"{Shelf.LEDGER}habit/{fingerprint(*kind_of_client)}"
+
+
+def dispatch(chain: str, session: str) -> str:
+    """The `Dispatch` of the latest request with this history: from one session, or from any if that is empty."""
+    return f"{Shelf.LEDGER}sent/{chain}{session}"
 
 
 def seen_page(conversation: str, page: str) -> str:
@@ -91,13 +106,8 @@ def resumed_by(session: str) -> str:
     return f"{SESSIONS}{session}"
 
 
-def failures(*subject: object) -> str:
-    """The `Failures` in a row of a conversation's latest requests."""
-    return f"{Shelf.LEDGER}failures/{fingerprint(*subject)}"
-
-
 def refusals(*whose: object) -> str:
-    """What a provider has refused to take from us, for one kind of client."""
+    """What a provider has refused to take from us, in one scope."""
     return f"{REFUSALS}{fingerprint(*whose)}"
 
 

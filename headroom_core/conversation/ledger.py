@@ -1,58 +1,30 @@
 """Promise 1: what was sent stays sent. Each decision is recorded before it is acted on, and the first one stands.
 
-The life of an edit is the table `LIFE`. In the store, a sent edit is its entry, an accepted one has a mark beside
-that, and a withdrawn one is an entry that says "unedited".
+In the store, a sent edit is its entry, an accepted one has a mark beside that, and a withdrawn one is an entry that
+says "unedited". Two requests can carry one edit. If the provider took either, its cache and its signatures cover the
+edit, so an accepted edit is never withdrawn.
 """
 
 import secrets
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from enum import Enum, auto
 
 import msgspec
 
 from headroom_core.conversation import keys
 from headroom_core.memo import Memo
 from headroom_core.store.resilient import ResilientStore
-from headroom_core.usage.manifest import Action, Line, Reason, TrimVerdict
+from headroom_core.usage.codes import Reason
+from headroom_core.usage.manifest import Action, Line, TrimVerdict
+from headroom_core.usage.trial import Member
 from headroom_core.wire.shape import LateForm, Tool
 
 REMEMBERED_BYTES = 10 << 20
 ENTRY_BYTES = 600
 """About what an entry takes in memory, beyond its text."""
-RENEW_AFTER_S = 3600
 
 type Writes = dict[str, bytes]
 """Values that are to be put in the store."""
-
-
-class State(Enum):
-    """Where an edit stands."""
-
-    PROPOSED = auto()
-    SENT = auto()
-    ACCEPTED = auto()
-    WITHDRAWN = auto()
-
-
-class Event(Enum):
-    """What can happen to an edit."""
-
-    RECORDED = auto()
-    NOT_RECORDED = auto()
-    ACCEPTED = auto()
-    REFUSED = auto()
-
-
-LIFE = {
-    (State.PROPOSED, Event.RECORDED): State.SENT,
-    (State.PROPOSED, Event.NOT_RECORDED): State.WITHDRAWN,
-    (State.SENT, Event.ACCEPTED): State.ACCEPTED,
-    (State.SENT, Event.REFUSED): State.WITHDRAWN,
-    # Two requests can carry one edit. If the provider took either, its cache and its signatures cover the edit.
-    (State.ACCEPTED, Event.REFUSED): State.ACCEPTED,
-    (State.WITHDRAWN, Event.ACCEPTED): State.ACCEPTED,
-}
 
 
 class Terms(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -62,7 +34,7 @@ class Terms(msgspec.Struct, frozen=True, omit_defaults=True):
     late: LateForm | None = None
     """How the tools are declared with the first marker. Without this they are there from the start."""
     tools_refused: bool = False
-    """The provider no longer takes them, so neither they nor markers go out."""
+    """Version 0.2 found that the provider no longer takes them. A checkpoint says so now, for its own branch."""
     server_keeps_tools: bool = False
     """A request that holds only new items need not declare them again."""
     stabilise: bool = False
@@ -72,6 +44,13 @@ class Terms(msgspec.Struct, frozen=True, omit_defaults=True):
     project: str = ""
     """The project whose notes it shares, if memory was on."""
     recalls: bool = False
+    member: Member | None = None
+    """Its session's place in a trial."""
+
+    @property
+    def is_held_out(self) -> bool:
+        """Whether a trial has it go through untouched."""
+        return self.member is not None and self.member.held_out
 
 
 class Owed(msgspec.Struct, frozen=True):
@@ -148,13 +127,14 @@ class _Remembered:
     """What this process knows of one conversation's ledger, so that replay goes on while the store is down."""
 
     terms: Terms
+    outages: int
+    """How often the store had been down when we last looked."""
     entries: dict[str, Entry] = field(default_factory=dict)
-    lost: set[str] = field(default_factory=set)
-    """The keys of those that the store may no longer have."""
     weight: int = ENTRY_BYTES
-    renewed_at: float = 0.0
-    outages: int = 0
-    """How often the store had been down by then."""
+    lost_at: float = 0.0
+
+
+_REMEMBERED: Memo[str, _Remembered] = Memo(REMEMBERED_BYTES)
 
 
 class Ledger:
@@ -162,7 +142,7 @@ class Ledger:
 
     def __init__(self, store: ResilientStore) -> None:
         self._store = store
-        self._remembered: Memo[str, _Remembered] = Memo(REMEMBERED_BYTES)
+        self._remembered = _REMEMBERED.apart()
 
     def resume(self, conversation_id: str, stored_terms: bytes | None, terms_if_new: Terms) -> Conversation | None:
         """The conversation with this id, or None if only a store that is down could tell its terms."""
@@ -171,7 +151,7 @@ class Ledger:
             return Conversation(conversation_id, _decode_terms(stored_terms))
         if remembered:
             if not self._store.down:  # It has been emptied.
-                remembered.renewed_at = 0.0
+                remembered.outages = -1
             return Conversation(conversation_id, remembered.terms)
         address = keys.terms(conversation_id)
         stored = self._store.get_patiently([address])
@@ -187,7 +167,7 @@ class Ledger:
         missing = [key for key in wanted if key not in entries and key not in live]
         addresses = {keys.entry(conversation.id, key): key for key in (*missing, *live)}
         read = self._store.get_patiently if missing else self._store.get
-        stored = read(addresses) or {}
+        stored = (addresses and read(addresses)) or {}
         self._remember(conversation, {addresses[address]: _decode_entry(value) for address, value in stored.items()})
         return {key: entries[key] for key in (*wanted, *live) if key in entries}
 
@@ -196,11 +176,19 @@ class Ledger:
 
         The terms are renewed even without a decision, which is how eviction knows that a conversation is in use.
         """
+        standing = self.record_if_up(conversation, decided, beside)
+        if standing is None:
+            return self._record_in_memory(conversation, decided, beside)
+        return standing
+
+    def record_if_up(
+        self, conversation: Conversation, decided: Mapping[str, Entry], beside: Writes
+    ) -> dict[str, Entry] | None:
+        """The same for decisions that can be made again later. If the store fails, nothing is kept of them."""
         stored = self._store.write(_terms_write(conversation) | _entry_writes(conversation, decided), beside)
         if stored is None:
-            return self._record_in_memory(conversation, decided, beside)
-        stored_entries = {key: _decode_entry(stored[keys.entry(conversation.id, key)]) for key in decided}
-        standing = {key: _after(State.PROPOSED, Event.RECORDED, entry) for key, entry in stored_entries.items()}
+            return None
+        standing = {key: _decode_entry(stored[keys.entry(conversation.id, key)]) for key in decided}
         self._remember(conversation, standing)
         return standing
 
@@ -212,18 +200,12 @@ class Ledger:
         self._remember(conversation, entries)
         return _entry_writes(conversation, entries)
 
-    def keep_terms(self, conversation: Conversation) -> Writes:
-        """Remember a conversation's terms in the place of any others, and return what is to be stored."""
-        self._remember(conversation, {})
-        return _terms_write(conversation)
-
     def accept(self, conversation: Conversation, sent: Mapping[str, Entry]) -> Writes:
         """What to store once the provider has accepted these edits. Another request may have withdrawn them since."""
         if not sent:
             return {}
-        accepted = {key: _after(State.WITHDRAWN, Event.ACCEPTED, entry) for key, entry in sent.items()}
         marks = {keys.accepted(conversation.id, key): b"1" for key in sent}
-        return marks | self.overwrite(conversation, accepted)
+        return marks | self.overwrite(conversation, sent)
 
     def withdraw(self, conversation: Conversation, sent: Mapping[str, Entry]) -> int:
         """Withdraw those of these edits that the provider is known never to have accepted. Returns how many."""
@@ -232,12 +214,8 @@ class Ledger:
         marks = self._store.get_patiently([keys.accepted(conversation.id, key) for key in sent])
         if marks is None:
             return 0
-        withdrawn = {}
-        for key, entry in sent.items():
-            state = State.ACCEPTED if keys.accepted(conversation.id, key) in marks else State.SENT
-            standing = _after(state, Event.REFUSED, entry)
-            if standing is not entry:
-                withdrawn[key] = standing
+        unaccepted = [key for key in sent if keys.accepted(conversation.id, key) not in marks]
+        withdrawn = {key: unedited(sent[key].line.tool, Reason.REJECTED) for key in unaccepted}
         self._store.put_or_queue(self.overwrite(conversation, withdrawn))
         return len(withdrawn)
 
@@ -249,33 +227,13 @@ class Ledger:
         for key in failed:
             entries.pop(key, None)
 
-    def refill(self, conversation: Conversation, in_use: Collection[str]) -> Writes:
-        """What to store again of entries that the store may have lost.
-
-        Only those that a request has just used go back, so that what was purged stays purged.
-        """
+    def lost_at(self, conversation: Conversation, now: float) -> float:
+        """When we last noticed that the store may have lost a conversation's records: it was down, or emptied."""
         memory = self._memory_of(conversation)
-        lost = memory.lost.intersection(in_use)
-        if not lost:
-            return {}
-        memory.lost -= lost
-        return _entry_writes(conversation, {key: memory.entries[key] for key in lost if key in memory.entries})
-
-    def due_for_renewal(self, conversation: Conversation, now: float) -> list[str]:
-        """The store's keys of a conversation's entries and originals: hourly, and if the store may have lost them."""
-        memory = self._memory_of(conversation)
-        is_due = now - memory.renewed_at >= RENEW_AFTER_S or memory.outages != self._store.outages
-        if not is_due or self._store.down:
-            return []
-        memory.renewed_at = now
-        memory.outages = self._store.outages
-        memory.lost = set(memory.entries)
-        addresses = [keys.terms(conversation.id)]
-        for key, entry in list(memory.entries.items()):
-            addresses += [keys.entry(conversation.id, key), keys.accepted(conversation.id, key)]
-            if entry.line.hash:
-                addresses += [keys.original(entry.line.hash), keys.grant(conversation.id, entry.line.hash)]
-        return addresses
+        if memory.outages != self._store.outages:
+            memory.outages = self._store.outages
+            memory.lost_at = now
+        return memory.lost_at
 
     def _record_in_memory(
         self, conversation: Conversation, decided: Mapping[str, Entry], beside: Writes
@@ -285,13 +243,15 @@ class Ledger:
         standing = {}
         for key, entry in decided.items():
             if entry.is_edit and entry.line.action is not Action.ANSWERED:
-                entry = _after(State.PROPOSED, Event.NOT_RECORDED, entry)
+                entry = unedited(entry.line.tool, Reason.STORE_DOWN)
             standing[key] = entries.setdefault(key, entry)
-        self._store.put_or_queue(self.keep_terms(conversation) | self.overwrite(conversation, standing) | beside)
+        self._store.put_or_queue(_terms_write(conversation) | self.overwrite(conversation, standing) | beside)
         return standing
 
     def _memory_of(self, conversation: Conversation) -> _Remembered:
-        return self._remembered.setdefault(conversation.id, _Remembered(conversation.terms), ENTRY_BYTES)
+        return self._remembered.setdefault(
+            conversation.id, _Remembered(conversation.terms, self._store.outages), ENTRY_BYTES
+        )
 
     def _remember(self, conversation: Conversation, entries: Mapping[str, Entry]) -> None:
         memory = self._memory_of(conversation)
@@ -303,7 +263,6 @@ class Ledger:
         self._remembered.put(conversation.id, memory, memory.weight)
 
 
-_WITHDRAWAL_REASONS = {Event.NOT_RECORDED: Reason.STORE_DOWN, Event.REFUSED: Reason.REJECTED}
 _encode = msgspec.json.encode
 _decode_entry = msgspec.json.Decoder(Entry).decode
 _decode_terms = msgspec.json.Decoder(Terms).decode
@@ -315,10 +274,3 @@ def _entry_writes(conversation: Conversation, entries: Mapping[str, Entry]) -> W
 
 def _terms_write(conversation: Conversation) -> Writes:
     return {keys.terms(conversation.id): _encode(conversation.terms)}
-
-
-def _after(state: State, event: Event, entry: Entry) -> Entry:
-    """The entry that stands once this has happened to an edit."""
-    if LIFE[state, event] is State.WITHDRAWN:
-        return unedited(entry.line.tool, _WITHDRAWAL_REASONS[event])
-    return entry

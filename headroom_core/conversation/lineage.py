@@ -4,19 +4,17 @@ Each response leaves a `Checkpoint`, and anchors that lead to it. Nothing else i
 """
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
-from enum import StrEnum
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-import msgspec
-
 from headroom_core.conversation import keys
-from headroom_core.conversation.ledger import Owed, Writes
+from headroom_core.conversation.checkpoint import Checkpoint, decoded, encoded
+from headroom_core.conversation.ledger import Writes
 from headroom_core.memo import Memo
-from headroom_core.read.history import Origin, Step, is_unique
+from headroom_core.read.history import Step, is_unique
 from headroom_core.read.request import Request
 from headroom_core.store.resilient import ResilientStore
-from headroom_core.usage.manifest import Reason, Share
+from headroom_core.usage.codes import Reason
 from headroom_core.wire.call import Call
 from headroom_core.wire.shape import Item
 from headroom_core.wire.spans import Unreadable
@@ -26,77 +24,11 @@ REMEMBERED_BYTES = 2 << 20
 KEY_BYTES = 400
 """About what a key takes in memory, beyond its value."""
 
+DISTINCT_REPLY_CHARS = 200
+"""A reply of this length is taken to occur in no other session."""
+
 _TIMESTAMP = re.compile(r"\d{13}")
-
-
-class HintStanding(StrEnum):
-    """What the provider made of our cache hints. Once it has accepted them, no later error is put down to them."""
-
-    UNTRIED = ""
-    ACCEPTED = "accepted"
-    REFUSED = "refused"
-
-
-class Milestone(NamedTuple):
-    """The size of a history at one of its turns, as the provider counted it."""
-
-    turn: int
-    tokens: int
-
-
-class Checkpoint(msgspec.Struct, frozen=True, omit_defaults=True):
-    """What a request hands down to those that follow it."""
-
-    conversation: str = ""
-    session: str = ""
-    chain: str = ""
-    turn: int = 0
-    at: float = 0.0
-    input_tokens: int = 0
-    pays_for_writes: bool = False
-    """The provider's usage has shown a cache write. Some back ends charge none, whatever the model's list price."""
-    shared_tokens: int = 0
-    """What the first request found cached: the opening that it has in common with other conversations."""
-    milestones: Sequence[Milestone] = ()
-    thinking_tokens: int = 0
-    """About how many tokens of the history are thinking."""
-    spent: float = 0.0
-    """What the conversation has cost so far, in input tokens."""
-    has_follow_ups: bool = False
-    """A prompt has followed a finished turn before."""
-    carried: Sequence[Share] = ()
-    betas: Mapping[str, Sequence[str]] = {}
-    """The sticky betas, by model."""
-    prints: Mapping[str, tuple[str, str]] = {}
-    declared: bool = False
-    """Our tool, which waited for the first marker, has been declared."""
-    moved: bool = False
-    """That was at the start of the prompt, for a model that cannot take it later."""
-    trim: str = ""
-    """The key of the entry of the latest trim."""
-    trimmed_turn: int = 0
-    deep: Sequence[str] = ()
-    """The keys of the slots that version 0.1 trimmed, until a new trim takes them over."""
-    hidden: Sequence[str] = ()
-    """The keys of the turns that had hidden rounds."""
-    notes: Sequence[str] = ()
-    hints: HintStanding = HintStanding.UNTRIED
-    # The rest is for a request that holds only new items.
-    origin: Origin = Origin()
-    whole_turn: int = 0
-    """The turn at which the client last sent the whole history."""
-    seen: Sequence[str] = ()
-    """The results that the server holds: see `SeenResults`."""
-    upstream_id: str = ""
-    """The provider's id for the response, if hidden rounds made it differ from the client's."""
-    owed: Sequence[Owed] = ()
-
-
-class LastRequest(msgspec.Struct, frozen=True):
-    """The latest request that went out for one agent of a conversation, through any proxy."""
-
-    at: float
-    chain: str
+_REMEMBERED: Memo[str, bytes] = Memo(REMEMBERED_BYTES)
 
 
 class Ancestor(NamedTuple):
@@ -106,17 +38,21 @@ class Ancestor(NamedTuple):
     later_steps: Sequence[Step] = ()
     """The steps that follow the one with that response. We saw none of their turns."""
 
+    def conversation_of(self, request: Request) -> str:
+        """The id of a request's conversation, if it has one yet. One that the user gives wins."""
+        if request.client.conversation and not request.precedes_conversation:
+            return request.client.conversation
+        return self.checkpoint.conversation
+
 
 def response_anchor(session: str, response_id: str) -> str:
     """The anchor of a response's id, which counts only within its session unless it looks random."""
     return keys.anchor("response", response_id, "" if is_unique(response_id) else session)
 
 
-def unanswered_anchors(request: Request) -> list[str]:
-    """The anchors of a request until its response is recorded. A client keeps the part of an interrupted turn."""
-    if not request.envelope.generates:
-        return []
-    return [_unanswered_anchor(request, request.history.live)]
+def unanswered_anchor(request: Request) -> str:
+    """The anchor of a request until its response is recorded. A client keeps the part of an interrupted turn."""
+    return _unanswered_anchor(request, request.history.live)
 
 
 def call_anchors(calls: Iterable[Call]) -> list[str]:
@@ -140,6 +76,16 @@ def turn_anchors(request: Request, key: str, turn: Sequence[Item], calls: Sequen
     return anchors + [keys.anchor("call", call.id, call.name, call.arguments, session) for call in repeatable]
 
 
+def reply_anchors(request: Request, mark: str, turn: Sequence[Item]) -> list[str]:
+    """The anchor of a turn that is only text, which may be all that an agent's compaction keeps of its history."""
+    client = request.client
+    if not client.session or any(item.calls for item in turn):
+        return []
+    if sum(len(item.said) for item in turn) >= DISTINCT_REPLY_CHARS:
+        return [keys.anchor("reply", mark)]
+    return [keys.anchor("reply", mark, client.session, client.subagent)]
+
+
 def result_anchors(request: Request, step: Step) -> list[str]:
     """The anchors of results whose ids the client invents. Gemini CLI keeps them when it rewrites the rest."""
     if request.wire.names_calls:
@@ -156,7 +102,7 @@ class Lineage:
 
     def __init__(self, store: ResilientStore) -> None:
         self._store = store
-        self._remembered: Memo[str, bytes] = Memo(REMEMBERED_BYTES)
+        self._remembered = _REMEMBERED.apart()
 
     def by_response(self, session: str, response_id: str) -> Checkpoint | None:
         """The checkpoint of the response with this id."""
@@ -188,7 +134,7 @@ class Lineage:
         if anchors:
             key = keys.new_checkpoint(checkpoint.conversation)
             writes |= dict.fromkeys(anchors, key.encode())
-            writes[key] = msgspec.json.encode(checkpoint)
+            writes[key] = encoded(checkpoint)
         for name, value in writes.items():
             self._remembered.put(name, value, len(value) + KEY_BYTES)
         return writes
@@ -196,7 +142,7 @@ class Lineage:
     def _in_memory(self, anchor: str) -> tuple[str, Checkpoint] | None:
         key = self._remembered.get(anchor)
         record = key and self._remembered.get(key.decode())
-        return (anchor, _decode(record)) if record else None
+        return (anchor, decoded(record)) if record else None
 
     def _first(self, anchors: Sequence[str]) -> tuple[str, Checkpoint] | None:
         """The first of these anchors that is known, with its checkpoint."""
@@ -208,7 +154,7 @@ class Lineage:
         for anchor in anchors:
             key = stored.get(anchor, self._remembered.get(anchor) or b"").decode()
             if key and (record := self._remembered.get(key) or self._read([key]).get(key)):
-                return anchor, _decode(record)
+                return anchor, decoded(record)
         return None
 
     def _read(self, wanted: Sequence[str]) -> dict[str, bytes]:
@@ -218,9 +164,6 @@ class Lineage:
         return stored
 
 
-_decode = msgspec.json.Decoder(Checkpoint).decode
-
-
 def _anchors_of(request: Request, position: int) -> list[str]:
     """The anchors that lead to the step at this position."""
     steps = request.history.steps
@@ -228,7 +171,10 @@ def _anchors_of(request: Request, position: int) -> list[str]:
     anchors = turn_anchors(request, step.key, step.turn, step.calls)
     if step is not steps[-1]:
         anchors = result_anchors(request, step) + anchors
-    return [*anchors, _unanswered_anchor(request, steps[position - 1])]
+    anchors.append(_unanswered_anchor(request, steps[position - 1]))
+    if position == 1:  # Anywhere else the same words may be another turn's.
+        anchors += reply_anchors(request, step.mark, step.turn)
+    return anchors
 
 
 def _unanswered_anchor(request: Request, live: Step) -> str:

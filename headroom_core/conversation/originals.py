@@ -20,9 +20,17 @@ class Original(NamedTuple):
     shape: str
 
 
+def addresses(request: Request, conversation: Conversation, hashes: Iterable[str]) -> list[str]:
+    """The keys of all that makes these markers resolve."""
+    found = []
+    for each in hashes:
+        found += [keys.original(each), *(keys.grant(scope, each) for scope in _own_scopes(request, conversation))]
+    return found
+
+
 def issue(request: Request, conversation: Conversation, forms: Iterable[tuple[Slot, Entry]]) -> Writes:
-    """What to store so that the markers in these slots resolve. A parent and its subagents share a session."""
-    scopes = [scope for scope in (conversation.id, request.client.session) if scope]
+    """What to store so that the markers in these slots resolve."""
+    scopes = _own_scopes(request, conversation)
     writes = {}
     for slot, entry in forms:
         if entry.line.hash:
@@ -36,6 +44,11 @@ def share_with_session(request: Request, conversation: Conversation) -> Writes:
     if not request.client.session or request.client.subagent:
         return {}
     return {keys.resumed_by(request.client.session): conversation.id.encode()}
+
+
+def _own_scopes(request: Request, conversation: Conversation) -> list[str]:
+    """A parent and its subagents share a session."""
+    return [scope for scope in (conversation.id, request.client.session) if scope]
 
 
 class Originals:

@@ -1,46 +1,24 @@
-"""We must never be why a request keeps failing: what the provider has refused, and for how long we then stop.
+"""We must never be why a request keeps failing: what the provider has refused, and until when we go without it.
 
-`Failures` is about one conversation and lasts until its next success. `Refusals` is about every conversation of one
-kind of client with one model, so that a thing which the provider will not take does not fail each of them in turn.
+All that we remember of failures is one kind of record, `Refusals`, kept for each of three `Scopes`.
 """
 
 import math
 from collections.abc import Collection, Mapping
-from enum import StrEnum
+from typing import NamedTuple
 
 import msgspec
 
 from headroom_core.conversation import keys
-from headroom_core.conversation.lineage import Checkpoint
+from headroom_core.hashing import fingerprint
 from headroom_core.read.request import Request
+from headroom_core.store.base import DAY
+from headroom_core.usage.codes import Addition, worded
 
 HOUR_S = 3600
-LONGEST_REST_S = 30 * 24 * HOUR_S
+LONGEST_REST_S = 30 * DAY
 STRIKES = 2
-"""After so many failures in a row we take the blame, whatever the errors said."""
-
-
-class Addition(StrEnum):
-    """A kind of thing that we add to the traffic, and that a provider may refuse."""
-
-    TOOL = "the retrieval tool"
-    LATE_TOOL = "the retrieval tool in mid-conversation"
-    TRIM = "trims"
-    REFRESH = "cache refreshes"
-    EDITS = "new edits"
-
-
-class Failures(msgspec.Struct, frozen=True, omit_defaults=True):
-    """The failures of a conversation's requests since its last success."""
-
-    count: int = 0
-    """How many of those requests had something new of ours."""
-    nothing_new: bool = False
-    """The next request carries nothing new."""
-    no_added_betas: bool = False
-    hints_refused: bool = False
-    resend_asked: bool = False
-    """We have asked the client for its whole history, and do not ask twice."""
+"""After so many refusals in a row we take the blame, whatever the errors said."""
 
 
 class Refusal(msgspec.Struct, frozen=True):
@@ -51,6 +29,40 @@ class Refusal(msgspec.Struct, frozen=True):
 
 
 type Refusals = Mapping[Addition, Refusal]
+
+
+class Scopes[T](NamedTuple):
+    """One value for each reach that a refusal can have. None reaches beyond one login or key, on one host."""
+
+    conversation: T
+    """One conversation with one model, until its next success."""
+    model: T
+    """All of a client's conversations with one model, so that they do not each fail in turn."""
+    account: T
+
+
+def keys_for(request: Request, conversation: str) -> Scopes[str]:
+    """Where the refusals that bear on a request are kept.
+
+    Before a conversation has a response, its session stands for it, or else its prompt. A first request that comes
+    back with other betas has been mended by the client, and starts afresh.
+    """
+    client = request.client
+    model = request.envelope.model
+    account = fingerprint(client.program.name, client.host, request.envelope.account or client.account)
+    subject = conversation or (client.session or request.history.live.chain, client.subagent, request.betas)
+    return Scopes(
+        conversation=keys.refusals(account, model, subject, request.is_side),
+        model=keys.refusals(account, model),
+        account=keys.refusals(account),
+    )
+
+
+def released_keys_for(request: Request) -> list[str]:
+    """Where version 0.2 kept them, for every login alike. They hold until they lapse."""
+    client = request.client
+    kind = (client.program.name, client.auth, client.has_anthropic_key)
+    return [keys.refusals(*kind), keys.refusals(*kind, request.envelope.model)]
 
 
 def barred(refusals: Refusals, now: float) -> frozenset[Addition]:
@@ -70,9 +82,12 @@ def suspected(refusals: Refusals, additions: Collection[Addition], now: float) -
     return updated
 
 
-def refused(refusals: Refusals, addition: Addition, now: float) -> Refusals:
-    """The refusals once the provider has said plainly that it will not take this."""
-    return {**refusals, addition: Refusal(STRIKES, now + LONGEST_REST_S)}
+def refused(refusals: Refusals, additions: Collection[Addition], now: float) -> Refusals:
+    """The refusals once we go without these at once."""
+    updated = dict(refusals)
+    for addition in additions:
+        updated[addition] = Refusal(refusals.get(addition, Refusal()).strikes + 1, now + LONGEST_REST_S)
+    return updated
 
 
 def accepted(refusals: Refusals, additions: Collection[Addition]) -> Refusals:
@@ -80,33 +95,15 @@ def accepted(refusals: Refusals, additions: Collection[Addition]) -> Refusals:
     return {addition: refusal for addition, refusal in refusals.items() if addition not in additions}
 
 
+def changes(where: Scopes[str], before: Scopes[Refusals], after: Scopes[Refusals]) -> dict[str, bytes]:
+    """What to store."""
+    return {key: msgspec.json.encode(new) for key, old, new in zip(where, before, after, strict=True) if new != old}
+
+
 def notices(before: Refusals, after: Refusals, now: float) -> list[str]:
     """What to tell the user about the things that we have just stopped adding."""
     return [
-        f"The provider did not take {addition}, so Headroom goes without for this client and model for "
+        f"The provider did not take {worded(addition)}, so Headroom goes without for this account and model for "
         f"{math.ceil((after[addition].until - now) / HOUR_S)} h. `headroom resume` tries again."
         for addition in barred(after, now) - barred(before, now)
     ]
-
-
-def failures_key(request: Request, checkpoint: Checkpoint) -> str:
-    """Where the failures of a request's conversation are counted.
-
-    Before a conversation has a response, its session stands for it, or else its prompt. A first request that comes
-    back with other betas has been mended by the client, and starts afresh.
-    """
-    client = request.client
-    subject = checkpoint.conversation or (client.session or request.history.live.chain, client.subagent, request.betas)
-    return keys.failures(subject, request.envelope.model, request.is_side)
-
-
-def model_key(request: Request) -> str:
-    """Where the refusals of a request's kind of client and model are kept."""
-    client = request.client
-    return keys.refusals(client.program.name, client.auth, client.has_anthropic_key, request.envelope.model)
-
-
-def account_key(request: Request) -> str:
-    """Where those are kept that hold for every model."""
-    client = request.client
-    return keys.refusals(client.program.name, client.auth, client.has_anthropic_key)

@@ -46,12 +46,15 @@ class _Results:
     weight: int = 0
 
 
+_CONVERSATIONS: Memo[str, _Results] = Memo(REMEMBERED_CHARS)
+
+
 class SeenResults:
     """A cache of the results of recent conversations."""
 
     def __init__(self, store: ResilientStore) -> None:
         self._store = store
-        self._conversations: Memo[str, _Results] = Memo(REMEMBERED_CHARS)
+        self._conversations = _CONVERSATIONS.apart()
 
     def of_forms(self, conversation: str, forms: Iterable[Form]) -> list[Seen]:
         """The tool results among these slots."""
@@ -110,10 +113,9 @@ class SeenResults:
         results.stored.update(listed, (each.key for each in seen))
         return listed, writes
 
-    def addresses(self, conversation: str) -> list[str]:
-        """The store's keys of what `hand_down` has stored of a conversation."""
-        stored = list(self._results(conversation).stored)
-        return [(keys.seen_page if name.startswith(PAGE) else keys.seen)(conversation, name) for name in stored]
+    def store_again(self, conversation: str) -> None:
+        """Have the next `hand_down` write all of a conversation's results, so that none expires."""
+        self._results(conversation).stored.clear()
 
     def keep_only(self, conversation: str, seen: Sequence[Seen]) -> None:
         """Forget a conversation's other results, once they are many. Compaction and trims leave such behind."""

@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate
 
 import msgspec
 
@@ -132,6 +133,12 @@ def mark_of(wire: Wire, calls: Sequence[Call], turn: Iterable[Item]) -> str:
     if wire.names_calls:
         return fingerprint([_identity_of(call) for call in calls])
     return fingerprint([(call.name, call.arguments) for call in calls])
+
+
+def chains_of(step: Step) -> list[str]:
+    """The step's chain as it was after each of its slots. The last is its own."""
+    chains = list(accumulate((slot.hash for slot in step.slots), fingerprint, initial=step.key))
+    return chains[1:] or chains
 
 
 def steps_of(items: Sequence[Item], wire: Wire, origin: Origin, known: Sequence[Step]) -> list[Step]:

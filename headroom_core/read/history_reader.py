@@ -40,6 +40,9 @@ class _Known(NamedTuple):
     cuts: Sequence[_Cut]
 
 
+_KNOWN: Memo[_Clue, _Known] = Memo(REMEMBERED_BYTES)
+
+
 class KnownStart:
     """As much of a known history as a new one begins with. The bytes are hashed once, from cut to cut."""
 
@@ -88,7 +91,7 @@ class HistoryReader:
     """Reads histories, and remembers the newest ones."""
 
     def __init__(self) -> None:
-        self._known: Memo[_Clue, _Known] = Memo(REMEMBERED_BYTES)
+        self._known = _KNOWN.apart()
 
     def recognise(self, wire: Wire, body: bytes) -> KnownStart:
         """What is known of a body before it is parsed, by a guess at where its history is. `read` checks the guess."""

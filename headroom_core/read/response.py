@@ -4,6 +4,7 @@ import logging
 from functools import cached_property
 
 from headroom_core.wire import sse
+from headroom_core.wire.call import Call
 from headroom_core.wire.errors import error_in_stream
 from headroom_core.wire.reply import UNEXPECTED_FORM, Json, Reply
 from headroom_core.wire.shape import Item, Wire
@@ -67,6 +68,16 @@ class Response:
     def items(self) -> list[Item]:
         """What the provider added to the history, in all rounds. It is for a response that has ended."""
         return [item for reply in self.replies for item in self._items_of(reply)]
+
+    @property
+    def shown_calls(self) -> list[Call]:
+        """The calls in the turn as the client has it."""
+        return [call for item in self.items for call in item.calls]
+
+    @property
+    def open_calls(self) -> list[Call]:
+        """Those that the client has to answer."""
+        return [call for call in self.shown_calls if not call.hosted]
 
     def _take(self, raw: sse.Event) -> bytes:
         data = raw.data

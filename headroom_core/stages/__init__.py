@@ -1,1 +1,1 @@
-"""The steps of `engine`. Each takes values, returns a value, and changes nothing that it was given."""
+"""The steps of `engine`. None changes a value that it was given, and only those that are given the ledger write."""

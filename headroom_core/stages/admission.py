@@ -1,29 +1,38 @@
 """Admission: which conversation a request is part of, and what may be done to it."""
 
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
+
+import msgspec
 
 from headroom_core.cache import betas as sticky_betas
-from headroom_core.cache import drift, model
+from headroom_core.cache import model
 from headroom_core.cache.betas import Betas
-from headroom_core.cache.model import Cache
+from headroom_core.cache.clock import Moment
+from headroom_core.cache.model import Cache, Lease
+from headroom_core.cache.refresh import INTERVAL_S
+from headroom_core.conversation import dispatch, refusals, trial
+from headroom_core.conversation.checkpoint import Checkpoint
+from headroom_core.conversation.dispatch import Dispatch
 from headroom_core.conversation.ledger import Conversation, Ledger, Terms, new_conversation
-from headroom_core.conversation.lineage import Ancestor, Checkpoint
-from headroom_core.conversation.refusals import Addition
+from headroom_core.conversation.lineage import Ancestor
+from headroom_core.conversation.refusals import Scopes
 from headroom_core.faults import contained
 from headroom_core.read.history import Step, is_unique
 from headroom_core.read.request import Request, Retrieval
 from headroom_core.settings import Settings
 from headroom_core.stages import enrolment, status
 from headroom_core.stages.enrolment import OwnTools
-from headroom_core.stages.status import Status, StatusKeys
+from headroom_core.stages.status import Status
 from headroom_core.store.resilient import ResilientStore
 from headroom_core.tools.retrieve import RETRIEVE
-from headroom_core.usage.manifest import CacheState, Reason
-from headroom_core.usage.prices import price_of
+from headroom_core.usage.codes import Addition, CacheState, Reason
+from headroom_core.usage.prices import TYPICAL, Price, price_of
 from headroom_core.wire.shape import UNKNOWN_LIFETIME
 from headroom_core.wire.spans import Unreadable
 
-_UNKNOWN_CACHE = Cache(CacheState.UNKNOWN, 0, 0.0, UNKNOWN_LIFETIME, model.Rates())
+_UNKNOWN_CACHE = Cache(CacheState.UNKNOWN, 0, UNKNOWN_LIFETIME, TYPICAL)
 
 
 @dataclass(frozen=True)
@@ -32,17 +41,23 @@ class Admitted:
 
     request: Request
     settings: Settings
-    now: float
+    now: Moment
     conversation: Conversation
     checkpoint: Checkpoint
     """What the request before it handed down. It is empty for the first request that we see."""
     status: Status
-    status_keys: StatusKeys
+    refusal_keys: Scopes[str]
     halt: Reason | None
     """Why no new edit may be made. Replay and answers go on regardless."""
     betas: Betas
     tools: OwnTools
     cache: Cache
+    leases: Sequence[Lease]
+    """Those that the cache was judged by."""
+    trim_key: str
+    """That of the latest trim on its own branch."""
+    repeated: Dispatch | None
+    """How the request went out that this one has to match."""
     bypassed: bool
     """The conversation went on without us, so it is joined anew as the provider now knows it."""
 
@@ -57,6 +72,24 @@ class Admitted:
         return self.request.envelope.generates and not self.checkpoint.conversation
 
     @property
+    def lease(self) -> Lease | None:
+        """The lease that it takes out. A token count caches nothing."""
+        envelope = self.request.envelope
+        if envelope.side and not envelope.generates:
+            return None
+        return Lease(self.now, self.cache.lifetime.seconds)
+
+    @cached_property
+    def barred(self) -> frozenset[Addition]:
+        """The things that we do not add for its account and model just now."""
+        return self.status.barred(self.now.at)
+
+    @property
+    def withheld(self) -> Mapping[Addition, refusals.Refusal]:
+        """The things that its conversation goes without until a request succeeds."""
+        return self.status.refusals.conversation
+
+    @property
     def may_lose(self) -> bool:
         """Promise 3: something may be left out only if the model can ask it back."""
         envelope = self.request.envelope
@@ -64,60 +97,112 @@ class Admitted:
             return False
         if self.request.retrieval is Retrieval.HIDDEN_ROUND and envelope.joins_to_dead_end:
             return False
-        if self.tools.moved and not self.checkpoint.declared:
-            return False
-        would_declare = self.tools.late and not self.checkpoint.declared
-        if would_declare and self.status.barred(self.now) & {Addition.TOOL, Addition.LATE_TOOL}:
+        cannot_declare = self.tools.moved or (self.tools.late and self.barred & {Addition.TOOL, Addition.LATE_TOOL})
+        if cannot_declare and not self.checkpoint.edited.declared:
             return False
         return any(tool.name == RETRIEVE.name for tool in self.tools.offered)
 
 
 def admit(
-    store: ResilientStore, ledger: Ledger, request: Request, ancestor: Ancestor, settings: Settings, now: float
+    store: ResilientStore, ledger: Ledger, request: Request, ancestor: Ancestor, settings: Settings, now: Moment
 ) -> Admitted:
     """Raises `Unreadable` if only a store that is down could tell how the request's history was sent."""
     checkpoint = ancestor.checkpoint
-    known_id = checkpoint.conversation
-    if request.client.conversation and not request.precedes_conversation:
-        known_id = request.client.conversation
+    known_id = ancestor.conversation_of(request)
+    refusal_keys = refusals.keys_for(request, checkpoint.conversation)
+    attempts = _attempt_keys(request)
+    unanswered = [_keys_of_request_for(request, step) for step in ancestor.later_steps]
     found = Status()
     with contained("The request gets no new edits."):
-        found = status.read(store, StatusKeys.of(request, checkpoint, known_id))
-    halt = _halt(found, settings, now, store_down=store.down)
+        dispatch_keys = [*attempts, *(key for each in unanswered for key in each)]
+        found = status.read(store, known_id, refusal_keys, refusals.released_keys_for(request), dispatch_keys)
+    repeated = _first_of(found, attempts) if request.envelope.repeats else None
+    if repeated and not known_id:
+        known_id = repeated.conversation
 
     terms = Terms()
     if request.opens:
         with contained("The conversation gets lossless edits only."):
-            terms = enrolment.terms_for(request, settings, found.barred(now), halted=halt is not None)
+            terms = _terms_if_new(store, request, found, settings, now)
     conversation = _conversation(ledger, request, known_id, found, terms)
     went_on = _went_on_without_us(request, ancestor, found)
     # To replay our edits would now cost the provider's cache, and the new thinking, a second time.
     bypassed = went_on and _had_edits(checkpoint, conversation.terms)
     if bypassed:
-        conversation = new_conversation(Terms(folder=conversation.terms.folder))
+        conversation = new_conversation(Terms(folder=conversation.terms.folder, member=conversation.terms.member))
         checkpoint = Checkpoint()
 
-    betas = Betas(request.betas, checkpoint.betas)
+    halt = _halt(request, found, settings, now, store_down=store.down)
+    if conversation.terms.is_held_out:
+        halt = Reason.HELD_OUT
+    betas = Betas(request.betas, checkpoint.edited.betas)
     with contained("The request goes out with the client's own betas."):
-        betas = sticky_betas.sticky(request, {} if found.failures.no_added_betas else checkpoint.betas)
+        betas = _betas(request, checkpoint, found, repeated, halt)
     cache = _UNKNOWN_CACHE
+    leases: Sequence[Lease] = ()
     with contained("The cache is taken to be warm."):
-        cache = _cache(request, conversation.terms, Checkpoint() if went_on else checkpoint, found, settings, now)
-    tools = enrolment.own_tools(request, conversation.terms, betas.forwarded)
-    where = StatusKeys.of(request, checkpoint, conversation.id)
-    return Admitted(request, settings, now, conversation, checkpoint, found, where, halt, betas, tools, cache, bypassed)
+        leases = () if went_on else _leases(store, checkpoint, now)
+        cache = _cache(request, checkpoint, leases, settings, now)
+    # Only a request with the whole history can carry a trim that the one before it did not have.
+    newest_first = [*attempts, *(key for each in reversed(unanswered) for key in each)] if request.is_whole else []
+    earlier = _first_of(found, newest_first)
+    return Admitted(
+        request=request,
+        settings=settings,
+        now=now,
+        conversation=conversation,
+        checkpoint=checkpoint,
+        status=found,
+        refusal_keys=refusal_keys,
+        halt=halt,
+        betas=betas,
+        tools=_tools(request, conversation.terms, checkpoint, found, betas, repeated),
+        cache=cache,
+        leases=leases,
+        trim_key=earlier.trim if earlier and earlier.conversation == conversation.id else checkpoint.edited.trim,
+        repeated=repeated,
+        bypassed=bypassed,
+    )
 
 
-def _halt(found: Status, settings: Settings, now: float, *, store_down: bool) -> Reason | None:
+def _attempt_keys(request: Request) -> list[str]:
+    """Where earlier attempts at a request would be. One that resumes a response has that response at its end."""
+    live = request.history.live
+    if request.envelope.repeats and live.turn and not live.rest:
+        return _keys_of_request_for(request, live)
+    return dispatch.of_earlier_attempts(request)
+
+
+def _keys_of_request_for(request: Request, step: Step) -> list[str]:
+    """Where the request would be that the turn of this step answered."""
+    steps = request.history.steps
+    return dispatch.of_request_ending_in(request, steps[step.number - steps[0].number - 1])
+
+
+def _first_of(found: Status, dispatch_keys: Iterable[str]) -> Dispatch | None:
+    return next(filter(None, map(found.dispatches.get, dispatch_keys)), None)
+
+
+def _halt(request: Request, found: Status, settings: Settings, now: Moment, *, store_down: bool) -> Reason | None:
     if settings.paused or found.paused:
         return Reason.PAUSED
     if store_down or not found.known:
         return Reason.STORE_DOWN
-    if found.failures.nothing_new:
+    if request.envelope.repeats:
+        return Reason.REPEATS
+    if Addition.EDITS in found.refusals.conversation:
         return Reason.REJECTED
-    if Addition.EDITS in found.barred(now):
+    if Addition.EDITS in found.barred(now.at):
         return Reason.EXTRA_USAGE
     return None
+
+
+def _terms_if_new(store: ResilientStore, request: Request, found: Status, settings: Settings, now: Moment) -> Terms:
+    member = None
+    if not request.precedes_conversation:
+        member = trial.member_for(store, found.trial, request.client)
+    halt = _halt(request, found, settings, now, store_down=store.down)
+    return enrolment.terms_for(request, settings, found.barred(now.at), member, halted=halt is not None)
 
 
 def _conversation(ledger: Ledger, request: Request, known_id: str, found: Status, terms: Terms) -> Conversation:
@@ -132,41 +217,66 @@ def _conversation(ledger: Ledger, request: Request, known_id: str, found: Status
 
 
 def _had_edits(checkpoint: Checkpoint, terms: Terms) -> bool:
-    return bool(checkpoint.carried) or (bool(terms.tools) and not terms.late)
+    return bool(checkpoint.edited.carried) or (bool(terms.tools) and not terms.late)
 
 
 def _went_on_without_us(request: Request, ancestor: Ancestor, found: Status) -> bool:
     """Whether the provider has answered requests of this conversation that did not go through us."""
-    later = ancestor.later_steps
-    if not later or not found.last_request or request.client.conversation:
+    if not found.known or request.client.conversation:
         return False
-    if request.history.steps[-len(later) - 1].chain == found.last_request.chain:
-        later = later[1:]  # We sent the request for this turn, and were stopped before its end.
+    strange = [step for step in ancestor.later_steps if not _first_of(found, _keys_of_request_for(request, step))]
     # Clients also write turns themselves, but those are neither signed nor likely to have several random ids.
-    with_call_ids = [step for step in later if any(is_unique(call.id) for call in step.calls)]
-    return any(map(_is_signed, later)) or len(with_call_ids) > 1
+    with_call_ids = [step for step in strange if any(is_unique(call.id) for call in step.calls)]
+    return any(map(_is_signed, strange)) or len(with_call_ids) > 1
 
 
 def _is_signed(step: Step) -> bool:
     return any(item.signed and any(map(is_unique, item.proofs)) for item in step.turn)
 
 
-def _cache(
-    request: Request, terms: Terms, checkpoint: Checkpoint, found: Status, settings: Settings, now: float
-) -> Cache:
-    name = request.envelope.model
+def _betas(
+    request: Request, checkpoint: Checkpoint, found: Status, repeated: Dispatch | None, halt: Reason | None
+) -> Betas:
+    if halt is Reason.HELD_OUT or Addition.BETAS in found.refusals.conversation:
+        return sticky_betas.sticky(request, {})
+    if repeated:
+        return sticky_betas.sticky(request, {**checkpoint.edited.betas, request.envelope.model: repeated.betas})
+    return sticky_betas.sticky(request, checkpoint.edited.betas)
+
+
+def _tools(
+    request: Request, terms: Terms, checkpoint: Checkpoint, found: Status, betas: Betas, repeated: Dispatch | None
+) -> OwnTools:
+    if repeated:
+        return enrolment.own_tools(request, terms, refused=repeated.tools_refused, moved=repeated.moved)
+    refused = terms.tools_refused or checkpoint.edited.tools_refused or Addition.TOOL in found.refusals.conversation
+    moved = terms.late is not None and terms.late not in request.wire.late_forms(request.envelope, betas.forwarded)
+    return enrolment.own_tools(request, terms, refused=refused, moved=moved)
+
+
+def _leases(store: ResilientStore, checkpoint: Checkpoint, now: Moment) -> Sequence[Lease]:
+    """The leases that matter. Right after the request before it, that one's does, and the store need not be asked."""
+    if not checkpoint.conversation:
+        return ()
+    if now.at - checkpoint.at < INTERVAL_S:
+        return [Lease(Moment(checkpoint.at), INTERVAL_S)]
+    return status.leases(store, checkpoint.conversation)
+
+
+def _cache(request: Request, checkpoint: Checkpoint, leases: Sequence[Lease], settings: Settings, now: Moment) -> Cache:
     lifetime = request.wire.cache_lifetime(request.envelope, request.history.items)
-    leases = found.leases if checkpoint.at else {}
-    if checkpoint.at and not leases:
-        leases = {name: model.lease_from(checkpoint.at, lifetime)}
-    rates = model.rates_of(price_of(settings.prices, name), request.wire)
-    if not (checkpoint.pays_for_writes or request.wire.needs_markers):
-        rates = replace(rates, write=1.0)
-    cache = model.cache_at(now, leases, name, checkpoint.input_tokens, lifetime, rates)
-    # A change of the opening is looked for now only where it could lead to a trim. Any other is reported as drift.
-    may_trim = not request.is_side and (request.is_users_turn or not request.wire.binds_thinking)
-    # Where we sort the tools, a change to them may be none for the provider.
-    axes = [drift.SYSTEM] if terms.stabilise else [drift.SYSTEM, drift.TOOLS]
-    if cache.is_alive and may_trim and drift.has_changed(request, checkpoint.prints, axes):
-        return replace(cache, state=CacheState.NEW_OPENING)
+    price = _price(request, settings, pays_for_writes=checkpoint.growth.pays_for_writes)
+    cache = model.cache_at(now, leases, checkpoint.growth.input_tokens, lifetime, price)
+    if cache.is_alive and checkpoint.model not in ("", request.envelope.model):
+        return replace(cache, state=CacheState.NEW_MODEL)
     return cache
+
+
+def _price(request: Request, settings: Settings, *, pays_for_writes: bool) -> Price:
+    """The price to decide by. A model that has none is taken to have the usual proportions of its API."""
+    price = price_of(settings.prices, request.envelope.model)
+    if not price or not price.input:
+        price = msgspec.structs.replace(TYPICAL, write=request.wire.write_price)
+    if pays_for_writes or request.wire.needs_markers:
+        return price
+    return msgspec.structs.replace(price, write=1.0)

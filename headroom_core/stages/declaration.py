@@ -33,7 +33,7 @@ def is_declared(admitted: Admitted, forms: Forms) -> bool:
     tools = admitted.tools
     if not tools.late and not tools.moved:
         return False
-    if _is_on_server(admitted) or (tools.moved and admitted.checkpoint.declared):
+    if _is_on_server(admitted) or (tools.moved and admitted.checkpoint.edited.declared):
         return True
     return _step_of_first_marker(admitted, forms) is not None
 
@@ -67,7 +67,7 @@ def _late_edits(admitted: Admitted, forms: Forms, form: LateForm) -> list[Edit]:
 
 
 def _is_on_server(admitted: Admitted) -> bool:
-    return admitted.checkpoint.declared and not admitted.request.is_whole
+    return admitted.checkpoint.edited.declared and not admitted.request.is_whole
 
 
 def _step_of_first_marker(admitted: Admitted, forms: Forms) -> Step | None:

@@ -13,7 +13,7 @@ def earlier_results(seen_results: SeenResults, admitted: Admitted, forms: Forms)
     steps = history.visible
     results = []
     if not admitted.request.is_whole and not steps[0].compacts:
-        results += seen_results.on_server(conversation, admitted.checkpoint.seen)
+        results += seen_results.on_server(conversation, admitted.checkpoint.on_server.seen)
     earlier = [form for form in forms.slots if steps[0].number <= form.slot.turn < history.live.number]
     results += seen_results.of_forms(conversation, earlier)
     seen_results.keep_only(conversation, results)

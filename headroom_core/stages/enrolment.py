@@ -5,12 +5,13 @@ from dataclasses import dataclass
 
 from headroom_core.cache import stabilisers
 from headroom_core.conversation.ledger import Terms
-from headroom_core.conversation.refusals import Addition
 from headroom_core.memory import recall
 from headroom_core.memory.project import project_of
 from headroom_core.read.request import Request
 from headroom_core.settings import Settings
 from headroom_core.tools.retrieve import RETRIEVE
+from headroom_core.usage.codes import Addition
+from headroom_core.usage.trial import Member
 from headroom_core.wire.shape import LateForm, Tool
 from headroom_core.wire.spans import dumps
 
@@ -26,11 +27,17 @@ class OwnTools:
     late: LateForm | None = None
     moved: bool = False
     """They were to come late, which this request's model cannot take. If needed, they are at the start."""
+    refused: bool = False
+    """The provider no longer takes them, so neither they nor markers go out."""
 
 
-def terms_for(request: Request, settings: Settings, barred: Collection[Addition], *, halted: bool) -> Terms:
+def terms_for(
+    request: Request, settings: Settings, barred: Collection[Addition], member: Member | None, *, halted: bool
+) -> Terms:
     """The terms of the conversation that a request opens. If it is `halted`, they may not change that request."""
     folder = project_of(request, settings.project)
+    if member and member.held_out:
+        return Terms(folder=folder, member=member)
     project = folder if settings.memory != "off" and not request.is_side and not halted else ""
     tools: list[Tool] = []
     if settings.profile != "lossless":
@@ -52,19 +59,18 @@ def terms_for(request: Request, settings: Settings, barred: Collection[Addition]
         folder=folder,
         project=project,
         recalls=bool(project) and settings.memory == "tail",
+        member=member,
     )
 
 
-def own_tools(request: Request, terms: Terms, betas: Collection[str]) -> OwnTools:
+def own_tools(request: Request, terms: Terms, *, refused: bool, moved: bool) -> OwnTools:
     """Our tools in this request."""
     ours = _servable(request, terms.tools)
     names = [tool.name for tool in ours]
     on_server = not request.is_whole and terms.server_keeps_tools
-    if terms.tools_refused or not (request.tools or on_server):
-        return OwnTools(names)
-    if terms.late and terms.late in request.wire.late_forms(request.envelope, betas):
-        return OwnTools(names, ours, terms.late)
-    return OwnTools(names, ours, moved=terms.late is not None)
+    if refused or not (request.tools or on_server):
+        return OwnTools(names, refused=refused)
+    return OwnTools(names, ours, late=None if moved else terms.late, moved=moved)
 
 
 def _late_form(request: Request, tools: Sequence[Tool], barred: Collection[Addition]) -> LateForm | None:

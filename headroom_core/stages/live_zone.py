@@ -20,7 +20,8 @@ from headroom_core.stages.replay import Forms
 from headroom_core.tools import in_place
 from headroom_core.tools.answers import Answers
 from headroom_core.tools.retrieve import RETRIEVE
-from headroom_core.usage.manifest import Action, Line, Reason
+from headroom_core.usage.codes import Reason
+from headroom_core.usage.manifest import Action, Line
 from headroom_core.usage.prices import family_of
 
 PROMPT_CHARS = 4000
@@ -55,7 +56,7 @@ def _earlier_entry(admitted: Admitted, slot: Slot) -> Entry:
     request = admitted.request
     entry = unedited(slot.tool, Reason.SENT_BEFORE)
     was_compacted = request.history.live.number <= admitted.checkpoint.turn
-    if not (slot.quotes_marker and was_compacted and admitted.checkpoint.declared):
+    if not (slot.quotes_marker and was_compacted and admitted.checkpoint.edited.declared):
         return entry
     is_bound = request.wire.binds_thinking and any(item.signed for item in request.history.items)
     return replace(entry, quotes_marker=not is_bound)
@@ -136,7 +137,10 @@ class _Decider:
         return wanted and not request.is_side and slot is request.prompt
 
     def _with_notes(self, slot: Slot) -> Entry:
-        recalled = {*self.admitted.checkpoint.notes, *(note for _, entry in self.forms.edits for note in entry.notes)}
+        recalled = {
+            *self.admitted.checkpoint.edited.notes,
+            *(note for _, entry in self.forms.edits for note in entry.notes),
+        }
         return self.answers.notebook.append_to(slot.content, recalled, self.admitted.settings.memory_tokens)
 
 

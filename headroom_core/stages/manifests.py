@@ -1,19 +1,25 @@
 """The manifest of a request: made here before it is sent, and completed here once it has ended."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from msgspec.structs import replace
 
 from headroom_core.cache import drift, model
 from headroom_core.cache.volatile import VolatileWatch
+from headroom_core.conversation import opening
+from headroom_core.conversation.conduct import conduct_in
+from headroom_core.conversation.ledger import unedited
+from headroom_core.conversation.seen import SeenResults
 from headroom_core.read.client import Client
 from headroom_core.read.response import Response
+from headroom_core.settings import Settings
 from headroom_core.stages import declaration, replay
 from headroom_core.stages.admission import Admitted
+from headroom_core.stages.earlier_results import earlier_results
 from headroom_core.stages.outgoing import Outgoing
-from headroom_core.stages.settlement import Outcome
 from headroom_core.tools.hidden_rounds import JoinedResponse
-from headroom_core.usage.manifest import Action, CacheState, Drift, Line, Manifest, Reason, merged
+from headroom_core.usage.codes import CacheState, Reason
+from headroom_core.usage.manifest import Action, Drift, Line, Manifest, merged
 from headroom_core.wire.reply import Allowance, Usage
 from headroom_core.wire.shape import Wire
 
@@ -21,18 +27,39 @@ BYPASSED = (
     "This conversation went on without Headroom, which cost its cache once. So that it is not rewritten again, its "
     "history now goes out as the client sends it, and its new results get lossless edits only."
 )
+_SAME_FOR_A_REFRESH: tuple[str, ...] = (
+    "client",
+    "auth",
+    "login",
+    "wire",
+    "model",
+    "fast",
+    "lifetime",
+    "run",
+    "project",
+)
+_SAME_FOR_A_REFRESH += ("session", "subagent", "member", "conversation", "position")
 
 
-def untouched(client: Client, wire: Wire, now: float, reason: str) -> Manifest:
+def untouched(client: Client, wire: Wire, settings: Settings, now: float, reason: str) -> Manifest:
     """The manifest of a request that goes through as it came."""
-    return Manifest(now, client.program.name, client.auth, wire.name, session=client.session_id, untouched=reason)
+    return Manifest(
+        at=now,
+        client=client.program.name,
+        auth=client.auth,
+        wire=wire.name,
+        session=client.session_id,
+        run=settings.run,
+        login=client.login,
+        untouched=reason,
+    )
 
 
 def bare(admitted: Admitted) -> Manifest:
     """A manifest that says whose a request is, and nothing of its edits."""
     request = admitted.request
     return Manifest(
-        at=admitted.now,
+        at=admitted.now.at,
         client=request.client.program.name,
         auth=request.client.auth,
         wire=request.wire.name,
@@ -42,6 +69,7 @@ def bare(admitted: Admitted) -> Manifest:
         project=admitted.conversation.terms.folder,
         run=admitted.settings.run,
         login=request.client.login,
+        member=admitted.conversation.terms.member,
         subagent=bool(request.client.subagent),
         position=request.history.live.chain[:12],
         parent=admitted.checkpoint.chain[:12],
@@ -57,14 +85,14 @@ def bare(admitted: Admitted) -> Manifest:
     )
 
 
-def before_sending(outgoing: Outgoing) -> Manifest:
+def before_sending(outgoing: Outgoing, bare_manifest: Manifest) -> Manifest:
     """The manifest of a request that is about to be sent."""
     admitted = outgoing.admitted
     forms = outgoing.forms
     trim_lines = _trim_lines(outgoing)
     earlier_edits = len(forms.edits) - len(outgoing.live_edits) + len(replay.hidden_turns(admitted, forms))
     return replace(
-        bare(admitted),
+        bare_manifest,
         lines=_live_lines(outgoing) + trim_lines,
         replayed=earlier_edits - sum(bool(line.hash) for line in trim_lines),
         carried=merged(outgoing.earlier_shares + declaration.cost(admitted, forms)),
@@ -83,45 +111,52 @@ def of_resend(admitted: Admitted) -> Manifest:
 
 def of_refresh(renewed: Manifest, tokens: int, now: float) -> Manifest:
     """The manifest of a refresh of so many tokens. `renewed` is that of the client's request."""
-    whose = {
-        name: getattr(renewed, name)
-        for name in ("model", "conversation", "session", "project", "lifetime", "run", "login", "position", "fast")
-    }
-    return Manifest(now, renewed.client, renewed.auth, renewed.wire, refresh=True, previous_input=tokens, **whose)
+    whose = {name: getattr(renewed, name) for name in _SAME_FOR_A_REFRESH}
+    return Manifest(at=now, refresh=True, previous_input=tokens, **whose)
 
 
 def with_response(
-    manifest: Manifest, response: Response | None, allowance: Allowance | None, simulated: Usage | None
+    manifest: Manifest,
+    response: Response | None,
+    own_tools: Collection[str],
+    allowance: Allowance | None,
+    simulated: Usage | None,
 ) -> Manifest:
     """A manifest with what the provider answered."""
     manifest = replace(manifest, allowance=allowance)
     if not response or not manifest.succeeded:
         return manifest
+    calls = response.shown_calls
     usages = [simulated] if simulated else [reply.usage() for reply in response.replies]
     return replace(
         manifest,
         usage=[usage for usage in usages if usage.input],
         miss_reason=response.replies[0].miss_reason,
-        other_usage=[other for reply in response.replies for other in reply.other_usage()],
+        other_usage=[other for reply in response.replies for other in reply.other_usage()] or (),
         hidden=response.lines if isinstance(response, JoinedResponse) else (),
+        only_our_calls=response.reply.complete and bool(calls) and all(call.name in own_tools for call in calls),
     )
 
 
-def completed(watch: VolatileWatch, outgoing: Outgoing | None, manifest: Manifest, outcome: Outcome) -> Manifest:
-    """A manifest with what we made of the request's end: its drift, and the warnings for the user."""
-    if not outgoing:
-        return replace(manifest, warnings=outcome.warnings)
+def completed(watch: VolatileWatch, seen_results: SeenResults, outgoing: Outgoing, manifest: Manifest) -> Manifest:
+    """A manifest with all that the client does not wait for: drift, warnings, sizes, and a trial's counts."""
     admitted = outgoing.admitted
-    drifts = drift.compare(admitted.request, admitted.checkpoint.prints, outgoing.prints) + _lost_edits(outgoing)
+    request = admitted.request
+    drifts = drift.compare(request, admitted.checkpoint.prints, outgoing.prints) + _lost_edits(outgoing)
     if outgoing.trims:
         drifts = [each for each in drifts if each.cause != "headroom"]
-    warnings = [*manifest.warnings, *outcome.warnings, *_miss_warnings(manifest, drifts)]
-    if manifest.first and manifest.succeeded and admitted.is_turn and admitted.request.client.policy.volatile_warnings:
-        warnings += watch.warnings_for(admitted.request)
-    cache = manifest.cache
+    warnings = [*manifest.warnings, *_miss_warnings(manifest, drifts)]
+    if manifest.first and manifest.succeeded and admitted.is_turn and request.client.policy.volatile_warnings:
+        warnings += watch.warnings_for(request)
+    manifest = replace(manifest, drift=drifts or (), warnings=warnings or ())
     if admitted.cache.is_alive and any(Drift(axis, "client") in drifts for axis in (drift.SYSTEM, drift.TOOLS)):
-        cache = CacheState.NEW_OPENING
-    return replace(manifest, cache=cache, drift=drifts, warnings=warnings, only_our_calls=outcome.only_our_calls)
+        manifest = replace(manifest, cache=CacheState.NEW_OPENING)
+    if manifest.succeeded:
+        manifest = replace(manifest, opening=opening.opening_of(request), side_kind=opening.side_kind_of(request))
+    if manifest.member and admitted.is_turn:
+        earlier = [seen.call for seen in earlier_results(seen_results, admitted, outgoing.forms)]
+        manifest = replace(manifest, conduct=conduct_in(request, earlier, admitted.tools.names))
+    return manifest
 
 
 def _live_lines(outgoing: Outgoing) -> list[Line]:
@@ -130,13 +165,13 @@ def _live_lines(outgoing: Outgoing) -> list[Line]:
     lines = []
     for form in reversed(outgoing.forms.slots):
         slot = form.slot
-        entry = form.entry
         if slot.turn != turn:
             break
-        if entry and (slot.call or entry.text is not None):
-            lines.append(entry.line)
+        entry = form.entry or unedited(slot.tool, Reason.TOO_SMALL)
+        if entry.text is not None:
+            lines.append(replace(entry.line, size=len(entry.text.encode())))
         elif slot.call:
-            lines.append(Line(slot.tool, Action.WHOLE, Reason.TOO_SMALL))
+            lines.append(replace(entry.line, size=slot.size))
     return lines[::-1]
 
 
@@ -147,8 +182,8 @@ def _trim_lines(outgoing: Outgoing) -> list[Line]:
     forms = outgoing.forms
     new = set(forms.trim.new_results)
     lines = [entry.line for slot, entry in forms.edits if slot.key in new and entry.line.action is Action.TRIMMED]
-    if forms.trim.thinking:
-        lines.append(replace(forms.entries[forms.trim_key].line, before=forms.trim.new_thinking_tokens))
+    if thinking := outgoing.thinking_line:
+        lines.append(thinking)
     return lines
 
 
@@ -165,7 +200,7 @@ def _lost_edits(outgoing: Outgoing) -> list[Drift]:
     admitted = outgoing.admitted
     steps = admitted.request.history.steps
     resent = admitted.request.is_whole and len(steps) > 1 and steps[-2].chain == admitted.checkpoint.chain
-    then = sum(share.tokens for share in admitted.checkpoint.carried)
+    then = sum(share.tokens for share in admitted.checkpoint.edited.carried)
     now = sum(share.tokens for share in outgoing.earlier_shares)
     if admitted.is_turn and resent and now != then:
         return [Drift("history", "headroom")]

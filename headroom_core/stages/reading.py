@@ -32,7 +32,7 @@ class Reader:
         origin = None
         if envelope.parent:
             parent = self._lineage.by_response(client.session, envelope.parent.value)
-            origin = parent.origin if parent else Origin(chain=fingerprint(envelope.parent.value), turn=1)
+            origin = parent.on_server.origin if parent else Origin(chain=fingerprint(envelope.parent.value), turn=1)
         with reading():
             history = self._histories.read(wire, envelope.history, origin, start)
         request = Request(

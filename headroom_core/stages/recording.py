@@ -2,41 +2,54 @@
 
 from collections.abc import Mapping
 
-import msgspec
-
-from headroom_core.conversation import lineage, originals
+from headroom_core.conversation import dispatch, keys, lineage, originals
+from headroom_core.conversation.dispatch import Dispatch
 from headroom_core.conversation.ledger import Entry, Ledger, Writes
-from headroom_core.conversation.lineage import LastRequest, Lineage
-from headroom_core.stages import replay
+from headroom_core.conversation.lineage import Lineage
+from headroom_core.stages import handover, replay, status
 from headroom_core.stages.admission import Admitted
 from headroom_core.stages.outgoing import Outgoing
 from headroom_core.stages.replay import Forms
+from headroom_core.wire.shape import CacheHints
 
 
-def record_trim(ledger: Ledger, admitted: Admitted, decided: Mapping[str, Entry]) -> None:
-    """Record a trim's entries, with the originals behind its notes."""
+def record_trim(ledger: Ledger, admitted: Admitted, decided: Mapping[str, Entry]) -> bool:
+    """Record a trim's entries, with the originals behind its notes. It takes effect only once a dispatch names it."""
     slots = admitted.request.history.slots
     notes = [(slot, decided[slot.key + replay.TRIMMED]) for slot in slots if slot.key + replay.TRIMMED in decided]
-    ledger.record(admitted.conversation, decided, originals.issue(admitted.request, admitted.conversation, notes))
+    beside = originals.issue(admitted.request, admitted.conversation, notes)
+    return ledger.record_if_up(admitted.conversation, decided, beside) is not None
 
 
-def record(ledger: Ledger, admitted: Admitted, forms: Forms, decided: Mapping[str, Entry]) -> Forms:
+def record(
+    ledger: Ledger, admitted: Admitted, forms: Forms, decided: Mapping[str, Entry], hints: CacheHints | None
+) -> Forms:
     """Record decisions with their originals, and that the request is going out. Returns the forms that stand."""
     live = admitted.request.history.live
     views = [(slot, decided[slot.key]) for slot in live.slots if slot.key in decided]
-    beside = originals.issue(admitted.request, admitted.conversation, views)
-    if admitted.is_turn or admitted.request.client.summarises:  # Either ends the refreshes of the turn before.
-        beside[admitted.status_keys.last_request] = msgspec.json.encode(LastRequest(admitted.now, live.chain))
+    beside = originals.issue(admitted.request, admitted.conversation, views) | _departure(admitted, forms, hints)
     standing = ledger.record(admitted.conversation, decided, beside)
     if not standing:
         return forms
-    return replay.resolve(admitted, {**forms.entries, **standing})
+    return replay.resolve(admitted, forms.trim_key, {**forms.entries, **standing})
 
 
-def announcement(ledger: Ledger, known: Lineage, outgoing: Outgoing) -> Writes:
-    """What to store if no earlier response leads to what was just decided. This one's may never be recorded."""
-    admitted = outgoing.admitted
-    if not admitted.request.envelope.generates or not (admitted.is_first or outgoing.trims):
-        return {}
-    anchors = lineage.unanswered_anchors(admitted.request)
-    return ledger.keep_terms(admitted.conversation) | known.hand_down(outgoing.checkpoint(), anchors)
+def announcement(known: Lineage, outgoing: Outgoing) -> Writes:
+    """What to store for a first request, to which no earlier response leads. Its own may never be recorded."""
+    return known.hand_down(handover.unanswered(outgoing), [lineage.unanswered_anchor(outgoing.admitted.request)])
+
+
+def _departure(admitted: Admitted, forms: Forms, hints: CacheHints | None) -> Writes:
+    """What other requests have to know of one that is going out."""
+    request = admitted.request
+    conversation = admitted.conversation.id
+    writes: Writes = {}
+    if lease := admitted.lease:
+        writes |= status.stored_lease(conversation, lease)
+    if request.envelope.generates:
+        betas = admitted.betas.forwarded if admitted.betas.changed else ()
+        sent = Dispatch(conversation, forms.trim_key, admitted.tools.moved, admitted.tools.refused, hints, betas)
+        writes |= dispatch.stored(request, sent)
+    if admitted.is_turn or request.client.summarises:  # Either ends the refreshes of the turn before.
+        writes[keys.last_request(conversation, request.client.subagent)] = repr(admitted.now.at).encode()
+    return writes

@@ -1,16 +1,19 @@
 """Replay: from the ledger's entries to the form of each slot, and from those to edits. It runs no compressor."""
 
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from headroom_core.compress.gates import MIN_BYTES
 from headroom_core.conversation.ledger import Entry, Ledger, Trim, unedited
 from headroom_core.conversation.seen import Form
-from headroom_core.read.history import History, Slot, Step
+from headroom_core.read.history import History, Slot, Step, is_unique
 from headroom_core.stages.admission import Admitted
 from headroom_core.tools import hidden_rounds, in_place
-from headroom_core.usage.manifest import Action, Reason
+from headroom_core.usage.codes import Reason
+from headroom_core.usage.manifest import Action
+from headroom_core.wire.shape import Item
 from headroom_core.wire.spans import dumps
 from headroom_core.wire.splice import Edit, replace
 
@@ -37,11 +40,6 @@ class Forms:
         return [(form.slot, form.entry) for form in self.slots if form.entry and form.entry.is_edit]
 
 
-def trim_key_at(step: Step) -> str:
-    """The key of a trim that is made while this step is live. A retry of the request finds it there."""
-    return f"{step.key}/trim"
-
-
 def _needs_entry(admitted: Admitted, slot: Slot) -> bool:
     """Whether a slot could ever be edited."""
     if slot.size >= MIN_BYTES or slot.quotes_marker:
@@ -51,36 +49,38 @@ def _needs_entry(admitted: Admitted, slot: Slot) -> bool:
     return bool(in_place.refused_calls(slot, admitted.tools.names))
 
 
-def load(ledger: Ledger, admitted: Admitted) -> Forms:
-    """The forms that the ledger has for a request."""
+def load(ledger: Ledger, admitted: Admitted, trim_key: str) -> Forms:
+    """The forms that the ledger has for a request, under this trim."""
     history = admitted.request.history
-    checkpoint = admitted.checkpoint
+    edited = admitted.checkpoint.edited
     editable = [slot for slot in history.slots if _needs_entry(admitted, slot)]
     turn = history.live.number
     wanted = [slot.key for slot in editable if slot.turn != turn]
-    wanted += checkpoint.hidden
-    if checkpoint.trim:
-        wanted.append(checkpoint.trim)
+    wanted += edited.hidden
+    if edited.trim:
+        wanted.append(edited.trim)
     live = [slot.key for slot in editable if slot.turn == turn]
-    entries = ledger.load(admitted.conversation, wanted, [*live, trim_key_at(history.live)])
-    _, trim = _latest_trim(admitted, entries)
+    if trim_key != edited.trim:
+        live.append(trim_key)
+    entries = ledger.load(admitted.conversation, wanted, live)
+    _, trim = _standing_trim(admitted, trim_key, entries)
     if trim.results and admitted.request.is_whole:
         entries |= ledger.load(admitted.conversation, [key + TRIMMED for key in trim.results], ())
-    return resolve(admitted, entries, [slot for slot in editable if slot.key not in entries])
+    return resolve(admitted, trim_key, entries, [slot for slot in editable if slot.key not in entries])
 
 
-def resolve(admitted: Admitted, entries: Mapping[str, Entry], undecided: Sequence[Slot] = ()) -> Forms:
+def resolve(admitted: Admitted, trim_key: str, entries: Mapping[str, Entry], undecided: Sequence[Slot] = ()) -> Forms:
     """The forms that follow from these entries.
 
     A view gives way to the original where the model could no longer make sense of it. The entry stays as it is, for
     forks in which it still can.
     """
-    trim_key, trim = _latest_trim(admitted, entries)
+    trim_key, trim = _standing_trim(admitted, trim_key, entries)
     trimmed = set(trim.results)
     expanded = set(trim.expanded)
     is_whole = admitted.request.is_whole
     terms = admitted.conversation.terms
-    has_lost_tool = terms.tools_refused or (bool(terms.tools) and not admitted.request.retrieval)
+    has_lost_tool = admitted.tools.refused or (bool(terms.tools) and not admitted.request.retrieval)
     forms: list[Form] = []
     shown: set[str] = set()
     for slot in admitted.request.history.slots:
@@ -106,7 +106,7 @@ def edits(admitted: Admitted, forms: Forms) -> list[Edit]:
 
 def hidden_turns(admitted: Admitted, forms: Forms) -> dict[Step, Entry]:
     """The steps of the request whose turns had hidden rounds."""
-    if not admitted.checkpoint.hidden:
+    if not admitted.checkpoint.edited.hidden:
         return {}
     return {step: forms.entries[step.key] for step in admitted.request.history.steps[1:] if step.key in forms.entries}
 
@@ -115,20 +115,39 @@ def thinking_saved(admitted: Admitted, forms: Forms) -> int:
     """How many tokens of thinking trims have left out of a whole history. Compaction takes the first of it away."""
     if not forms.trim.thinking:
         return 0
-    first = next((item.thinking for item in admitted.request.history.items if item.thinking), None)
-    if first and first.key == forms.trim.thinking[0]:
+    turns = ((step, item) for step in admitted.request.history.steps for item in step.turn if item.thinking)
+    first = next(turns, None)
+    if first and is_left_out(*first, forms.trim.thinking[:1]):
         return forms.entries[forms.trim_key].line.before
     return 0
+
+
+def thinking_keys(history: History) -> list[str]:
+    """The keys by which a trim lists all of a history's thinking.
+
+    A signature outlasts a compaction, so it is the key where it is a real one. Some services send none, or always
+    the same. There the key is that of the step.
+    """
+    thinking = [(step, item.thinking.key, item) for step in history.steps for item in step.turn if item.thinking]
+    counts = Counter(key for _, key, _ in thinking)
+    return [key if counts[key] == 1 and any(map(is_unique, item.proofs)) else step.key for step, key, item in thinking]
+
+
+def is_left_out(step: Step, item: Item, keys: Collection[str]) -> bool:
+    """Whether an item of this step has thinking that these keys list."""
+    return item.thinking is not None and (item.thinking.key in keys or step.key in keys)
 
 
 _NO_NOTE = unedited("", "")
 
 
-def _latest_trim(admitted: Admitted, entries: Mapping[str, Entry]) -> tuple[str, Trim]:
-    for key in (trim_key_at(admitted.request.history.live), admitted.checkpoint.trim):
+def _standing_trim(admitted: Admitted, trim_key: str, entries: Mapping[str, Entry]) -> tuple[str, Trim]:
+    """The trim under this key, or the one before it if that has been withdrawn."""
+    edited = admitted.checkpoint.edited
+    for key in (trim_key, edited.trim):
         if key in entries and (trim := entries[key].trim):
             return key, trim
-    return admitted.checkpoint.trim, Trim(results=admitted.checkpoint.deep)
+    return edited.trim, Trim(results=edited.deep)
 
 
 def _slot_edits(history: History, forms: Forms) -> list[Edit]:
@@ -156,11 +175,11 @@ def _turn_edits(admitted: Admitted, forms: Forms) -> list[Edit]:
     for step in history.steps[1:]:
         if step in hidden:
             # A client recovers from a signature error by dropping all thinking.
-            with_thinking = any(item.thinking and item.thinking.key not in left_out for item in step.turn)
+            with_thinking = any(item.thinking and not is_left_out(step, item, left_out) for item in step.turn)
             found += hidden_rounds.restore(admitted.request, step, hidden[step], with_thinking=with_thinking)
             continue
         for index, item in enumerate(step.turn, step.first):
-            if item.thinking and item.thinking.key in left_out:
+            if item.thinking and is_left_out(step, item, left_out):
                 found += _without_thinking(history, index, item.thinking.removal)
     return found
 
@@ -178,10 +197,10 @@ def _without_thinking(history: History, index: int, removal: Sequence[Edit]) -> 
 def _parent_edits(admitted: Admitted) -> list[Edit]:
     """The edits that fit a request with only new items to a parent that had hidden rounds."""
     request = admitted.request
-    checkpoint = admitted.checkpoint
+    on_server = admitted.checkpoint.on_server
     if request.is_whole or not request.envelope.parent:
         return []
-    found = hidden_rounds.insert_owed(request, request.history.steps[0], checkpoint.owed)
-    if checkpoint.upstream_id:
-        found.append(replace(request.envelope.parent, dumps(checkpoint.upstream_id)))
+    found = hidden_rounds.insert_owed(request, request.history.steps[0], on_server.owed)
+    if on_server.upstream_id:
+        found.append(replace(request.envelope.parent, dumps(on_server.upstream_id)))
     return found

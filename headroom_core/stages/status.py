@@ -1,16 +1,16 @@
 """What the store says about a request's conversation and client, in one round trip."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import msgspec
 
-from headroom_core.cache.model import Lease, Leases
-from headroom_core.conversation import keys, refusals
-from headroom_core.conversation.lineage import Checkpoint, LastRequest
-from headroom_core.conversation.refusals import Addition, Failures, Refusal, Refusals
-from headroom_core.read.request import Request
+from headroom_core.cache.model import LEASE_KINDS, Lease
+from headroom_core.conversation import keys, refusals, trial
+from headroom_core.conversation.dispatch import Dispatch
+from headroom_core.conversation.refusals import Refusal, Refusals, Scopes
 from headroom_core.store.resilient import ResilientStore
+from headroom_core.usage.codes import Addition
 
 
 @dataclass(frozen=True)
@@ -20,65 +20,61 @@ class Status:
     known: bool = False
     """The store could be read."""
     paused: bool = False
-    failures: Failures = Failures()
-    model_refusals: Refusals = field(default_factory=dict)
-    account_refusals: Refusals = field(default_factory=dict)
-    leases: Leases = field(default_factory=dict)
-    last_request: LastRequest | None = None
     terms: bytes | None = None
+    trial: bytes | None = None
+    refusals: Scopes[Refusals] = Scopes({}, {}, {})
+    dispatches: Mapping[str, Dispatch] = field(default_factory=dict)
+    """By key."""
 
     def barred(self, now: float) -> frozenset[Addition]:
-        """The things that we do not add for this client and model just now."""
-        return refusals.barred(self.model_refusals, now) | refusals.barred(self.account_refusals, now)
+        """The things that we do not add for this account and model just now."""
+        return refusals.barred(self.refusals.model, now) | refusals.barred(self.refusals.account, now)
 
 
-@dataclass(frozen=True)
-class StatusKeys:
-    """Where the parts of one request's status are stored."""
-
-    failures: str
-    model_refusals: str
-    account_refusals: str
-    leases: str
-    last_request: str
-    terms: str
-
-    @classmethod
-    def of(cls, request: Request, checkpoint: Checkpoint, conversation: str) -> "StatusKeys":
-        return cls(
-            refusals.failures_key(request, checkpoint),
-            refusals.model_key(request),
-            refusals.account_key(request),
-            keys.leases(conversation),
-            keys.last_request(conversation, request.client.subagent),
-            keys.terms(conversation),
-        )
-
-
-def read(store: ResilientStore, where: StatusKeys) -> Status:
+def read(
+    store: ResilientStore,
+    conversation: str,
+    refusal_keys: Scopes[str],
+    released_keys: Sequence[str] = (),
+    dispatch_keys: Sequence[str] = (),
+) -> Status:
     """A request's status; an unknown one if the store cannot be read."""
-    stored = store.get([keys.PAUSED, *vars(where).values()])
+    terms = keys.terms(conversation)
+    stored = store.get([keys.PAUSED, trial.KEY, terms, *refusal_keys, *released_keys, *dispatch_keys])
     if stored is None:
         return Status()
     return Status(
         known=True,
         paused=keys.PAUSED in stored,
-        failures=_decoded(stored, where.failures, _FAILURES) or Failures(),
-        model_refusals=_decoded(stored, where.model_refusals, _REFUSALS) or {},
-        account_refusals=_decoded(stored, where.account_refusals, _REFUSALS) or {},
-        leases=_decoded(stored, where.leases, _LEASES) or {},
-        last_request=_decoded(stored, where.last_request, _LAST_REQUEST),
-        terms=stored.get(where.terms),
+        terms=stored.get(terms),
+        trial=stored.get(trial.KEY),
+        refusals=Scopes(
+            conversation=_refusals_in(stored, refusal_keys.conversation),
+            model=_refusals_in(stored, refusal_keys.model),
+            account=_refusals_in(stored, *released_keys, refusal_keys.account),
+        ),
+        dispatches={key: _decode_dispatch(stored[key]) for key in dispatch_keys if key in stored},
     )
 
 
-_FAILURES = msgspec.json.Decoder(Failures)
-_REFUSALS = msgspec.json.Decoder(dict[Addition, Refusal])
-_LEASES = msgspec.json.Decoder(dict[str, Lease])
-_LAST_REQUEST = msgspec.json.Decoder(LastRequest)
+def leases(store: ResilientStore, conversation: str) -> list[Lease]:
+    """A conversation's leases; none if the store cannot be read."""
+    stored = store.get([keys.lease(conversation, kind) for kind in LEASE_KINDS]) or {}
+    return [msgspec.json.decode(value, type=Lease) for value in stored.values()]
 
 
-def _decoded[T](stored: Mapping[str, bytes], key: str, decoder: "msgspec.json.Decoder[T]") -> T | None:
-    if key not in stored:
-        return None
-    return decoder.decode(stored[key])
+def stored_lease(conversation: str, lease: Lease) -> dict[str, bytes]:
+    """What to store to take out a lease."""
+    return {keys.lease(conversation, lease.kind): msgspec.json.encode(lease)}
+
+
+_decode_refusals = msgspec.json.Decoder(dict[Addition, Refusal]).decode
+_decode_dispatch = msgspec.json.Decoder(Dispatch).decode
+
+
+def _refusals_in(stored: Mapping[str, bytes], *wanted: str) -> Refusals:
+    found: dict[Addition, Refusal] = {}
+    for key in wanted:
+        if key in stored:
+            found |= _decode_refusals(stored[key])
+    return found

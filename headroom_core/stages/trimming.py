@@ -5,14 +5,15 @@ from collections.abc import Collection, Sequence
 from headroom_core.cache import trim
 from headroom_core.compress import tokens
 from headroom_core.compress.context import Seen
+from headroom_core.compress.exclusions import is_excluded
 from headroom_core.conversation.ledger import Entry, Trim
-from headroom_core.conversation.refusals import Addition
 from headroom_core.conversation.seen import Form, SeenResults
 from headroom_core.stages import replay
 from headroom_core.stages.admission import Admitted
 from headroom_core.stages.earlier_results import earlier_results
 from headroom_core.stages.replay import Forms
-from headroom_core.usage.manifest import THINKING, TRIM_COMPRESSOR, Action, Line, TrimCause, TrimVerdict
+from headroom_core.usage.codes import Addition, TrimCause
+from headroom_core.usage.manifest import THINKING, TRIM_COMPRESSOR, Action, Line, TrimVerdict
 
 TURNS_BETWEEN_RESENDS = 10
 """A warm history that the server holds is asked for at most this often, in case it then proves not worth a trim."""
@@ -22,18 +23,23 @@ COUNTED_CHARS = 2000
 
 def is_possible(admitted: Admitted) -> bool:
     """Whether the conversation could be trimmed after a long pause."""
-    return admitted.settings.trim and admitted.may_lose and Addition.TRIM not in admitted.status.barred(admitted.now)
+    return admitted.settings.trim and admitted.may_lose and Addition.TRIM not in admitted.barred
+
+
+def new_key(admitted: Admitted) -> str:
+    """The key of a trim that this request makes. Only its own dispatch and checkpoint lead to it."""
+    return f"{admitted.request.history.live.chain}/trim/{admitted.now.at:.0f}"
 
 
 def needs_whole_history(seen_results: SeenResults, admitted: Admitted, forms: Forms) -> bool:
     """Whether a history that the server holds has to change, for which the client has to resend it."""
     request = admitted.request
-    if request.is_whole or not request.client.program.resends_history or admitted.status.failures.resend_asked:
+    if request.is_whole or not request.client.program.resends_history or Addition.RESEND in admitted.withheld:
         return False
-    if admitted.conversation.terms.tools_refused and admitted.status.failures.nothing_new:
+    if Addition.TOOL in admitted.withheld:
         return True  # The server still holds the tool that the provider has just refused.
     cause = _cause(admitted)
-    turns_since_whole = request.history.live.number - admitted.checkpoint.whole_turn
+    turns_since_whole = request.history.live.number - admitted.checkpoint.on_server.whole_turn
     if not cause or (cause is TrimCause.REPAYS and turns_since_whole < TURNS_BETWEEN_RESENDS):
         return False
     going = _results_to_go(seen_results, admitted, forms, cause)
@@ -43,8 +49,8 @@ def needs_whole_history(seen_results: SeenResults, admitted: Admitted, forms: Fo
 def decide(seen_results: SeenResults, admitted: Admitted, forms: Forms) -> dict[str, Entry]:
     """The entries of a new trim: one for the trim, and one for each note. There are none if no trim is due."""
     request = admitted.request
-    key = replay.trim_key_at(request.history.live)
-    if not request.is_whole or key in forms.entries:
+    key = new_key(admitted)
+    if not request.is_whole:
         return {}
     if cause := _cause(admitted):
         by_key = {form.key: form for form in forms.slots}
@@ -63,7 +69,9 @@ def decide(seen_results: SeenResults, admitted: Admitted, forms: Forms) -> dict[
 
 def _cause(admitted: Admitted) -> TrimCause | None:
     """Why a trim may be made now, if one may."""
-    if admitted.settings.trim and trim.is_free(admitted.cache):
+    if admitted.trim_key != admitted.checkpoint.edited.trim:
+        return None  # An earlier attempt at this request has made one.
+    if admitted.settings.trim and admitted.cache.is_cold:
         cause = TrimCause.COLD
     elif admitted.settings.trim and admitted.settings.rehearsal and admitted.request.is_users_turn:
         cause = TrimCause.REHEARSAL
@@ -77,7 +85,7 @@ def _cause(admitted: Admitted) -> TrimCause | None:
 def _may_change_history(admitted: Admitted) -> bool:
     """Thinking that is bound to the history has to go with any change, and may not while a call is open."""
     request = admitted.request
-    if admitted.halt or not admitted.is_turn or Addition.TRIM in admitted.status.barred(admitted.now):
+    if admitted.halt or not admitted.is_turn or Addition.TRIM in admitted.barred:
         return False
     if not request.wire.binds_thinking:
         return True
@@ -92,11 +100,15 @@ def _results_to_go(seen_results: SeenResults, admitted: Admitted, forms: Forms, 
     results = earlier_results(seen_results, admitted, forms)
     if cause is TrimCause.REHEARSAL:
         return results
-    old = trim.old_results(results, admitted.checkpoint.milestones, admitted.cache.tokens, request.wire.tokens_per_byte)
+    old = trim.old_results(
+        results, admitted.checkpoint.growth.milestones, admitted.cache.tokens, request.wire.tokens_per_byte
+    )
     if not trim.passes(_verdict(admitted, trim.chars_saved(old), cause)):
         return []  # Not even if all of them went, so their calls need not be looked at.
-    spared_tools = [*admitted.settings.exclude, *request.client.program.instruction_tools, *admitted.tools.names]
-    return trim.removable(old, results, request.history.live.number, spared_tools, set(_referring(forms)))
+    spared_tools = {*request.client.program.instruction_tools, *admitted.tools.names}
+    rules = admitted.settings.exclude
+    free = [seen for n, seen in enumerate(old) if not (rules and is_excluded(rules, seen.call, results[:n]))]
+    return trim.removable(free, results, request.history.live.number, spared_tools, set(_referring(forms)))
 
 
 def _can_go(admitted: Admitted, form: Form) -> bool:
@@ -125,7 +137,7 @@ def _growth(forms: Forms, going: Sequence[Seen]) -> int:
 def _verdict(admitted: Admitted, chars: int, cause: TrimCause) -> TrimVerdict:
     request = admitted.request
     saved = round(chars * request.wire.tokens_per_byte) + _thinking_tokens(admitted)
-    turns = request.history.live.number - admitted.checkpoint.trimmed_turn
+    turns = request.history.live.number - admitted.checkpoint.growth.trimmed_turn
     return trim.verdict_on(saved, admitted.cache, admitted.settings.deep_reads or trim.expected_reads(turns), cause)
 
 
@@ -136,11 +148,11 @@ def _passes(verdict: TrimVerdict) -> bool:
 def _thinking_tokens(admitted: Admitted) -> int:
     """About how many tokens of thinking a trim would leave out."""
     request = admitted.request
-    if not request.wire.binds_thinking:
+    if not request.wire.binds_thinking or not request.wire.keeps_thinking(request.envelope):
         return 0
     if request.is_whole and not any(item.thinking for item in request.history.items):
         return 0
-    return admitted.checkpoint.thinking_tokens
+    return admitted.checkpoint.growth.thinking_tokens
 
 
 def _note(seen: Seen, form: Form) -> Entry:
@@ -170,7 +182,7 @@ def _trim_entry(
     taken = Trim(
         results=[*earlier, *results],
         expanded=[*(key for key in forms.trim.expanded if key in held), *expanded],
-        thinking=[item.thinking.key for item in history.items if item.thinking],
+        thinking=replay.thinking_keys(history),
         verdict=verdict,
         earlier_results=len(earlier),
         new_thinking_tokens=thinking_tokens,

@@ -8,7 +8,8 @@ from headroom_core.conversation.ledger import Entry
 from headroom_core.conversation.originals import HASH, Originals
 from headroom_core.memory.recall import Notebook
 from headroom_core.tools.retrieve import MISS, RETRIEVE, excerpt
-from headroom_core.usage.manifest import Action, Line, Reason
+from headroom_core.usage.codes import Reason
+from headroom_core.usage.manifest import Action, Line
 from headroom_core.wire.call import Call
 from headroom_core.wire.spans import dumps
 

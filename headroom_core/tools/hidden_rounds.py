@@ -44,8 +44,8 @@ class JoinedResponse(Response):
         self._recorded: list[bytes] = []
         self.ping = self._joiner.ping
         self.status = 200
-        self.lines: list[Line] = []
-        """One for each answer."""
+        self.answers: list[tuple[Call, Entry]] = []
+        """The calls that were withheld, each with its answer."""
         self.entry: Entry | None = None
         """The turn as the provider knows it, once it is the client's again."""
 
@@ -59,11 +59,20 @@ class JoinedResponse(Response):
         # A stream has shown its id before any hidden round.
         return self.reply.id if self._documents else self.replies[0].id
 
+    @property
+    def shown_calls(self) -> list[Call]:
+        return [call for call in super().shown_calls if call.name not in self._own]
+
+    @property
+    def lines(self) -> list[Line]:
+        """One for each answer."""
+        return [entry.line for _, entry in self.answers]
+
     def take_document(self, body: bytes) -> None:
         super().take_document(body)
         if self.reply.complete:
             self._documents.append(loads(body))
-            self._joiner.joining |= any(call.name in self._own for call in self._open_calls())
+            self._joiner.joining |= any(call.name in self._own for call in self._calls_of_round())
 
     def advance(self) -> bytes | None:
         """After a round: answer its calls, and return the next request, or None if the turn is the client's."""
@@ -71,7 +80,7 @@ class JoinedResponse(Response):
             raise RoundFailed("The provider's response ended early.")
         if self.reply.cut_off:
             self.reply.drop_calls(self._own)  # They may be incomplete, and the client has to see why the turn ended.
-        calls = self._open_calls()
+        calls = self._calls_of_round()
         self._recorded += self.reply.history()
         owed: list[tuple[int, Json]] = []
         for position, call in enumerate(calls):
@@ -110,7 +119,7 @@ class JoinedResponse(Response):
             return raw
         return sse.encode(shown) if shown else b""
 
-    def _open_calls(self) -> list[Call]:
+    def _calls_of_round(self) -> list[Call]:
         """The calls of this round that wait for a result, ours and the client's."""
         return [call for item in self._items_of(self.reply) for call in item.calls if not call.hosted]
 
@@ -126,7 +135,7 @@ class JoinedResponse(Response):
         if len(self.replies) > MAX_ROUNDS:
             return LAST_ROUND
         entry = self._answer(call)
-        self.lines.append(entry.line)
+        self.answers.append((call, entry))
         return entry.text or ""
 
     def _entry(self, owed: Sequence[Owed]) -> Entry | None:

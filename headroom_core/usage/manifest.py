@@ -4,7 +4,7 @@ It is stored, so its field names are part of the store's format, and it holds no
 """
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from enum import StrEnum
 from typing import Literal
 
@@ -33,7 +33,7 @@ class Action(StrEnum):
     TRIMMED = "deep"
 
 
-class Share(msgspec.Struct, frozen=True, array_like=True):
+class Share(msgspec.Struct, frozen=True, array_like=True, gc=False):
     """Tokens that a request is spared; negative where we added them."""
 
     tool: str
@@ -41,7 +41,7 @@ class Share(msgspec.Struct, frozen=True, array_like=True):
     tokens: int
 
 
-class Line(msgspec.Struct, frozen=True, omit_defaults=True):
+class Line(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     """What was done to one slot. Tokens are counted in o200k_base, but those of thinking are the provider's."""
 
     tool: str
@@ -54,6 +54,8 @@ class Line(msgspec.Struct, frozen=True, omit_defaults=True):
     """A hash of the result's structure. For an answer, that of the result that was asked back."""
     hash: str = ""
     """The hash of the original, if it can be retrieved."""
+    size: int = 0
+    """The bytes that a new result takes as it goes out."""
 
     @property
     def share(self) -> Share:
@@ -152,6 +154,10 @@ class Manifest(msgspec.Struct, frozen=True, omit_defaults=True):
     allowance: Allowance | None = None
     miss_reason: str = ""
     """The provider's own code for why it missed the cache, such as `system_changed`."""
+    opening: Mapping[str, int] = {}
+    """For a conversation's first request: the size of each tool, skill and instruction file, in characters."""
+    side_kind: str = ""
+    """Which chore it is, as `read.opening` names them."""
     conduct: Conduct | None = None
     audit: str = ""
     """The name under which the texts of its changes are stored."""

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from urllib.parse import unquote
 
@@ -11,6 +11,8 @@ from headroom_core.wire import sse
 from headroom_core.wire.call import Call
 from headroom_core.wire.reply import Allowance, Joiner, Json, Reply, Usage, count_in
 from headroom_core.wire.shape import (
+    FIVE_MINUTES,
+    ONE_HOUR,
     UNKNOWN_LIFETIME,
     CacheHints,
     Envelope,
@@ -31,15 +33,20 @@ from headroom_core.wire.splice import Edit, append, array_of, insert, object_of,
 
 BILLING_BLOCK = b'"x-anthropic-billing-header:'
 CACHE_MARKER = b'"cache_control":{"type":"ephemeral"}'
-FIVE_MINUTES = Lifetime(300)
-ONE_HOUR = Lifetime(3600, long=True)
 THINKING = ("thinking", "redacted_thinking")
 LATE_BETAS = {LateForm.INLINE: "inline-tools-", LateForm.BY_NAME: "mid-conversation-tool-changes-"}
 FIRST_WITH_SYSTEM_MESSAGES = {"fable": (5, 1), "mythos": (5, 1), "opus": (5, 5), "sonnet": (5, 5), "haiku": (5, 5)}
 """The version from which each family is known to take system messages in its history."""
+FIRST_TO_KEEP_THINKING = {"opus": (4, 5), "sonnet": (4, 6), "fable": (5, 0), "mythos": (5, 0)}
+"""The version from which each family is known to keep the thinking of finished turns."""
+BEYOND_PLAN = ("fable", "mythos")
+"""The families that some plans bill as extra usage."""
+CLIENTS_TOOLS = ("custom", "bash_", "text_editor_", "computer_", "memory_")
+"""The starts of the types of tool that the client runs. The server runs any other."""
 LIMIT_HEADER = "anthropic-ratelimit-unified-"
 LIMIT_WINDOWS = ("5h", "7d")
 
+_ACCOUNT = re.compile(r"account\w*?\W*([0-9a-f]{8}-[0-9a-f-]{27})")
 _MODEL = re.compile(r"claude-([a-z]+)-(\d+)(?:[-.](\d{1,2})\b)?")
 
 
@@ -85,6 +92,7 @@ class Anthropic(Wire):
             may_call=fields.members("tool_choice").text("type") in ("", "auto"),
             joinable=not binary_stream,
             server_clears=any(not edit["type"].startswith("clear_thinking") for edit in context_edits),
+            account=_account(fields),
             fast=fields.text("speed") == "fast",
             repeats=bool(fields.value("fallback_credit_token") or fields.members("resumption").value("token")),
         )
@@ -96,17 +104,17 @@ class Anthropic(Wire):
             return _assistant(node, message)
         blocks = [block.members() for block in message.elements("content")]
         if role != "user":
-            return Item(node, "system", marker=_last_marker(blocks))
+            return Item(node, "system", marker=_longest_marker(blocks))
         texts = [Text(string) for string in text_nodes(message.string("content"))]
         for block in blocks:
             texts += _texts(block)
-        return Item(node, "user", texts, marker=_last_marker(blocks))
+        return Item(node, "user", texts, marker=_longest_marker(blocks))
 
     def declaration(self, tool: Tool) -> Json:
         return {"name": tool.name, "description": tool.description, "input_schema": tool.parameters}
 
     def late_forms(self, envelope: Envelope, betas: Collection[str]) -> Sequence[LateForm]:
-        if not _takes_system_messages(envelope.model):
+        if not _is_at_least(envelope.model, FIRST_WITH_SYSTEM_MESSAGES):
             return ()
         return [form for form, prefix in LATE_BETAS.items() if any(beta.startswith(prefix) for beta in betas)]
 
@@ -121,6 +129,18 @@ class Anthropic(Wire):
         if "claude" not in envelope.model:
             return UNKNOWN_LIFETIME
         return _history_marker(envelope, items) or FIVE_MINUTES
+
+    def keeps_thinking(self, envelope: Envelope) -> bool:
+        for edit in envelope.fields.members("context_management").value("edits", []):
+            if edit["type"].startswith("clear_thinking"):
+                return edit.get("keep") in ("all", {"type": "all"})
+        return _is_at_least(envelope.model, FIRST_TO_KEEP_THINKING)
+
+    def thinking_text(self, item: Item) -> str:
+        return "\n\n".join(block["thinking"] for block in item.node.value["content"] if block.get("thinking"))
+
+    def is_beyond_plan(self, envelope: Envelope) -> bool:
+        return envelope.fast or any(family in envelope.model for family in BEYOND_PLAN)
 
     def cache_hints(self, path: str, sent: Envelope, items: Sequence[Item], hints: CacheHints) -> list[Edit]:
         # In a thread the markers of earlier requests could add up to more than the four that are allowed.
@@ -145,7 +165,7 @@ class Anthropic(Wire):
             or "format" in fields.members("output_config")
             or fields.members("tool_choice").text("type") in ("any", "tool")
         )
-        if refused or sent.held or sent.side or "max_tokens" not in fields:
+        if refused or sent.held or sent.side or sent.repeats or "max_tokens" not in fields or _has_server_tools(fields):
             return []
         edits = [replace(fields["max_tokens"], b"0")]
         if "stream" in fields:
@@ -213,11 +233,24 @@ def _is_billing_block(block: Node) -> bool:
     return block.data.find(BILLING_BLOCK, block.start, block.start + 99) >= 0
 
 
-def _takes_system_messages(model: str) -> bool:
+def _is_at_least(model: str, first_versions: Mapping[str, tuple[int, int]]) -> bool:
     found = _MODEL.search(model)
-    if not found or found[1] not in FIRST_WITH_SYSTEM_MESSAGES:
+    if not found or found[1] not in first_versions:
         return False
-    return (int(found[2]), int(found[3] or 0)) >= FIRST_WITH_SYSTEM_MESSAGES[found[1]]
+    return (int(found[2]), int(found[3] or 0)) >= first_versions[found[1]]
+
+
+def _account(fields: Members) -> str:
+    """Claude Code names its login's account, which outlasts the login's tokens."""
+    found = _ACCOUNT.search(fields.members("metadata").text("user_id"))
+    return found[1] if found else ""
+
+
+def _has_server_tools(fields: Members) -> bool:
+    if fields.value("mcp_servers") or fields.value("container"):
+        return True
+    kinds = (tool.get("type") or "custom" for tool in fields.value("tools", []))
+    return not all(kind.startswith(CLIENTS_TOOLS) for kind in kinds)
 
 
 def _assistant(node: Node, message: Members) -> Item:
@@ -236,7 +269,7 @@ def _assistant(node: Node, message: Members) -> Item:
         thinking=thinking,
         proofs=[str(block["signature"]) for block in blocks if block.get("signature")][:1],
         compacts=any(block["type"] == "compaction" for block in blocks),
-        marker=_last_marker(marked),
+        marker=_longest_marker(marked),
     )
 
 
@@ -268,19 +301,24 @@ def _texts(block: Members) -> list[Text]:
     return [Text(node, call) for node in strings]
 
 
-def _last_marker(blocks: Sequence[Members]) -> Lifetime | None:
-    """The lifetime of the last cache marker on these blocks, or on the parts of a result among them."""
-    for block in reversed(blocks):
+def _longest_marker(blocks: Sequence[Members]) -> Lifetime | None:
+    """The lifetime of the longest cache marker on these blocks, or on the parts of a result among them."""
+    found = []
+    for block in blocks:
         if marker := block.members("cache_control"):
-            return ONE_HOUR if marker.text("ttl") == "1h" else FIVE_MINUTES
-        if inner := _last_marker([part.members() for part in block.elements("content")]):
-            return inner
-    return None
+            found.append(ONE_HOUR if marker.text("ttl") == "1h" else FIVE_MINUTES)
+        if inner := _longest_marker([part.members() for part in block.elements("content")]):
+            found.append(inner)
+    return _longest(found)
 
 
 def _history_marker(envelope: Envelope, items: Sequence[Item]) -> Lifetime | None:
-    """The lifetime of the marker that caches the history: the request's own, or else the last in a message."""
-    return _last_marker([envelope.fields]) or next((item.marker for item in reversed(items) if item.marker), None)
+    """The longest lifetime that a marker asks for any of the history: the request's own, or one in a message."""
+    return _longest([_longest_marker([envelope.fields]), *(item.marker for item in items if item.marker)])
+
+
+def _longest(lifetimes: Iterable[Lifetime | None]) -> Lifetime | None:
+    return max(filter(None, lifetimes), key=lambda lifetime: lifetime.seconds, default=None)
 
 
 def _opening_has_marker(envelope: Envelope) -> bool:

@@ -26,6 +26,11 @@ class Blame(Enum):
     TOO_MANY_TOOLS = auto()
     """The request has no room for a tool of ours."""
 
+    @property
+    def is_refusal(self) -> bool:
+        """Whether the provider may have refused something of ours."""
+        return self not in (Blame.LOST_HISTORY, Blame.UNRELATED)
+
 
 class KnownError(NamedTuple):
     """One row of the table. It has a code, the start of a message as a regex, or both."""
@@ -41,6 +46,10 @@ KNOWN_ERRORS = (
     KnownError("Anthropic", Blame.LOST_HISTORY, code="thread_already_continued"),
     KnownError("Anthropic", Blame.LOST_HISTORY, code="thread_fingerprint_mismatch"),
     KnownError("Anthropic", Blame.LOST_HISTORY, code="thread_unsupported_request"),
+    KnownError("Anthropic", Blame.UNRELATED, code="thread_continue_in_flight"),
+    KnownError("Anthropic", Blame.UNRELATED, code="resumption_token_invalid"),
+    KnownError("Anthropic", Blame.UNRELATED, code="resumption_token_required"),
+    KnownError("Anthropic", Blame.UNRELATED, code="resumption_token_unusable"),
     KnownError("Anthropic", Blame.TOOL_REFUSED, message=r"Third-party apps now draw from your extra usage"),
     KnownError("Anthropic", Blame.UNRELATED, message=r"prompt is too long"),
     KnownError("Anthropic", Blame.UNRELATED, message=r"input length and `max_tokens` exceed context limit"),
@@ -95,7 +104,7 @@ def _error_in(body: bytes) -> dict[str, Any]:
 
 
 def _codes(error: dict[str, Any]) -> Iterator[str]:
-    for key in ("type", "code", "status"):
+    for key in ("type", "code", "status", "error_code"):
         yield str(error.get(key))
     if isinstance(error.get("details"), dict):
         yield str(error["details"].get("error_code"))

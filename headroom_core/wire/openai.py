@@ -4,13 +4,13 @@ import re
 from collections.abc import Sequence
 
 from headroom_core.wire.reply import Json, Usage, count_in
-from headroom_core.wire.shape import UNKNOWN_LIFETIME, CacheHints, Envelope, Item, Lifetime, Wire
+from headroom_core.wire.shape import TWELVE_HOURS, UNKNOWN_LIFETIME, CacheHints, Envelope, Item, Lifetime, Wire
 from headroom_core.wire.spans import dumps
 from headroom_core.wire.splice import Edit, append
 
-HALF_AN_HOUR = Lifetime(1800)
+UP_TO_AN_HOUR = Lifetime(3600)
+"""The 30 minutes that OpenAI states are a minimum. Hits are common for an hour, and rare after that."""
 FAST_TIERS = ("priority", "fast")
-TWELVE_HOURS = Lifetime(12 * 3600, long=True)
 
 _OWN_MODEL = re.compile(r"(openai/)?(o\d|gpt-\d|codex)")
 # From GPT-5.6 on the key no longer routes a request; it only keeps caches apart.
@@ -25,7 +25,7 @@ class OpenAI(Wire):
         if envelope.fields.members("prompt_cache_options").text("ttl") == "12h":
             return TWELVE_HOURS
         if _OWN_MODEL.match(envelope.model) and envelope.fields.text("prompt_cache_retention") != "24h":
-            return HALF_AN_HOUR
+            return UP_TO_AN_HOUR
         return UNKNOWN_LIFETIME
 
     def cache_hints(self, path: str, sent: Envelope, items: Sequence[Item], hints: CacheHints) -> list[Edit]:

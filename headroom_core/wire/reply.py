@@ -16,7 +16,7 @@ UNEXPECTED_FORM = (LookupError, TypeError, AttributeError, ValueError)
 """What reading JSON raises when it is not in the form that was expected."""
 
 
-class Usage(msgspec.Struct, frozen=True, omit_defaults=True):
+class Usage(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     """The provider's own token counts for one request. The four kinds of input do not overlap."""
 
     uncached: int = 0

@@ -35,15 +35,20 @@ class LateForm(StrEnum):
 
 @dataclass(frozen=True)
 class Lifetime:
-    """How long the provider keeps an unused prompt in its cache."""
+    """How long the provider may keep an unused prompt in its cache."""
 
     seconds: int
     long: bool = False
     """The client chose the longer lifetime, whose writes cost more."""
 
 
+FIVE_MINUTES = Lifetime(300)
+ONE_HOUR = Lifetime(3600, long=True)
+TWELVE_HOURS = Lifetime(12 * 3600, long=True)
 UNKNOWN_LIFETIME = Lifetime(24 * 3600)
 """For a provider that states none. It is long, so that a warm cache is never taken for cold."""
+LIFETIMES = (FIVE_MINUTES, ONE_HOUR, TWELVE_HOURS, UNKNOWN_LIFETIME)
+"""Every length that a shape may give."""
 
 
 @dataclass(frozen=True)
@@ -96,7 +101,7 @@ class Item(msgspec.Struct, frozen=True):
     tools: Node | None = None
     """The array of tools that it declares."""
     marker: Lifetime | None = None
-    """The lifetime of its last cache marker."""
+    """The lifetime of its longest cache marker."""
 
 
 @dataclass(frozen=True)
@@ -128,6 +133,8 @@ class Envelope:
     """After a hidden round, the client would hold an id that it cannot continue without us."""
     server_clears: bool = False
     """The server may drop earlier results."""
+    account: str = ""
+    """The id of the login's account, if the body names it."""
     fast: bool = False
     """It asks for fast mode, which costs more."""
     repeats: bool = False
@@ -196,6 +203,18 @@ class Wire(ABC):
     def cache_lifetime(self, envelope: Envelope, items: Sequence[Item]) -> Lifetime:
         """How long this request's history stays cached."""
         return UNKNOWN_LIFETIME
+
+    def keeps_thinking(self, envelope: Envelope) -> bool:
+        """Whether the thinking of finished turns stays in the prompt, and so is paid for."""
+        return True
+
+    def thinking_text(self, item: Item) -> str:
+        """What can be read of an item's `Thinking`."""
+        return ""
+
+    def is_beyond_plan(self, envelope: Envelope) -> bool:
+        """Whether a login may be billed extra for this request even while its plan has room."""
+        return envelope.fast
 
     def cache_hints(self, path: str, sent: Envelope, items: Sequence[Item], hints: CacheHints) -> list[Edit]:
         """Edits that ask the provider to cache, unless the client has made its own choice."""

@@ -10,6 +10,7 @@ from websockets.sync.client import connect
 
 from headroom_core.engine import Engine
 from headroom_core.exchange import Ending
+from headroom_core.schedule import Schedule
 from headroom_core.settings import Settings
 from headroom_core.tools.hidden_rounds import JoinedResponse, RoundFailed
 from headroom_core.wire import route_of, wire_for
@@ -30,7 +31,7 @@ class Direct:
 
 
 class InProcess(Direct):
-    """Through the engine, with no sockets. It does the hooks' part in refreshes too."""
+    """Through the engine and its schedule of refreshes, with no sockets."""
 
     def __init__(self, provider, store, **settings):
         super().__init__(provider)
@@ -43,7 +44,7 @@ class InProcess(Direct):
     def restart(self, **settings):
         self.engine = Engine(self.store, self.provider.clock)
         self.settings = Settings(**settings)
-        self.refreshes = {}
+        self.schedule = Schedule()
 
     @property
     def manifest(self):
@@ -58,7 +59,7 @@ class InProcess(Direct):
         if exchange.instead:
             self._finish(exchange, exchange.instead, path, headers)
             return exchange.instead.status, False, exchange.instead.error
-        self.refreshes.pop(exchange.owner, None)
+        self.schedule.on_sending(exchange)
         headers = headers | exchange.headers
         reader = exchange.response
         status, is_stream, content = super().send(path, headers, exchange.body)
@@ -73,9 +74,8 @@ class InProcess(Direct):
         """Let time pass, and carry out the refreshes that fall due."""
         clock = self.provider.clock
         end = clock.now + seconds
-        while due := [each for each in self.refreshes.values() if each[0].due_at <= end]:
-            refresh, path, headers = min(due, key=lambda each: each[0].due_at)
-            del self.refreshes[refresh.owner]
+        while waiting := self.schedule.take_due(end):
+            refresh, (path, headers) = waiting
             clock.now = max(clock.now, refresh.due_at)
             if exchange := self.engine.prepare_refresh(refresh, self.settings):
                 status, _, content = super().send(path, headers, exchange.body)
@@ -84,11 +84,9 @@ class InProcess(Direct):
         clock.now = max(clock.now, end)
 
     def _finish(self, exchange, ending, path, headers):
-        if ended := self.engine.finish(exchange, ending):
-            self.exchange = ended
-            self.manifests.append(ended.manifest)
-            if ended.refresh:
-                self.refreshes[ended.refresh.owner] = ended.refresh, path, headers
+        self.exchange = self.engine.finish(exchange, ending)
+        self.manifests.append(self.exchange.manifest)
+        self.schedule.on_end(self.exchange, (path, headers))
 
     def _hidden_rounds(self, reader, path, headers, is_stream, shown):
         shown = shown if is_stream else b""

@@ -12,6 +12,7 @@ from headroom_core.read.response import Response
 from headroom_core.tools.hidden_rounds import RoundFailed
 from headroom_core.wire.spans import Unreadable
 from headroom_mitm.hooks import codings
+from headroom_mitm.hooks.service import USER, user_of
 
 TICK_S = 1.0
 TICKS_PER_PING = 5
@@ -30,6 +31,7 @@ class OwnRequest(ReplayHandler):
         flow = http.HTTPFlow(original.client_conn.copy(), original.server_conn.copy())
         flow.is_replay = "request"
         flow.comment = comment
+        flow.metadata[USER] = user_of(original)
         flow.request = original.request.copy()
         flow.request.content = body
         for name in CLIENTS_OWN_HEADERS:
