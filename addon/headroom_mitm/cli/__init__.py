@@ -18,6 +18,8 @@ COMMANDS = {
     "doctor": "Check the set-up, and name the fix for each fault.",
     "stats": "Show what was saved, net, from the provider's usage figures.",
     "estimate": "Work out what would have been saved on your own transcripts.",
+    "audit": "Show all that the model saw in a changed form.",
+    "trial": "Hold out some sessions, to see what Headroom changes.",
     "demo": "Show a before and after on a small sample.",
     "compress": "Shorten a file, or standard input, as a tool result.",
     "show": "Print the original behind a marker.",
