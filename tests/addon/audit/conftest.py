@@ -1,0 +1,1 @@
+from tests.support.browser import page  # noqa: F401
