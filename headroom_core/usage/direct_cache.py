@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from headroom_core.cache.model import CLOCK_SLACK_S, STEP_TOKENS
+from headroom_core.cache.model import STEP_TOKENS
 from headroom_core.usage import misses
 from headroom_core.usage.codes import CacheState
 from headroom_core.usage.manifest import Manifest
@@ -98,7 +98,7 @@ class DirectCache:
 
     def refresh(self, manifest: Manifest) -> None:
         """Take note of a refresh."""
-        self._refreshed_until = manifest.at + manifest.lifetime + CLOCK_SLACK_S
+        self._refreshed_until = manifest.at + manifest.lifetime
         self._openings[manifest.model].refreshed_until = self._refreshed_until
 
     def send(self, manifest: Manifest, parent: Prompt, carried: float, live: float) -> DirectRead:

@@ -4,10 +4,8 @@ Tokens that we spared are entered at the rate at which they would have been bill
 The provider's cache discount counts as ours only where we placed the markers, or kept the cache alive.
 """
 
-import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from functools import lru_cache
 from typing import NamedTuple
 
 from headroom_core.cache.model import STEP_TOKENS, missed_tokens
@@ -26,8 +24,8 @@ from headroom_core.usage.accounts import (
 )
 from headroom_core.usage.codes import CacheState
 from headroom_core.usage.direct_cache import FULL_HIT, DirectCache, DirectRead, Opening, Prompt
-from headroom_core.usage.manifest import THINKING, Action, Manifest, Share
-from headroom_core.usage.prices import Price, plain_name, price_of
+from headroom_core.usage.manifest import Action, Manifest, Share
+from headroom_core.usage.prices import Price, price_of
 from headroom_core.usage.token_scale import TokenScale
 from headroom_core.usage.tool_costs import HeldResults
 from headroom_core.wire.reply import Usage
@@ -39,8 +37,6 @@ UNANSWERED = (0, 504)
 """The statuses of a request that the provider may have worked on, although no answer came."""
 COUNTED_AS_WE_DO = ("responses", "chat")
 """OpenAI's models use our tokenizer."""
-_STRIPS_THINKING = re.compile(r"claude-(3-.*|haiku-4-5|sonnet-4(-[05])?|opus-4(-[01])?)")
-"""The models for which the provider itself drops earlier thinking at each turn of the user's."""
 _NOT_LIVE_EDITS = (Action.WHOLE, Action.TRIMMED)
 
 
@@ -107,7 +103,9 @@ class Accountant:
         scale = self._scales[manifest.model]
         if not scale.is_settled and manifest.lines:
             observe_growth(scale, manifest, parent.output, [line.after for line in manifest.lines])
-        shares = _history_shares(manifest, parent.our_calls)
+        shares = manifest.carried
+        if parent.our_calls:
+            shares = [*shares, Share(*accounts.OUR_CALLS, -parent.our_calls)]
         carried, live = _enter_edits(account, manifest, shares, scale.value)
         direct = cache.send(manifest, parent, carried, live)
         spared = carried + live
@@ -127,7 +125,7 @@ class Accountant:
         cache.send(recorded, parent, 0, 0)
         self._enter_payment(account, recorded, conversation, parent, lost=0)
 
-        shares = _history_shares(edited, our_calls=0)
+        shares = edited.carried
         carried, live = _enter_edits(account, edited, shares, scale)
         hit = hit_share(recorded.previous_input, recorded.usage[0], cache.first_prompt)
         lost = recorded.usage[0].read - hit * carried - edited.usage[0].read
@@ -187,7 +185,7 @@ def hit_share(previous_input: int, usage: Usage, first_prompt: int) -> float:
 
 def spared_tokens(manifest: Manifest, scale: float) -> tuple[float, float]:
     """The provider's tokens that our edits spare a request: in its history, and in its live zone."""
-    carried = sum(provider_tokens(share, scale) for share in _history_shares(manifest, our_calls=0))
+    carried = sum(provider_tokens(share, scale) for share in manifest.carried)
     live = sum(line.before - line.after for line in manifest.lines if line.action not in _NOT_LIVE_EDITS)
     return carried, live * scale
 
@@ -198,21 +196,6 @@ def observe_growth(scale: TokenScale, manifest: Manifest, last_output: int, coun
         return
     if last_output and all(counts):
         scale.observe(sum(counts), manifest.usage[0].input - manifest.previous_input - last_output)
-
-
-@lru_cache(256)
-def _strips_thinking(model: str) -> bool:
-    return bool(_STRIPS_THINKING.fullmatch(plain_name(model)))
-
-
-def _history_shares(manifest: Manifest, our_calls: int) -> Sequence[Share]:
-    """What a request's history is spared that the provider would have billed, less the tokens of `our_calls`."""
-    shares = manifest.carried
-    if _strips_thinking(manifest.model):
-        shares = [share for share in shares if share.tool != THINKING]
-    if our_calls:
-        shares = [*shares, Share(*accounts.OUR_CALLS, -our_calls)]
-    return shares
 
 
 def _charge_refresh(account: Account, manifest: Manifest) -> Usage:

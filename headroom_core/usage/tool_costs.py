@@ -36,9 +36,9 @@ class HeldResults:
             return
         total = 0
         for line in manifest.lines:
-            total += line.after or 1
+            total += line.size or 1
         for line in manifest.lines:
-            tokens = growth * (line.after or 1) / total
+            tokens = growth * (line.size or 1) / total
             self._tokens[line.tool] += tokens
             self._dollars[line.tool] += tokens * (fresh_rate - self._owed)
 

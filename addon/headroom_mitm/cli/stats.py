@@ -3,20 +3,19 @@
 import functools
 import gc
 import json
-import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 import click
 
 from headroom_core.conversation import usage_records
-from headroom_core.store.base import DAY, Store
+from headroom_core.store.base import Store
 from headroom_core.usage.report import Report
 from headroom_mitm.advice.summary import closing_lines
 from headroom_mitm.cli.common import Config, configured, for_users
+from headroom_mitm.cli.period import period_options
 from headroom_mitm.report import tables, text
 
 
@@ -32,23 +31,15 @@ class Form:
 def report_options(command: Callable[..., None]) -> Callable[..., None]:
     """Give a command the time from which to report, as `since`, and its `form`."""
 
-    @click.option("--since", type=click.DateTime(), metavar="DATE", help="Only from this day on: 2027-01-31.")
-    @click.option("--days", type=click.FloatRange(0, min_open=True), metavar="N", help="Only the last N days.")
+    @period_options
     @click.option("--by", type=click.Choice(tables.NAMES), multiple=True, help="Show this table, in full.")
     @click.option("--json", "as_json", is_flag=True, help="Print every figure as JSON.")
     @click.option("--html", type=click.Path(dir_okay=False, path_type=Path), help="Write one page with charts.")
     @functools.wraps(command)
-    def wrapper(
-        since: datetime | None, days: float | None, by: Sequence[str], as_json: bool, html: Path | None, **others: Any
-    ) -> None:
+    def wrapper(by: Sequence[str], as_json: bool, html: Path | None, **others: Any) -> None:
         if html and not html.parent.is_dir():  # Said now, and not after minutes of work.
             raise click.BadParameter(f"There is no folder {html.parent}.", param_hint="--html")
-        starts = [0.0]
-        if since and since.year > 1970:
-            starts.append(since.timestamp())
-        if days:
-            starts.append(time.time() - days * DAY)
-        command(since=max(starts), form=Form(by, as_json, html), **others)
+        command(form=Form(by, as_json, html), **others)
 
     return wrapper
 

@@ -14,8 +14,7 @@ from headroom_core.wire.reply import Usage
 # A dollar a token, so that sums can be done in the head.
 LONG = Price(input=2e6, read=0.2e6, output=5e6, write=1.25)
 PRICE = Price(input=1e6, read=0.1e6, output=5e6, write=1.25, write_long=2, above=200_000, long_context=LONG)
-STRIPPING = "claude-haiku-4-5"
-PRICES = dict.fromkeys(("m", "other", STRIPPING), PRICE)
+PRICES = dict.fromkeys(("m", "other"), PRICE)
 REWRITE = 1.15
 """What a write costs beyond a read."""
 TRIM = {"trim": TrimVerdict(0, 0, 1, 1.25, 0.1, 0, 1)}
@@ -113,12 +112,6 @@ def test_a_miss_of_the_providers_own_after_a_trim_is_not_ours():
     trim = request(1000, 50_000, Usage(written=31_000), cache=CacheState.EXPIRED, **TRIM, **TRIMMED)
     missing = request(1010, 31_000, Usage(written=32_000), cache=CacheState.WARM, **TRIMMED)
     assert saved(trim, missing) == 2 * 20_000 * 1.25
-
-
-@pytest.mark.parametrize(("model", "credit"), [("m", 100), (STRIPPING, 0)])
-def test_thinking_that_the_provider_strips_itself_earns_nothing(model, credit):
-    later = request(1, 50_000, Usage(read=50_000, written=1), model, carried=[Share(THINKING, "deep", 1_000)])
-    assert saved(later, model=model) == credit
 
 
 def test_thinking_is_in_the_providers_tokens_already():
