@@ -9,14 +9,17 @@ import click
 from headroom_core.store.base import Store
 from headroom_core.usage import catalogue
 from headroom_core.usage.report import Report
+from headroom_mitm.advice import presentation
+from headroom_mitm.advice.review import review
+from headroom_mitm.cli.advise import NOTHING_FOUND, evidence_in
 from headroom_mitm.cli.common import Config, configured
 from headroom_mitm.cli.stats import Form, present, report_options
+from headroom_mitm.options import BadOption
 from headroom_mitm.recordings import files
 from headroom_mitm.recordings.replay import Played, play
-from headroom_mitm.recordings.workers import each_session
+from headroom_mitm.recordings.workers import SessionFiles, each_session
 from headroom_mitm.report.wording import ALREADY_SAVED, printable
 
-NOTHING_FOUND = "No Claude Code or Codex transcripts were found. Name some, or see `headroom demo`."
 BYTES_PER_WORKER = 2 << 20
 """A worker takes about as long to start as to play this much."""
 
@@ -47,7 +50,18 @@ def estimate(config: Config, paths: Sequence[Path], since: float, form: Form) ->
         raise click.ClickException("\n".join(failures))
     for failure in failures:
         click.echo(f"Warning: {failure}", err=True)
-    present(report, form)
+    present(report, form, () if form.as_json and not form.html else _advice(sessions, config, since))
+
+
+def _advice(sessions: Sequence[SessionFiles], config: Config, since: float) -> list[str]:
+    """The lines on what the clients' own settings would have saved in these sessions."""
+    clients = evidence_in(sessions, config, since).habits.values()
+    if not any(habits.timelines for habits in clients):
+        return []
+    try:
+        return presentation.closing_lines(review(clients, config.settings))
+    except BadOption as error:
+        return [f"They could not be priced. {error}"]
 
 
 def _add(report: Report, played: Played, counted: set[str], own_store: Store) -> None:

@@ -12,6 +12,7 @@ from headroom_core.conversation import opening
 from headroom_core.hashing import fingerprint
 from headroom_core.wire.anthropic import Anthropic
 from headroom_core.wire.reply import Json
+from headroom_core.wire.shape import FIVE_MINUTES, ONE_HOUR, Lifetime
 from headroom_core.wire.spans import dumps
 from headroom_core.wire.splice import array_of, object_of
 from headroom_mitm.clients import CLAUDE_CODE
@@ -22,8 +23,6 @@ NAME = "claude-code"
 BETAS = "inline-tools-2026-09-15"
 """Today's client sends this, and it lets our tool be declared in mid-conversation."""
 FILE_TOOLS = ("Read", "Edit", "MultiEdit", "Write")
-FIVE_MINUTES = 300
-AN_HOUR = 3600
 
 _WIRE = Anthropic()
 _PADDED_NUMBER = re.compile(r"^(?: +(\d+)[→\t]|(\d+)→)", re.M)
@@ -86,7 +85,7 @@ class _Agent:
     response: _OpenResponse | None = None
     coming: Sketch = field(default_factory=Sketch)
     """What is known so far of its next request."""
-    lifetime: int = FIVE_MINUTES
+    lifetime: Lifetime = FIVE_MINUTES
     file_calls: set[str] = field(default_factory=set)
     sent_first: list[Json] | None = None
     """The system prompt and the messages of its first request, while they are being read."""
@@ -149,7 +148,7 @@ class _TranscriptReader:
         reply.take_document(row["message"])
         usage = reply.usage()
         if usage.written or usage.written_long:
-            agent.lifetime = AN_HOUR if usage.written_long else FIVE_MINUTES
+            agent.lifetime = ONE_HOUR if usage.written_long else FIVE_MINUTES
         sketch = response.sketch
         # Other responses may have had this id, but only a fork's copy has the same time and size too.
         sketch.id = fingerprint(_ids_of(row), response.first_row.get("timestamp"), usage.input)
@@ -173,7 +172,7 @@ class _TranscriptReader:
             return self._credential != "key"
         if subagent:
             return None
-        return agent.lifetime == AN_HOUR
+        return agent.lifetime.long
 
 
 def _goes_on(agent: _Agent, row: Json) -> bool:
@@ -223,7 +222,7 @@ def _whole(sketch: Sketch, row: Json, sent: list[_Message], answer: _Message) ->
 
 
 def _body(sketch: Sketch, messages: list[_Message]) -> bytes:
-    marker = {"type": "ephemeral", "ttl": "1h" if sketch.lifetime == AN_HOUR else "5m"}
+    marker = {"type": "ephemeral", "ttl": "1h" if sketch.lifetime.long else "5m"}
     settings = {"model": dumps(sketch.model), "max_tokens": b"1", "cache_control": dumps(marker)}
     if sketch.fast:
         settings["speed"] = b'"fast"'

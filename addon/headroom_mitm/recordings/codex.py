@@ -10,6 +10,7 @@ from headroom_core.conversation import opening
 from headroom_core.hashing import fingerprint
 from headroom_core.wire import openai
 from headroom_core.wire.reply import Json
+from headroom_core.wire.shape import Lifetime
 from headroom_core.wire.spans import dumps
 from headroom_core.wire.splice import array_of, object_of
 from headroom_mitm.clients import CODEX
@@ -18,6 +19,8 @@ from headroom_mitm.recordings.sketch import Sketch, Transcribed
 
 NAME = "codex"
 HEADERS = {"user-agent": "codex_cli/"}
+LIFETIME = Lifetime(1800)
+"""The least that the provider keeps a history cached."""
 ANY_SKILL = opening.SKILL + "*"
 """Codex uses a skill by reading its file, which need not tell its name."""
 
@@ -148,7 +151,7 @@ class _RolloutReader:
         sketch.model = self._model
         sketch.fast = self._fast
         sketch.usage = openai.usage_of(usage, "input_tokens", "output_tokens")
-        sketch.lifetime = openai.HALF_AN_HOUR.seconds
+        sketch.lifetime = LIFETIME
         document = {"id": sketch.id, "output": [item.value for item in output], "usage": usage}
         return Transcribed(sketch, partial(_whole, sketch, sent, document, text_in(self._meta, "cwd")))
 

@@ -13,17 +13,20 @@ from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
 from msgspec import structs
 
 from headroom_core import open_store
 from headroom_core.conversation.lineage import call_anchors
 from headroom_core.engine import Engine
-from headroom_core.exchange import Ending, Exchange, Refresh
+from headroom_core.exchange import Ending, Exchange
 from headroom_core.read.response import Response
+from headroom_core.schedule import Schedule
 from headroom_core.settings import Settings
 from headroom_core.store.paths import project_root
-from headroom_core.usage.manifest import CacheState, Manifest
+from headroom_core.usage.codes import CacheState
+from headroom_core.usage.manifest import Manifest
 from headroom_core.usage.savings import Simulated, hit_share, observe_growth, spared_tokens
 from headroom_core.usage.token_scale import TokenScale
 from headroom_core.wire import route_of, wire_for
@@ -61,13 +64,12 @@ class _Conversation:
     latest: Usage = field(default_factory=Usage)
 
 
-@dataclass(frozen=True)
-class _Waiting:
-    """A refresh, with the id and the recording's name of the request that it repeats."""
+class _Repeated(NamedTuple):
+    """Which request a refresh repeats."""
 
-    refresh: Refresh
     id: str
     name: str
+    """That of its recording."""
 
 
 def play(paths: Sequence[Path], settings: Settings, since: float = 0.0) -> Played:
@@ -103,20 +105,18 @@ class _Replay:
         self._settings = settings
         self._played = played
         self._credential: dict[str, str] = {}
-        self._waiting: dict[str, _Waiting] = {}
+        self._schedule: Schedule[_Repeated] = Schedule()
         self._conversations: dict[str, _Conversation] = {}
         self._scales: defaultdict[str, TokenScale] = defaultdict(TokenScale)
 
     def wait_until(self, moment: float) -> None:
         """Let time pass, and make the refreshes that fall due."""
-        while due := [each for each in self._waiting.values() if each.refresh.due_at <= moment]:
-            waiting = min(due, key=lambda each: each.refresh.due_at)
-            del self._waiting[waiting.refresh.owner]
-            self._clock.now = waiting.refresh.due_at
-            if exchange := self._engine.prepare_refresh(waiting.refresh, self._settings):
-                ended = self._finish(exchange, Usage(read=waiting.refresh.stakes.tokens), waiting.id, waiting.name)
-                key = f"{waiting.id}/{waiting.refresh.number}"
-                self._played.requests.append((key, waiting.name, Simulated(ended, None)))
+        while waiting := self._schedule.take_due(moment):
+            refresh, origin = waiting
+            self._clock.now = refresh.due_at
+            if exchange := self._engine.prepare_refresh(refresh, self._settings):
+                ended = self._finish(exchange, Usage(read=refresh.stakes.tokens), origin)
+                self._played.requests.append((f"{origin.id}/{refresh.number}", origin.name, Simulated(ended, None)))
         self._clock.now = moment
 
     def send(self, name: str, recorded: Recorded) -> None:
@@ -131,11 +131,9 @@ class _Replay:
         if exchange.instead:  # A recorded client cannot resend its history, so the engine goes on without a trim.
             self._engine.finish(exchange, exchange.instead)
             exchange = self._engine.prepare(wire, route, headers, recorded.body, self._settings)
-        self._waiting.pop(exchange.owner, None)
+        self._schedule.on_sending(exchange)
         exchange = replace(exchange, manifest=_with_owner(exchange.manifest, name, recorded))
-        if exchange.outgoing:
-            calls = exchange.outgoing.admitted.request.history.live.calls
-            self._played.anchors |= dict.fromkeys(call_anchors(calls), exchange.manifest.conversation)
+        self._played.anchors |= dict.fromkeys(call_anchors(exchange.calls), exchange.manifest.conversation)
         self._played.requests.append((recorded.id, name, self._answer(exchange, wire, name, recorded)))
 
     def _answer(self, exchange: Exchange, wire: Wire, name: str, recorded: Recorded) -> Simulated:
@@ -152,15 +150,14 @@ class _Replay:
             observe_growth(scale, was, conversation.latest.output, [line.before for line in was.lines])
         edited = _edited_usage(exchange.manifest, was, conversation.first_prompt, scale.value)
         conversation.latest = usage
-        ended = self._finish(exchange, edited or usage, recorded.id, name)
+        ended = self._finish(exchange, edited or usage, _Repeated(recorded.id, name))
         if edited is None:
             ended = structs.replace(was, lines=(), carried=())
         return Simulated(ended, was, scale.value)
 
-    def _finish(self, exchange: Exchange, usage: Usage, key: str, name: str) -> Manifest:
+    def _finish(self, exchange: Exchange, usage: Usage, origin: _Repeated) -> Manifest:
         ended = self._engine.finish(exchange, Ending(200, usage=usage))
-        if ended.refresh:
-            self._waiting[ended.refresh.owner] = _Waiting(ended.refresh, key, name)
+        self._schedule.on_end(ended, origin)
         return ended.manifest
 
 
@@ -169,6 +166,7 @@ def _with_owner(manifest: Manifest, name: str, recorded: Recorded) -> Manifest:
     return structs.replace(
         manifest,
         model=manifest.model or recorded.model,
+        login=manifest.login if recorded.login is None else recorded.login,
         fast=manifest.fast or recorded.fast,
         session=recorded.session or manifest.session or name,
         project=_project_of(recorded.folder) or manifest.project,

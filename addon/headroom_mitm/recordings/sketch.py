@@ -7,6 +7,7 @@ import msgspec
 
 from headroom_core.conversation.opening import Parts
 from headroom_core.wire.reply import Usage
+from headroom_core.wire.shape import FIVE_MINUTES, Lifetime
 from headroom_mitm.recordings.recorded import Recorded
 
 PROMPT_SOURCE = "prompt:"
@@ -29,8 +30,7 @@ class Sketch(msgspec.Struct, gc=False):
     model: str = ""
     fast: bool = False
     usage: Usage = Usage()
-    lifetime: int = 0
-    """For how many seconds it stayed cached."""
+    lifetime: Lifetime = FIVE_MINUTES
     miss_reason: str = ""
     is_compaction: bool = False
     """It asks for a summary. Only Codex records such requests."""
