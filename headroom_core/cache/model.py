@@ -17,7 +17,6 @@ from headroom_core.wire.shape import LIFETIMES, Lifetime
 
 STEP_TOKENS = 2048
 """Providers cache in steps of up to this size, so a smaller shortfall is no miss."""
-CLOCK_SLACK_S = SLACK_S
 PAUSE_S = 15 * 60
 """After a shorter pause no cache counts as cold, whatever its lifetime."""
 

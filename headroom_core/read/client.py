@@ -19,7 +19,7 @@ LOGIN_PREFIX = "sk-ant-oat"
 ACCOUNT_HEADER = "chatgpt-account-id"
 
 _LOGIN_HOST = re.compile(r"(.+\.)?(chatgpt\.com|githubcopilot\.com|cloudcode-pa\.googleapis\.com)(:\d+)?")
-_PLAIN_ID = re.compile(r"[0-9A-Fa-f-]{8,64}")
+_PLAIN_ID = re.compile(r"[0-9A-Fa-f-]{8,64}|ses_[0-9A-Za-z]{8,60}")
 
 
 @dataclass(frozen=True)
@@ -97,8 +97,17 @@ PROGRAMS = (
         states_folder=rb"Workspace Directories:\*\*\\n\s*- ",
         instruction_tools=("activate_skill", "ask_user", "exit_plan_mode"),
     ),
+    Program(
+        "opencode",
+        r"^opencode/",
+        session_header="x-opencode-session-id",
+        states_folder=rb"<env>\\n\s*Working directory: ",
+    ),
+    Program("pi", r"^pi[/ ]|^pi-coding-agent", states_folder=rb"</model>\\n\\n<cwd>\\n"),
     Program("cursor", r"\bcursor\b", subscription=True),
     Program("copilot", r"copilot", subscription=True),
+    # With the user's own key, Copilot CLI has the User-Agent of the provider's SDK.
+    Program("copilot", r"(?!)", own_header="x-interaction-type", states_folder=rb"\\n\* Current working directory: "),
     Program("anthropic-sdk", r"anthropic\w*/"),
     Program("openai-sdk", r"openai/"),
     Program("google-genai", r"google-genai"),
@@ -173,10 +182,11 @@ def identify(headers: Mapping[str, str]) -> Client:
 
 @lru_cache(32)
 def _program(user_agent: str, header_names: tuple[str, ...]) -> Program:
-    for program in PROGRAMS:
-        if program.own_header and any(name.startswith(program.own_header) for name in header_names):
-            return program
-    return next(program for program in PROGRAMS if re.search(program.user_agent, user_agent))
+    def matches(program: Program) -> bool:
+        has_own_header = program.own_header and any(name.startswith(program.own_header) for name in header_names)
+        return bool(has_own_header or re.search(program.user_agent, user_agent))
+
+    return next(filter(matches, PROGRAMS))
 
 
 def _auth_mode(program: Program, authorization: str) -> AuthMode:

@@ -80,7 +80,8 @@ def blame_for(status: int, body: bytes) -> Blame:
     for known in KNOWN_ERRORS:
         if (not known.code or known.code in codes) and re.match(known.message, message):
             return known.blame
-    if status in OBJECTIONS:
+    # An error that comes in a stream has no status of its own.
+    if status in OBJECTIONS or (status == 200 and any(code.startswith("invalid_") for code in codes)):
         return Blame.SUSPECT
     return Blame.UNRELATED
 

@@ -84,9 +84,10 @@ class InProcess(Direct):
         clock.now = max(clock.now, end)
 
     def _finish(self, exchange, ending, path, headers):
-        self.exchange = self.engine.finish(exchange, ending)
-        self.manifests.append(self.exchange.manifest)
-        self.schedule.on_end(self.exchange, (path, headers))
+        if ended := self.engine.finish(exchange, ending):  # A test of a crash has it return nothing.
+            self.exchange = ended
+            self.manifests.append(ended.manifest)
+            self.schedule.on_end(ended, (path, headers))
 
     def _hidden_rounds(self, reader, path, headers, is_stream, shown):
         shown = shown if is_stream else b""

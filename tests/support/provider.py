@@ -34,6 +34,7 @@ PRICES = {
     "claude-opus-5-6": (0.2, 5, 4, 20),
     "claude-sonnet-5-6": (0.1, 2.5, 2, 10),
     "gpt-6-sol": (0.2, 2.5, 2, 10),
+    "gpt-6.1-sol": (0.1, 2.5, 2, 10),
 }
 HOUR_WRITE = 2
 """The price of a write for an hour, as a multiple of that of uncached input."""
@@ -187,6 +188,11 @@ class Provider:
             self._held[document["id"]] = head, unmarked + dialect.reply(document)[1]
         streams = body.get("stream") or "type" in body or "alt=sse" in path or ":streamRaw" in path
         return Answer(turn, document, list(dialect.events(document)) if streams else None)
+
+    def has_cached(self, parts):
+        """Whether any model has a live entry for exactly this prompt."""
+        prefix = functools.reduce(lambda so_far, part: hash((so_far, part)), parts, 0)
+        return any(self._cache.get((model, prefix), 0) > self.clock() for model in PRICES)
 
     def forget_responses(self):
         self._held.clear()

@@ -6,12 +6,15 @@ import click
 
 # Each command has a module of its own name. This is its line in the help.
 COMMANDS = {
+    "advise": "Find what your clients' own settings cost, and put it right.",
     "run": "Run a command through the proxy: headroom run -- claude",
     "install": "Start the proxy at login, and point Claude Code and Codex at it.",
     "uninstall": "Take back all that `install` did.",
     "status": "Show the proxies that are running, and what points at them.",
     "stop": "Stop the proxies.",
     "serve": "Run a proxy in the foreground.",
+    "gateway": "Serve a team: one base URL, with each user's data kept apart.",
+    "user": "Add, list and revoke the users of a gateway.",
     "env": "Print the variables that send a shell through a running proxy.",
     "addon": "Print the script for `mitmdump -s headroom_addon.py`.",
     "config": "Show each option's value, and where it was set.",
