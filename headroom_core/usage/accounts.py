@@ -5,9 +5,11 @@ give them at list prices and at a plan's weights.
 """
 
 import math
+import operator
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from enum import StrEnum
+from itertools import zip_longest
 
 import msgspec
 
@@ -112,20 +114,22 @@ class Counts:
 
     def __init__(self, price: Price) -> None:
         self.price = price
-        self._paid = no_tokens()
+        self.paid = no_tokens()
+        """What the client's own requests were billed for."""
+        self._missed = no_tokens()
         self._first_prompts = 0
         self._set_apart: defaultdict[Expense, Tokens] = defaultdict(no_tokens)
         self._spared: defaultdict[Cause, Tokens] = defaultdict(no_tokens)
         self._requests: defaultdict[Cause, int] = defaultdict(int)
-        # Most requests carry the same shares as the one before, so only the length of such a run is counted.
         self._shares: Sequence[Share] = ()
         self._scale = 1.0
         self._carried = 0.0
-        self._run = 0
+        self._turn = 0
+        """How many requests have carried shares since the sums were last whole."""
 
     def pay(self, usage: Usage, first_prompt: int) -> None:
-        """Enter a request of the client's, which begins with a first prompt of this size."""
-        paid = self._paid
+        """Enter a round of a client's request, which begins with a first prompt of this size."""
+        paid = self.paid
         paid[UNCACHED] += usage.uncached
         paid[READ] += usage.read
         paid[WRITTEN] += usage.written
@@ -142,7 +146,7 @@ class Counts:
         part = missed / (usage.input - usage.read)
         tokens = [part * usage.uncached, 0, part * usage.written, part * usage.written_long, 0]
         _add(self._set_apart[expense], tokens)
-        _add(self._paid, tokens, -1)
+        _add(self._missed, tokens)
 
     def spare(self, cause: Cause, kind: int, tokens: float) -> None:
         """Enter tokens that would have been billed without us. Those that we added are negative."""
@@ -159,17 +163,24 @@ class Counts:
         self.spare(cause, would_be, tokens)
 
     def carry(self, shares: Sequence[Share], scale: float) -> float:
-        """Enter the shares in a request's history as spared reads, and return their sum."""
-        if shares != self._shares or scale != self._scale:
-            self._end_run()
-            self._shares = shares
+        """Enter the shares in a request's history as spared reads, and return their sum.
+
+        They differ little from those of the request before. So a share is entered only when it goes, for all turns so
+        far, and as it comes it is let off the turns that it has missed.
+        """
+        if scale != self._scale:
+            self._make_whole()
             self._scale = scale
-            self._carried = sum([provider_tokens(share, scale) for share in shares])
-        self._run += 1
+        if shares != self._shares:
+            for going, coming in zip_longest(self._shares, shares):
+                if going != coming:
+                    self._carried += self._exchange(going, coming)
+            self._shares = shares
+        self._turn += 1
         return self._carried
 
     def expenses(self) -> dict[Expense, Tokens]:
-        uncached, read, written, written_long, output = self._paid
+        uncached, read, written, written_long, output = map(operator.sub, self.paid, self._missed)
         return {
             Expense.FIRST_PROMPT: [0, self._first_prompts, 0, 0, 0],
             Expense.HISTORY: [0, read - self._first_prompts, 0, 0, 0],
@@ -180,17 +191,31 @@ class Counts:
 
     def savings(self) -> Iterator[tuple[Cause, int, Tokens]]:
         """Each cause, the number of requests that it had a part in, and what it spared them."""
-        self._end_run()
+        self._make_whole()
         for cause, tokens in self._spared.items():
             yield cause, self._requests.get(cause, 1), tokens
 
-    def _end_run(self) -> None:
-        if run := self._run:
-            for share in self._shares:
-                cause = (share.tool, share.compressor)
-                self._spared[cause][READ] += run * provider_tokens(share, self._scale)
-                self._requests[cause] += run
-            self._run = 0
+    def _exchange(self, going: Share | None, coming: Share | None) -> float:
+        """Enter a change in the shares that are carried, and return by how many tokens they grow."""
+        if going and coming and going.tool == coming.tool and going.compressor == coming.compressor:
+            growth = (coming.tokens - going.tokens) * (1 if going.tool in _UNSCALED else self._scale)
+            self._spared[going.tool, going.compressor][READ] -= growth * self._turn
+            return growth
+        growth = 0.0
+        for share, sign in ((going, -1), (coming, 1)):
+            if share:
+                tokens = sign * provider_tokens(share, self._scale)
+                self._spared[share.tool, share.compressor][READ] -= tokens * self._turn
+                self._requests[share.tool, share.compressor] -= sign * self._turn
+                growth += tokens
+        return growth
+
+    def _make_whole(self) -> None:
+        for share in self._shares:
+            self._exchange(share, None)
+        self._shares = ()
+        self._carried = 0.0
+        self._turn = 0
 
 
 class Account:
@@ -200,22 +225,12 @@ class Account:
         self.price = price
         self.requests = 0
         self.refreshes = 0
-        self.input_tokens = 0
-        self.cached_tokens = 0
         self.largest_request = 0
         self.misses: Counter[Expense] = Counter()
         self.up_to = price.above if price and price.long_context else math.inf
         """The largest request that is in the lowest tier."""
         self._lowest = Counts(price or NO_PRICE)
         self._counts = {self._lowest.price: self._lowest}
-
-    def count(self, input_tokens: int, cached_tokens: int, requests: int = 1) -> None:
-        """Enter the size of a request, or of a further round of one."""
-        self.requests += requests
-        self.input_tokens += input_tokens
-        self.cached_tokens += cached_tokens
-        if input_tokens > self.largest_request:
-            self.largest_request = input_tokens
 
     def at_size(self, tokens: float) -> Counts:
         """The counts of the tier that a request of this size falls in."""
@@ -228,6 +243,14 @@ class Account:
         if tier not in self._counts:
             self._counts[tier] = Counts(tier)
         return self._counts[tier]
+
+    @property
+    def input_tokens(self) -> int:
+        return round(sum([sum(counts.paid) - counts.paid[OUTPUT] for counts in self._counts.values()]))
+
+    @property
+    def cached_tokens(self) -> int:
+        return round(sum([counts.paid[READ] for counts in self._counts.values()]))
 
     @property
     def expenses(self) -> dict[Expense, float]:

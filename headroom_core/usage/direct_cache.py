@@ -101,16 +101,18 @@ class DirectCache:
         self._refreshed_until = manifest.at + manifest.lifetime
         self._openings[manifest.model].refreshed_until = self._refreshed_until
 
-    def send(self, manifest: Manifest, parent: Prompt, carried: float, live: float) -> DirectRead:
-        """Take in a request, whose history and live zone we spared so many tokens."""
+    def send(self, manifest: Manifest, parent: Prompt, size: int, carried: float, live: float) -> DirectRead:
+        """Take in a request of this size, whose history and live zone we spared so many tokens."""
         now = self.used_at = manifest.at
         model = manifest.model
         expires_at = now + (manifest.lifetime or UNKNOWN_LIFETIME_S)
         last = manifest.usage[-1]
+        if last is not manifest.usage[0]:
+            size = last.input
         if not parent.parent and not parent.spared:  # We have not seen it.
             parent.spared = carried
         spared = carried + live
-        prompt = Prompt(parent, last.input, spared, model, expires_at, parent.form, last.output, parent.our_calls)
+        prompt = Prompt(parent, size, spared, model, expires_at, parent.form, last.output, parent.our_calls)
         if manifest.only_our_calls:
             prompt.our_calls += last.output
         if manifest.trim or manifest.drift:

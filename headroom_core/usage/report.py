@@ -314,16 +314,17 @@ def _priced(account: Account, *, estimated: bool) -> _Sums:
     saved = sum([saving.dollars for saving in savings.values()])
     saved_tokens = round(sum([saving.tokens for saving in savings.values()]))
     extra_tokens = -round(savings[EXTRA_TURNS].tokens) if EXTRA_TURNS in savings else 0
+    input_tokens = account.input_tokens
     row = Row(
         requests=account.requests,
         unpriced_requests=0 if account.price else account.requests,
-        input_tokens=account.input_tokens,
+        input_tokens=input_tokens,
         cached_tokens=account.cached_tokens,
         net_tokens_saved=saved_tokens,
         paid_dollars=paid,
         dollars_without_headroom=paid if estimated else paid + saved,
         net_dollars_saved=saved,
-        context_tokens=account.input_tokens - extra_tokens,
+        context_tokens=input_tokens - extra_tokens - (saved_tokens if estimated else 0),
         context_tokens_saved=saved_tokens + extra_tokens,
     )
     return _Sums(row, expenses, savings)

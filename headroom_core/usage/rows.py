@@ -13,7 +13,7 @@ _DOLLARS = ("paid_dollars", "really_paid_dollars", "dollars_without_headroom", "
 
 
 class Row(msgspec.Struct):
-    """The sums over some requests. In an estimate, the tokens are as they would have been with Headroom."""
+    """The sums over some requests. What was paid, and the input, are what really happened, in an estimate too."""
 
     requests: int = 0
     unpriced_requests: int = 0
@@ -26,7 +26,7 @@ class Row(msgspec.Struct):
     dollars_without_headroom: float = 0.0
     net_dollars_saved: float = 0.0
     context_tokens: int = 0
-    """These two leave extra turns out, which cost money but take no more of the window."""
+    """With Headroom. These two leave extra turns out, which cost money but take no more of the window."""
     context_tokens_saved: int = 0
 
     @classmethod

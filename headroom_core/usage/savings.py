@@ -17,6 +17,7 @@ from headroom_core.usage.accounts import (
     WRITTEN,
     WRITTEN_LONG,
     Account,
+    Counts,
     Expense,
     fresh_kind,
     provider_tokens,
@@ -37,6 +38,7 @@ UNANSWERED = (0, 504)
 """The statuses of a request that the provider may have worked on, although no answer came."""
 COUNTED_AS_WE_DO = ("responses", "chat")
 """OpenAI's models use our tokenizer."""
+_ANSWERED = Action.ANSWERED
 _NOT_LIVE_EDITS = (Action.WHOLE, Action.TRIMMED)
 
 
@@ -99,19 +101,21 @@ class Accountant:
             usage = _charge_refresh(account, manifest)
             account.at_size(usage.input).pay_for(Expense.REFRESHES, usage)
             return
+        size = manifest.usage[0].input
+        counts = account.at_size(size)
         parent = cache.parent_of(manifest)
         scale = self._scales[manifest.model]
-        if not scale.is_settled and manifest.lines:
+        if not scale.is_settled and manifest.lines and manifest.lines[0].after:
             observe_growth(scale, manifest, parent.output, [line.after for line in manifest.lines])
         shares = manifest.carried
         if parent.our_calls:
             shares = [*shares, Share(*accounts.OUR_CALLS, -parent.our_calls)]
-        carried, live = _enter_edits(account, manifest, shares, scale.value)
-        direct = cache.send(manifest, parent, carried, live)
+        carried, live = _enter_edits(account, counts, manifest, shares, scale.value)
+        direct = cache.send(manifest, parent, size, carried, live)
         spared = carried + live
-        if direct is not FULL_HIT or manifest.marked or manifest.usage[0].input + abs(spared) > account.up_to:
+        if direct is not FULL_HIT or manifest.marked or size > account.up_to or size + spared > account.up_to:
             _enter_cache_effects(account, manifest, shares, scale.value, direct, spared)
-        self._enter_payment(account, manifest, conversation, parent, direct.lost)
+        self._enter_payment(account, manifest, size, conversation, parent, direct.lost)
 
     def enter_simulated(self, account: Account, simulated: Simulated) -> None:
         """Enter what a request did cost, and what it would have saved."""
@@ -122,11 +126,12 @@ class Accountant:
         conversation = self._conversations.get(recorded.conversation) or self._new_conversation(recorded)
         cache = conversation.cache
         parent = cache.parent_of(recorded)
-        cache.send(recorded, parent, 0, 0)
-        self._enter_payment(account, recorded, conversation, parent, lost=0)
+        size = recorded.usage[0].input
+        cache.send(recorded, parent, size, 0, 0)
+        self._enter_payment(account, recorded, size, conversation, parent, lost=0)
 
         shares = edited.carried
-        carried, live = _enter_edits(account, edited, shares, scale)
+        carried, live = _enter_edits(account, account.at_size(edited.usage[0].input), edited, shares, scale)
         hit = hit_share(recorded.previous_input, recorded.usage[0], cache.first_prompt)
         lost = recorded.usage[0].read - hit * carried - edited.usage[0].read
         is_our_doing = edited.trim if lost > 0 else edited.cache is CacheState.REFRESHED
@@ -150,21 +155,31 @@ class Accountant:
             self._conversations.pop(name).results.settle()
 
     def _enter_payment(
-        self, account: Account, manifest: Manifest, conversation: _Conversation, parent: Prompt, lost: float
+        self, account: Account, manifest: Manifest, size: int, conversation: _Conversation, parent: Prompt, lost: float
     ) -> None:
-        """Enter where a request's money went. So many tokens were `lost` to the cache by our doing."""
+        """Enter where the money for a request of this size went. So many tokens were `lost` by our doing."""
+        account.requests += 1
+        if size > account.largest_request:
+            account.largest_request = size
+        usage = manifest.usage[0]
+        counts = account.at_size(size)
         first_prompt = conversation.cache.first_prompt
-        for usage in manifest.usage:
+        counts.pay(usage, first_prompt)
+        if manifest.other_usage or len(manifest.usage) > 1:
+            self._enter_further_usage(account, manifest, first_prompt)
+        missed = 0
+        if usage.read + STEP_TOKENS < manifest.previous_input:
+            missed = _enter_miss(account, manifest, lost)
+        if not manifest.side:
+            conversation.results.add(manifest, size, counts.price, parent.output, missed)
+
+    def _enter_further_usage(self, account: Account, manifest: Manifest, first_prompt: int) -> None:
+        """Enter a request's later rounds, and the work that was billed beside it."""
+        for usage in manifest.usage[1:]:
             account.at_size(usage.input).pay(usage, first_prompt)
         for model, usage in manifest.other_usage:
             price = self.price_for(manifest, model) or accounts.NO_PRICE
             account.at_price(price.at_size(usage.input)).pay_for(Expense.SIDE_WORK, usage)
-        usage = manifest.usage[0]
-        missed = missed_tokens(manifest.previous_input, usage) if usage.read < manifest.previous_input else 0
-        if missed:
-            _enter_miss(account, manifest, missed, lost)
-        if not manifest.side:
-            conversation.results.add(manifest, account.at_size(usage.input).price, parent.output, missed)
 
 
 def is_billed(manifest: Manifest) -> bool:
@@ -206,8 +221,10 @@ def _charge_refresh(account: Account, manifest: Manifest) -> Usage:
     return usage
 
 
-def _enter_miss(account: Account, manifest: Manifest, missed: int, lost: float) -> None:
+def _enter_miss(account: Account, manifest: Manifest, lost: float) -> int:
+    """Put the history that a request did not read down to its causes, and return its size."""
     usage = manifest.usage[0]
+    missed = missed_tokens(manifest.previous_input, usage)
     counts = account.at_size(usage.input)
     theirs = missed - max(lost, 0)
     if theirs <= STEP_TOKENS:
@@ -216,18 +233,17 @@ def _enter_miss(account: Account, manifest: Manifest, missed: int, lost: float) 
         if tokens:
             counts.blame(expense, usage, tokens)
             account.misses[expense] += 1
+    return missed
 
 
-def _enter_edits(account: Account, manifest: Manifest, shares: Sequence[Share], scale: float) -> tuple[float, float]:
+def _enter_edits(
+    account: Account, counts: Counts, manifest: Manifest, shares: Sequence[Share], scale: float
+) -> tuple[float, float]:
     """Enter what our edits spare a request, as if its history was read. Returns the tokens, as `spared_tokens` does."""
-    usage = manifest.usage[0]
-    size = usage.input
-    account.count(size, usage.read)
     if manifest.extra_turn or manifest.only_our_calls or len(manifest.usage) > 1:
         _charge_extra_turns(account, manifest)
         if manifest.extra_turn:
             return spared_tokens(manifest, scale)
-    counts = account.at_size(size)
     live = 0.0
     for line in manifest.lines:
         if line.action in _NOT_LIVE_EDITS:
@@ -235,9 +251,10 @@ def _enter_edits(account: Account, manifest: Manifest, shares: Sequence[Share], 
         tokens = (line.before - line.after) * scale
         live += tokens
         # Another request, such as a chore, may have put the same live zone into the cache.
-        kind = READ if size - usage.read < line.after else fresh_kind(usage)
+        usage = manifest.usage[0]
+        kind = READ if usage.input - usage.read < line.after else fresh_kind(usage)
         counts.spare((line.tool, "+".join(line.compressors)), UNCACHED if manifest.marked else kind, tokens)
-        if line.action is Action.ANSWERED:  # The model called our tool along with the client's.
+        if line.action is _ANSWERED:  # The model called our tool along with the client's.
             counts.spare(accounts.OUR_CALLS, OUTPUT, -CALL_TOKENS)
     return counts.carry(shares, scale), live
 
@@ -249,8 +266,6 @@ def _charge_extra_turns(account: Account, manifest: Manifest) -> None:
         is_our_call = manifest.only_our_calls or position < len(manifest.usage) - 1
         extra[OUTPUT] = usage.output if is_our_call else 0
         account.at_size(usage.input).spare_all(accounts.EXTRA_TURNS, extra, -1)
-        if position:
-            account.count(usage.input, usage.read, requests=0)
 
 
 def _enter_cache_effects(

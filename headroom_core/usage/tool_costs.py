@@ -5,7 +5,7 @@ Their size is by how much the prompt grew, the last response aside, so it is in 
 
 from collections import defaultdict
 
-from headroom_core.usage.accounts import fresh_kind
+from headroom_core.usage.accounts import READ, fresh_kind
 from headroom_core.usage.manifest import Manifest
 from headroom_core.usage.prices import Price
 
@@ -20,17 +20,17 @@ class HeldResults:
         self._owed = 0.0
         """What a token has cost to reread since the last `settle`. A later one is let off the part before it."""
 
-    def add(self, manifest: Manifest, price: Price, last_output: int, missed: int) -> None:
-        """Take in a request that `missed` so many tokens of its history."""
+    def add(self, manifest: Manifest, size: int, price: Price, last_output: int, missed: int) -> None:
+        """Take in a request of this size, which `missed` so many tokens of its history."""
         usage = manifest.usage[0]
-        size = usage.input
         if size < self._size:
             self._drop(self._size - size)
         self._size = size
-        fresh_rate = price.rates[fresh_kind(usage)]
-        self._owed += price.read_rate
+        rates = price.rates
+        fresh_rate = rates[fresh_kind(usage)]
+        self._owed += rates[READ]
         if missed:
-            self._owed += (fresh_rate - price.read_rate) * missed / (missed + usage.read)
+            self._owed += (fresh_rate - rates[READ]) * missed / (missed + usage.read)
         growth = size - manifest.previous_input - last_output
         if growth <= 0 or not last_output or manifest.trim:
             return
