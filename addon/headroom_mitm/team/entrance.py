@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 import msgspec
-from mitmproxy import ctx, http
+from mitmproxy import connection, ctx, http
 from mitmproxy.net.http import url
 from mitmproxy.utils import asyncio_utils
 
@@ -77,7 +77,7 @@ class Entrance:
         message = flow.websocket.messages[-1]
         if message.from_client and not await self._is_still_welcome(self._visits.get(flow.id)):
             message.drop()
-            hang_up(flow)
+            hang_up(flow.client_conn)
 
     def response(self, flow: http.HTTPFlow) -> None:
         if not flow.websocket:
@@ -111,15 +111,15 @@ class Entrance:
             for visit in list(self._visits.values()):
                 # A token that was issued during the reload is not remembered, and yet is valid.
                 if not self._roster.remembers(visit.token) and not await self._is_still_welcome(visit):
-                    hang_up(visit.flow)
+                    hang_up(visit.flow.client_conn)
             await asyncio.sleep(RELOAD_S)
 
 
-def hang_up(flow: http.HTTPFlow) -> None:
+def hang_up(client: connection.Client) -> None:
     """Close a client's connection. `flow.kill` would wait for the flow's next hook, which a stream does not have."""
-    handler = ctx.master.addons.get("proxyserver").connections.get(flow.client_conn.id)
-    if handler and flow.client_conn in handler.transports:
-        handler.close_connection(flow.client_conn)
+    handler = ctx.master.addons.get("proxyserver").connections.get(client.id)
+    if handler and client in handler.transports:
+        handler.close_connection(client)
 
 
 def _is_open(flow: http.HTTPFlow) -> bool:

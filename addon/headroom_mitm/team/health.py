@@ -64,9 +64,21 @@ class Health:
                 ctx.options.server = False
                 while flows := self._entrance.open_flows():
                     for flow in filter(_is_idle_socket, flows):
-                        hang_up(flow)
+                        hang_up(flow.client_conn)
                     await asyncio.sleep(POLL_S)
+        await _hang_up_on_everyone()
         ctx.master.shutdown()
+
+
+async def _hang_up_on_everyone() -> None:
+    """Close the connections that are left, and give their flows a moment to be recorded."""
+    handlers = ctx.master.addons.get("proxyserver").connections
+    with suppress(TimeoutError):
+        async with asyncio.timeout(QUIET_S):
+            while handlers:
+                for handler in list(handlers.values()):
+                    hang_up(handler.client)
+                await asyncio.sleep(POLL_S)
 
 
 def _is_idle_socket(flow: http.HTTPFlow) -> bool:

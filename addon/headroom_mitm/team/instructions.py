@@ -8,8 +8,14 @@ from headroom_mitm.team.tokens import HEADER, name_in
 PLAIN_URL = re.compile(r"[\w.:/\[\]~-]+", re.ASCII)
 """A URL that needs no quoting in any of them."""
 
-CLAUDE_CODE_SWITCHES = {"ENABLE_TOOL_SEARCH": "true"}
-"""Claude Code switches these off under any base URL but Anthropic's."""
+CLAUDE_CODE_SWITCHES = {
+    "ENABLE_TOOL_SEARCH": "true",
+    # The header that tells a side request from a turn.
+    "CLAUDE_CODE_GATEWAY_HINT_HEADERS": "1",
+    # The prompt cache that all of its users share, thinking's betas, and the organisation's managed settings.
+    "_CLAUDE_CODE_ASSUME_FIRST_PARTY_BASE_URL": "1",
+}
+"""Each switches on again what Claude Code switches off under any base URL but Anthropic's."""
 
 
 def claude_code(url: str, token: str) -> dict[str, str]:
@@ -20,6 +26,7 @@ def claude_code(url: str, token: str) -> dict[str, str]:
 
 def codex(url: str, token: str) -> str:
     """The start of Codex's `config.toml`."""
+    # Codex leaves compaction to the server only for a provider of this name.
     return f"""\
 model_provider = "headroom"
 
