@@ -13,7 +13,9 @@ for prompt in sys.stdin:
     content = prompt
     while content:
         messages.append({"role": "user", "content": content})
-        with client.messages.stream(model="claude-opus-5-6", max_tokens=1000, tools=[SHELL], messages=messages) as stream:
+        with client.messages.stream(
+            model="claude-opus-5-6", max_tokens=1000, tools=[SHELL], messages=messages
+        ) as stream:
             reply = stream.get_final_message()
         messages.append({"role": "assistant", "content": reply.content})
         content = [
