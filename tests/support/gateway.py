@@ -41,13 +41,14 @@ class Gateway(Process):
         super().__init__([*command, *arguments], home, {"SSL_CERT_FILE": str(server.ca_file)}, host)
 
     def ask(self, method, path, headers=(), body=None):
-        """The status and the JSON of one request, on a connection of its own."""
+        """The status and any JSON of one request, on a connection of its own."""
         context = ssl.create_default_context(cafile=self.ca_file)
         context.check_hostname = False
         with closing(http.client.HTTPSConnection(self.address, self.port, context=context, timeout=30)) as connection:
             connection.request(method, path, body, dict(headers))
             response = connection.getresponse()
-            return response.status, json.loads(response.read())
+            is_json = "json" in response.getheader("content-type", "")
+            return response.status, json.loads(response.read()) if is_json else None
 
 
 def token_for(name, store_url):

@@ -9,14 +9,21 @@ SHELL = {"name": "Bash", "input_schema": {"type": "object", "properties": {"comm
 
 client = Anthropic()
 messages = []
+
+
+def ask():
+    with client.messages.stream(model="claude-opus-5-6", max_tokens=1000, tools=[SHELL], messages=messages) as stream:
+        return stream.get_final_message()
+
+
 for prompt in sys.stdin:
     content = prompt
     while content:
         messages.append({"role": "user", "content": content})
-        with client.messages.stream(
-            model="claude-opus-5-6", max_tokens=1000, tools=[SHELL], messages=messages
-        ) as stream:
-            reply = stream.get_final_message()
+        try:
+            reply = ask()
+        except Exception:  # The SDK tries again by itself only until a stream has begun.
+            reply = ask()
         messages.append({"role": "assistant", "content": reply.content})
         content = [
             {"type": "tool_result", "tool_use_id": block.id, "content": subprocess.getoutput(block.input["command"])}

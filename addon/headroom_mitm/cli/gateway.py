@@ -33,9 +33,18 @@ from headroom_mitm.team import providers
     metavar="SECONDS",
     help="How long requests in flight may take after SIGTERM.",
 )
+@click.option(
+    "--conversations",
+    type=click.IntRange(16),
+    default=250,
+    show_default=True,
+    help="How many long conversations to keep in memory, at 2 MB each. Others cost more time.",
+)
 @configured
-def gateway(config: Config, cert: Path, host: str, port: int, named: tuple[str, ...], drain: float) -> None:
+def gateway(
+    config: Config, cert: Path, host: str, port: int, named: tuple[str, ...], drain: float, conversations: int
+) -> None:
     """Serve a team at one base URL, over TLS. Let each member in with `headroom user add`."""
     from headroom_mitm.team.replica import Replica
 
-    Replica(host, port, cert, providers.parse(named), drain).serve(config)
+    Replica(host, port, cert, providers.parse(named), drain, conversations).serve(config)

@@ -56,13 +56,10 @@ class Entrance:
     def done(self) -> None:
         self._watch.cancel()
 
-    def http_connect(self, flow: http.HTTPFlow) -> None:
-        flow.response = _error(405, "This is a base URL, not a proxy.")
-
     async def requestheaders(self, flow: http.HTTPFlow) -> None:
         if flow.is_replay or flow.response:
             return
-        # If a hook raises, mitmproxy sends the request wherever the client says. So the answer is no until it is yes.
+        # If a hook raises, mitmproxy lets the request through. So the answer is no until it is yes.
         flow.response = _error(500, "The gateway failed.")
         try:
             await self._admit(flow)
@@ -131,6 +128,7 @@ def _send_to(request: http.Request, destination: Destination) -> None:
     request.host = destination.host
     request.port = destination.port
     request.path = destination.path
+    request.authority = ""
     request.host_header = url.hostport(destination.scheme, destination.host, destination.port)
 
 

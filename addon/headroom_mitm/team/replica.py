@@ -12,14 +12,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mitmproxy import exceptions, hooks, options
-from mitmproxy.addons import core, disable_h2c, errorcheck, next_layer, proxyserver, tlsconfig, upstream_auth
+from mitmproxy.addons import core, disable_h2c, errorcheck, next_layer, proxyserver, tlsconfig
 from mitmproxy.master import Master
 
-from headroom_core.read.request import MAX_BODY_BYTES
+from headroom_core.memo import Memo
 from headroom_mitm import files
 from headroom_mitm.config import Config
 from headroom_mitm.hooks import traffic
-from headroom_mitm.hooks.bypass import Bypass
 from headroom_mitm.hooks.configuration import Configuration
 from headroom_mitm.hooks.listener import DEFAULTS
 from headroom_mitm.hooks.redaction import Redaction
@@ -27,13 +26,16 @@ from headroom_mitm.hooks.service import Service
 from headroom_mitm.observers import log
 from headroom_mitm.observers.metrics import Metrics
 from headroom_mitm.options import BadOption
+from headroom_mitm.team.company_proxy import CompanyProxy
 from headroom_mitm.team.entrance import Entrance
 from headroom_mitm.team.health import Health
 from headroom_mitm.team.providers import Destination
 from headroom_mitm.team.tokens import Roster
-from headroom_mitm.trust import variables
 
 logger = logging.getLogger(__name__)
+
+CONVERSATIONS_OF_ONE_USER = 16
+"""About how many conversations of 100,000 tokens the memos hold as they are."""
 
 
 @dataclass(frozen=True)
@@ -45,10 +47,12 @@ class Replica:
     certificate: Path
     providers: Mapping[str, Destination]
     drain_s: float
+    conversations: int
 
     def serve(self, config: Config) -> None:
         """Serve until a signal has drained it."""
         _check_certificate(self.certificate)
+        Memo.scale = self.conversations / CONVERSATIONS_OF_ONE_USER
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(line_buffering=True)
         logging.getLogger().setLevel(logging.INFO)
@@ -68,9 +72,9 @@ class Replica:
         roster.reload()
         entrance = Entrance(roster, self.providers)
         health = Health(roster, entrance, self.drain_s)
-        service.observers.append(log.on_end)
-        master.addons.add(health, entrance, *traffic.addons(service, entrance.covers), Metrics(service))
-        master.addons.add(upstream_auth.UpstreamAuth(), Bypass(os.environ), self)
+        log.subscribe(service)
+        master.addons.add(health, entrance, CompanyProxy(), *traffic.addons(service, entrance.covers))
+        master.addons.add(Metrics(service), self)
         self._set_options(master, config)
         for number in (signal.SIGINT, signal.SIGTERM):
             asyncio.get_running_loop().add_signal_handler(number, health.drain)
@@ -79,22 +83,23 @@ class Replica:
     def _set_options(self, master: Master, config: Config) -> None:
         defaults = {
             "tcp_timeout": DEFAULTS["tcp_timeout"],
-            "stream_large_bodies": str(MAX_BODY_BYTES),
+            "stream_large_bodies": DEFAULTS["stream_large_bodies"],
             "ssl_verify_upstream_trusted_ca": os.environ.get("SSL_CERT_FILE"),
         }
         fixed = {
+            "mode": ["reverse:http://nowhere.invalid"],  # The entrance gives each request its destination.
+            "connection_strategy": "lazy",
             "listen_host": self.host,
             "listen_port": self.port,
             "certs": [f"*={self.certificate}"],
-            "http2": False,  # mitmproxy speaks HTTP/1.1 to our clients, and a socket needs the same on the other side.
+            "http2": False,  # With one request to a connection, one can be cut off or drained alone.
             "rawtcp": False,
         }
         theirs = [each for each in config.mitmproxy_options if not each.startswith("proxyauth=")]
-        if any(each.startswith("mode") for each in theirs):
-            raise BadOption("A gateway has no other mode. Name where it sends requests with --provider.")
+        if taken := fixed.keys() & {each.partition("=")[0] for each in theirs}:
+            raise BadOption(f"A gateway sets {min(taken)} itself. See --host, --port, --cert and --provider.")
         try:
             master.options.update(**defaults)
-            master.options.set(*(f"{name}={value}" for name, value in variables.chained(os.environ, self.port).items()))
             master.options.set(*theirs)
             master.options.update(**fixed)
             master.addons.trigger(hooks.ConfigureHook(set(master.options.keys())))

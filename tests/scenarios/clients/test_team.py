@@ -45,7 +45,7 @@ class Balancer(Process):
     def __init__(self, home, host, members):
         text = (ROOT / "scripts/haproxy.cfg").read_text()
         text = text.replace(f"bind :{PORT}", f"bind 127.0.0.1:{PORT} namespace {members.name}")
-        (home / "haproxy.cfg").write_text(text.replace(" resolvers system init-addr", " init-addr"))
+        (home / "haproxy.cfg").write_text(re.sub("resolvers system|parse-resolv-conf", "", text))  # There is no DNS.
         super().__init__(["haproxy", "-db", "-f", home / "haproxy.cfg"], home, host=host)
 
 
@@ -58,6 +58,7 @@ class Deployment:
         self.server.provider = provider
         self.redis = Watched(home, started, 3, hosts=[network.host(name) for name in ("redis1", "redis2", "watchers")])
         self.certificate = Certificate(home)
+        self.ahead = 0
         self.skip(0)
         self.replicas = [self._replica(network.host(f"gateway{number}")) for number in (1, 2)]
         self.balancer = started(Balancer(home, network.host("balancer"), self.members))
@@ -71,7 +72,7 @@ class Deployment:
 
     def skip(self, seconds):
         """Move the replicas' clocks and the provider's."""
-        self.ahead = getattr(self, "ahead", 0) + seconds
+        self.ahead += seconds
         self.provider.clock.now += seconds
         (self.home / "soon").symlink_to(str(self.ahead))
         (self.home / "soon").replace(self.home / "ahead")
@@ -103,7 +104,7 @@ class Model:
     def __call__(self, received):
         done = len(received.results)
         if done in self.stops:
-            self.waiting[done].add(received.headers["x-api-key"])
+            self.waiting[done].add(received.headers["user-agent"])
         if done < len(COMMANDS):
             return Turn(calls=[("Bash", {"command": COMMANDS[done]})], before_end=self.stops.get(done))
         if done > len(COMMANDS):
@@ -114,7 +115,7 @@ class Model:
 
     def reach(self, stop):
         """Wait until both users have a response in flight."""
-        eventually(lambda: len(self.waiting[stop]) == 2, 120)
+        eventually(lambda: len(self.waiting[stop]) == 2, 60)
         return self.stops[stop]
 
 
@@ -182,7 +183,7 @@ def test_two_users_lose_no_history(deployment, programs, provider, headroom, hom
     assert not provider.refusals
     assert not any("hr-" in repr(received.headers) for received in provider.received)
     for name in ("ann", "bob"):
-        check_history([each for each in provider.received if each.headers["x-api-key"].endswith(name) and each.tools])
+        check_history([each for each in provider.received if f"{API_KEY}-{name}" in repr(each.headers) and each.tools])
     with closing(open_store(deployment.redis.url)) as store:
         recorded = {name: list(manifests(part)) for name, part in users.everyone(store).items()}
     assert {name: {each.client for each in found} for name, found in recorded.items()} == {

@@ -18,9 +18,9 @@ from headroom_mitm.team import tokens
 from tests.core.store.support import on_disk
 from tests.support.agent import Agent, Rejected, converse
 from tests.support.dialects import ANTHROPIC, CHAT, RESPONSES
-from tests.support.gateway import Member, MemberSocket
+from tests.support.gateway import Member, MemberSocket, token_for
 from tests.support.outputs import build_log
-from tests.support.processes import eventually
+from tests.support.processes import BIN, eventually
 from tests.support.provider import Turn
 from tests.support.server import Server
 
@@ -98,13 +98,20 @@ def test_it_is_no_relay(member, gateway, elsewhere, provider):
     token = {tokens.HEADER: member().token}
     address = f"localhost:{elsewhere.port}"
     path, _, body = Agent(None).request()
-    assert gateway.ask("CONNECT", address, token)[0] == 405
+    assert gateway.ask("CONNECT", address, token)[0] == 400
     for target in (f"https://{address}{path}", f"//{address}{path}", path, f"/anthropic/%2e%2E{path}"):
         assert gateway.ask("POST", target, token | {"host": address}, body)[0] == 404
     for target in (f"https://{address}/anthropic{path}", f"/anthropic{path}", f"/anthropic/@{address}{path}"):
         gateway.ask("POST", target, token | {"host": address}, body.replace(b'"stream": true', b'"stream": false'))
     assert len(provider.received) == 3
     assert not elsewhere.arrived
+
+
+def test_it_reaches_providers_through_the_companys_proxy_hidden_rounds_too(start_gateway, start_proxy, server):
+    company = start_proxy("--set", "proxyauth=ops:p@ss", "--ignore-hosts", ".*", addon=False)
+    program = ["env", f"HTTPS_PROXY=http://ops:p%40ss@127.0.0.1:{company.port}", BIN / "headroom"]
+    converse(Agent(Member(server, start_gateway(program=program), token_for("ann", "")), cli=False))
+    assert company.log.count("server connect") == 2
 
 
 @pytest.mark.parametrize(
