@@ -1,12 +1,13 @@
 """What there is to tell of a request: its edits, retrievals and trim, a large miss, or that it was a refresh."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from enum import StrEnum
 
 import msgspec
 
 from headroom_core.cache.model import missed_tokens
 from headroom_core.conversation.audit import Change
+from headroom_core.conversation.originals import HASH
 from headroom_core.tools.retrieve import RETRIEVE
 from headroom_core.usage.accounts import Account
 from headroom_core.usage.manifest import THINKING, USER_TEXT, Action, Manifest
@@ -60,6 +61,13 @@ def events_of(manifest: Manifest, changes: Sequence[Change], account: Account) -
             yield Event(at, _topic_of(change), heading(change), words.edit(change.line), [change])
     if manifest.declares_late:
         yield Event(at, Topic.ADDITION, f"The model was given {RETRIEVE.name}", "it can now ask for originals")
+
+
+def with_source(event: Event, headings: Mapping[str, str]) -> Event:
+    """An event that, if it is a retrieval, names the result that was asked for. `headings` go by their hashes."""
+    if event.topic is Topic.RETRIEVAL and (asked := HASH.search(event.title)) and asked[0] in headings:
+        return msgspec.structs.replace(event, detail=f"{event.detail}, from {headings[asked[0]]}")
+    return event
 
 
 def heading(change: Change) -> str:

@@ -18,8 +18,6 @@ FATES = {
 GONE = "Its text is not in the store: it has expired, was purged, or is from before audits."
 UNREADABLE = "The provider sent this reasoning encrypted, so there is no text to show."
 
-_CONTROL_PICTURES = 0x2400
-
 
 def stretches_of(change: Change) -> list[Stretch]:
     """What became of each line of a change's original. There are none unless both texts are known and comparable."""
@@ -45,15 +43,7 @@ def show_command(change: Change, stretch: Stretch | None = None) -> str:
 
 
 def visible(line: str) -> str:
-    """A line of text from traffic, with a sign for each character that would be unseen or would drive a terminal."""
+    """A line of text from traffic, with an escape for each character that would be unseen or would drive a terminal."""
     if line.replace("\t", " ").isprintable():
         return line
-    return "".join(map(_sign_for, line))
-
-
-def _sign_for(character: str) -> str:
-    if character.isprintable() or character == "\t":
-        return character
-    if character < " ":
-        return chr(_CONTROL_PICTURES + ord(character))
-    return f"<U+{ord(character):04X}>"
+    return "".join(each if each.isprintable() or each == "\t" else ascii(each)[1:-1] for each in line)

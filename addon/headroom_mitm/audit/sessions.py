@@ -11,7 +11,7 @@ from headroom_core.store.base import Store
 from headroom_core.usage.manifest import Action, Line, Manifest
 from headroom_core.usage.prices import Price
 from headroom_core.usage.savings import Accountant
-from headroom_mitm.audit.events import Event, events_of
+from headroom_mitm.audit.events import Event, events_of, heading, with_source
 
 
 @dataclass
@@ -89,14 +89,16 @@ def events_in(session: Session, prices: Mapping[str, Price]) -> Iterator[Event]:
     """All that there is to tell of a session, in order."""
     accountant = Accountant(prices)
     subagents: dict[str, int] = {}
+    headings: dict[str, str] = {}
     for manifest in session.once_each():
         if manifest.subagent:
             subagents.setdefault(manifest.conversation, len(subagents) + 1)
         number = subagents.get(manifest.conversation)
         changes = audit.stored_changes(session.store, manifest) or _without_texts(_changed_lines(manifest))
         changes = audit.with_originals(session.store, changes)
+        headings |= {change.line.hash: heading(change) for change in changes}
         for event in events_of(manifest, changes, accountant.account_of(manifest)):
-            yield msgspec.structs.replace(event, agent=f"subagent {number}" if number else "")
+            yield msgspec.structs.replace(with_source(event, headings), agent=f"subagent {number}" if number else "")
 
 
 def _changed_lines(manifest: Manifest) -> list[Line]:

@@ -14,6 +14,8 @@ from headroom_mitm.audit.passages import SIGNS, visible
 from headroom_mitm.report.wording import counted
 
 MIN_ROOM = 400
+MOST_UNCHANGED = 6
+"""A longer stretch of unchanged lines is not printed a second time."""
 
 
 def body(event: Event, room: int = sys.maxsize) -> Iterator[str]:
@@ -42,6 +44,9 @@ def _original(change: Change, stretches: Sequence[Stretch], room: int) -> Iterat
     width = len(str(stretches[-1].last))
     share = max(room // len(stretches), MIN_ROOM)
     for stretch in stretches:
+        if stretch.fate is Fate.KEPT and len(stretch.original) > MOST_UNCHANGED and len(change.sent) < room:
+            yield f"{'':{width}} ┆ lines {stretch.first}-{stretch.last} are as above"
+            continue
         if stretch.fate in (Fate.OMITTED, Fate.CUT):
             yield f"{'':{width}} ┌ {passages.show_command(change, stretch)}"
         shown, rest = _clipped(stretch.original, share)

@@ -23,7 +23,7 @@ def test_an_edit_stands_beside_its_original_or_under_it_on_a_phone(open_audit, p
     open_audit(DESKTOP)
     expect(page.locator("h1")).to_contain_text("1 of 2 edits left something out")
     edit = page.locator(".omission")
-    assert edit.locator("pre.saw span").all_text_contents() == provider.received[1].results[0].split("\n")
+    assert edit.locator(".saw span").all_text_contents() == provider.received[1].results[0].split("\n")
     assert "FAILED" not in "".join(edit.locator(".stretch.omitted .was").all_text_contents())
     was, saw = (edit.locator(f".stretch.omitted .{side}").first for side in ("was", "saw"))
     assert was.bounding_box()["y"] == saw.bounding_box()["y"]
@@ -31,9 +31,9 @@ def test_an_edit_stands_beside_its_original_or_under_it_on_a_phone(open_audit, p
     page.set_viewport_size(PHONE)
     assert was.bounding_box()["y"] < saw.bounding_box()["y"]
     trimmed = page.locator(".trim details", has_text="cat m0.py").first
-    expect(trimmed.locator("pre.was")).to_be_hidden()
+    expect(trimmed.locator(".was")).to_be_hidden()
     trimmed.locator("summary").first.click()
-    expect(trimmed.locator("pre.was")).to_be_visible()
+    expect(trimmed.locator(".was")).to_be_visible()
 
 
 @pytest.mark.parametrize("size", [DESKTOP, PHONE], ids=["desktop", "phone"])

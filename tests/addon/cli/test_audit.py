@@ -48,6 +48,7 @@ def test_it_opens_with_one_line_and_tells_the_rest_in_order(headroom, link, even
     brief = headroom("audit", "last", "--brief").stdout
     assert re.search(r"Cache refresh · hit, [\d,]+ tokens read, \$0\.0\d", brief)
     assert re.search(r"Cache expired in a break · [\d,]+ tokens", brief)
+    assert re.search(r"headroom_retrieve: .*190-.* answered with \d+ tokens, from Bash: pytest -v\n", brief)
     assert "PASSED" not in brief
 
 
@@ -123,7 +124,7 @@ def test_hostile_text_cannot_drive_the_terminal_or_pass_for_ours(headroom, link)
     agent.step()
     shown = headroom("audit", "last").stdout
     assert all(each.isprintable() for each in shown.replace("\n", ""))
-    assert "␛]0;" in shown
+    assert r"\x1b]0;" in shown
     assert not re.search(r"^─── forged", shown, re.M)
 
 

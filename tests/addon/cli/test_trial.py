@@ -198,3 +198,23 @@ def sent_as_it_is(agent, provider, number):
     if isinstance(agent.link, WebSocket):
         body = b'{"type":"response.create",' + body[1:]
     return provider.last.raw == body and headers.items() <= provider.last.headers.items()
+
+
+@pytest.mark.parametrize("client", [ClaudeCode, Codex])
+@pytest.mark.parametrize("held", [False, True])
+def test_the_same_work_is_counted_alike_in_both_groups(headroom, link, report, client, held):
+    headroom("trial", "start")
+    for held_out in (True, False):
+        with draw(held_out):
+            agent = client(link, held=held)
+            agent.run("pytest", f"Exit code: 1\nOutput:\n{build_log()}")
+        agent.run("ls", "a.py")
+        come_back(work(agent, files=24), 3 * HOUR)
+        assert bool(link.manifest.trim) != held_out
+        agent.say("Once more.")
+        for command in ("pytest", "ls", "ls"):
+            agent.run(command, "ok")
+        agent.step()
+    counted = {name: measure for name, measure in report()["measures"].items() if "cost" not in name}
+    assert counted["repeated_calls"]["held_out"] == 2 / 29
+    assert all(measure["with_headroom"] == measure["held_out"] for measure in counted.values())
