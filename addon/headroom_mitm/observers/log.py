@@ -101,8 +101,3 @@ def _sum_up_socket(flow: http.HTTPFlow, manifest: Manifest) -> str:
         parts.append(f"{totals['shortened']:,} shortened, {totals['before']:,} → {totals['after']:,} tokens")
     events = ("retrieval", "trim", "drift", "warning", "failure")
     return "; ".join(parts + [counted(totals[name], name) for name in events if totals[name]])
-
-
-def on_end(flow: http.HTTPFlow, exchange: Exchange) -> None:
-    """For callers that have yet to move to `subscribe`."""
-    logger.info("%s %s", user_of(flow), words.summary(exchange.manifest))

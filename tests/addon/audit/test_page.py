@@ -31,9 +31,9 @@ def test_an_edit_stands_beside_its_original_or_under_it_on_a_phone(open_audit, p
     page.set_viewport_size(PHONE)
     assert was.bounding_box()["y"] < saw.bounding_box()["y"]
     trimmed = page.locator(".trim details", has_text="cat m0.py").first
-    expect(trimmed.locator(".was")).to_be_hidden()
+    expect(trimmed.locator("div.was")).to_be_hidden()
     trimmed.locator("summary").first.click()
-    expect(trimmed.locator(".was")).to_be_visible()
+    expect(trimmed.locator("div.was")).to_be_visible()
 
 
 @pytest.mark.parametrize("size", [DESKTOP, PHONE], ids=["desktop", "phone"])

@@ -37,7 +37,8 @@ class Web:
     def view(self, row, expected, tab="Request"):
         """The text that is shown for a flow, once it has what is expected."""
         self.rows.nth(row).click()
-        self.page.get_by_text(tab, exact=True).click()
+        # On a phone, mitmweb's own toolbar covers its tabs.
+        self.page.get_by_text(tab, exact=True).dispatch_event("click")
         detail = self.page.locator(".flow-detail")
         expect(detail).to_contain_text(expected)
         return detail.inner_text()
@@ -118,11 +119,10 @@ def test_a_trim_keeps_its_mark_beside_drift_and_lists_its_commands_first(web, ho
     provider.clock.now += 3 * HOUR
     agent.system += "Today is Friday."
     agent.say("Go on.")
-    agent.step()
     agent.retrieve()
     web.open(flows=3)
-    assert web.flows("marked") == ["🧹", "🔍", ""]
-    text = web.view(0, "drift: the client changed the system prompt")
+    assert web.flows("marked") == ["", "🧹", "🔍"]
+    text = web.view(1, "drift: the client changed the system prompt")
     assert text.index("✂ Bash: cat m5.py") < text.index("[Old output of")
 
 
