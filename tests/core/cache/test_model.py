@@ -1,63 +1,47 @@
 import pytest
 
 from headroom_core.cache import model
-from headroom_core.cache.model import Lease, Rates
-from headroom_core.usage.manifest import CacheState
+from headroom_core.cache.clock import Moment
+from headroom_core.cache.model import Lease
+from headroom_core.usage.codes import CacheState
 from headroom_core.usage.prices import Price
-from headroom_core.wire import wire_for
 from headroom_core.wire.reply import Usage
-from headroom_core.wire.shape import Lifetime
+from headroom_core.wire.shape import FIVE_MINUTES, ONE_HOUR
 
-SHORT = Lifetime(300)
-LONG = Lifetime(3600, long=True)
-RATES = Rates(read=0.05, write=1.25, write_long=2, output=5)
+PRICE = Price(input=4, read=0.2, output=20, write=1.25, write_long=2)
 
 
-def cache_at(now, leases, lifetime=SHORT, name="a"):
-    return model.cache_at(now, leases, name, 50_000, lifetime, RATES)
+def cache_at(now, *leases, lifetime=FIVE_MINUTES):
+    return model.cache_at(Moment(now), leases, 50_000, lifetime, PRICE)
 
 
-@pytest.mark.parametrize("lifetime", [SHORT, LONG])
-def test_an_entry_lives_for_its_lifetime_from_the_start_of_its_request(lifetime):
-    leases = model.used({}, "a", 1000, lifetime)
-    end = 1000 + lifetime.seconds
-    assert cache_at(end + model.CLOCK_SLACK_S - 1, leases, lifetime).state is CacheState.WARM
-    expired = cache_at(end + model.CLOCK_SLACK_S + 1, leases, lifetime)
-    assert (expired.state, expired.is_alive, expired.idle_s) == (CacheState.EXPIRED, False, lifetime.seconds + 11)
+@pytest.mark.parametrize("seconds", [300, 3600])
+def test_an_entry_lives_for_its_lifetime_from_the_start_of_its_request(seconds):
+    lease = Lease(Moment(1000), seconds)
+    assert [cache_at(1000 + seconds + late, lease).state for late in (9, 11)] == [CacheState.WARM, CacheState.EXPIRED]
 
 
-def test_each_request_renews_the_entry_and_none_shortens_it():
-    assert model.used({"a": Lease(0, 300)}, "a", 200, SHORT) == {"a": Lease(200, 500)}
-    assert model.used({"a": Lease(0, 3600)}, "a", 200, SHORT) == {"a": Lease(200, 3600)}
-    assert model.used({"a": Lease(200, 500)}, "a", 100, SHORT) == {"a": Lease(200, 500)}
+def test_an_expired_cache_is_cold_only_after_a_quarter_of_an_hour():
+    assert [cache_at(now, Lease(Moment(0), 300)).is_cold for now in (899, 900)] == [False, True]
+
+
+def test_the_longest_lifetime_counts_from_the_latest_request():
+    leases = Lease(Moment(0), 3600), Lease(Moment(3000), 300)
+    assert [cache_at(now, *leases).is_cold for now in (6600, 6620)] == [False, True]
 
 
 def test_a_refresh_moves_the_expiry_but_the_pause_goes_on():
-    leases = model.refreshed(model.used({}, "a", 0, SHORT), "a", 280, SHORT)
-    assert [cache_at(now, leases).state for now in (290, 570, 600)] == ["warm", "refreshed", "expired"]
-    assert cache_at(570, leases).is_alive and cache_at(600, leases).idle_s == 600
-
-
-def test_each_model_has_an_entry_of_its_own():
-    leases = model.used({}, "a", 0, SHORT)
-    assert cache_at(10, leases, name="b").state is CacheState.NEW_MODEL
-    leases = model.used(leases, "b", 200, SHORT)
-    assert [cache_at(now, leases).state for now in (250, 400)] == [CacheState.WARM, CacheState.NEW_MODEL]
+    leases = Lease(Moment(0), 300), Lease(Moment(840), 300, by_refresh=True)
+    assert [cache_at(now, *leases).state for now in (290, 1140, 1160)] == ["warm", "refreshed", "expired"]
+    assert [cache_at(now, *leases).is_cold for now in (1140, 1160)] == [False, True]
 
 
 def test_without_an_earlier_request_nothing_is_known():
-    assert cache_at(0, {}).state is CacheState.UNKNOWN
+    assert (cache_at(1e9).state, cache_at(1e9).is_cold) == (CacheState.UNKNOWN, False)
 
 
 def test_the_longer_lifetime_has_the_dearer_write():
-    assert (cache_at(0, {}, SHORT).write_rate, cache_at(0, {}, LONG).write_rate) == (1.25, 2)
-    assert RATES.cost(Usage(uncached=1, read=100, written=1000, written_long=10_000, output=100_000)) == 521_256
-
-
-def test_rates_come_from_the_price_or_else_from_the_api():
-    anthropic = wire_for("/v1/messages")
-    assert model.rates_of(Price(input=4, read=0.2, output=20, write=1.25, write_long=2), anthropic) == RATES
-    assert model.rates_of(None, anthropic) == Rates(read=0.1, write=1.25, write_long=2)
+    assert (cache_at(0).write_multiple, cache_at(0, lifetime=ONE_HOUR).write_multiple) == (1.25, 2)
 
 
 @pytest.mark.parametrize(

@@ -13,12 +13,14 @@ HASH = "fedcba9876543210fedcba98"
         keys.entry(ID, f"{HASH}/deep"),
         keys.accepted(ID, HASH),
         keys.new_checkpoint(ID),
-        keys.leases(ID),
+        keys.lease(ID, "300"),
+        keys.pause(ID, ""),
+        keys.audit(ID, "ab"),
         keys.last_request(ID, ""),
         keys.seen_page(ID, "page:1"),
         keys.seen(ID, HASH),
     ],
-    ids=range(8),
+    ids=range(10),
 )
 def test_a_conversation_s_keys_name_it(key):
     assert keys.conversation_in(key) == ID
@@ -33,8 +35,9 @@ def test_a_grant_names_its_original_and_its_scope():
 
 
 def test_no_other_key_is_taken_for_a_conversation_s():
-    others = [keys.anchor(1), keys.new_checkpoint(""), keys.grant(ID, HASH), keys.resumed_by(ID), keys.failures(1)]
-    others += [keys.refusals(1), keys.EVICTION, keys.original(HASH), keys.new_usage(1), keys.notes_of("shop")]
+    others = [keys.anchor(1), keys.new_checkpoint(""), keys.grant(ID, HASH), keys.resumed_by(ID), keys.habit(1)]
+    others += [keys.refusals(1), keys.dispatch(HASH, ID), keys.EVICTION]
+    others += [keys.original(HASH), keys.new_usage(1), keys.notes_of("shop")]
     assert not any(map(keys.conversation_in, others))
 
 

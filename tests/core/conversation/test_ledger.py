@@ -1,10 +1,10 @@
 import pytest
 
-from headroom_core.conversation import keys
-from headroom_core.conversation.ledger import RENEW_AFTER_S, Entry, Ledger, Terms, new_conversation
+from headroom_core.conversation.ledger import Entry, Ledger, Terms, new_conversation
 from headroom_core.store.base import StoreError
 from headroom_core.store.resilient import ResilientStore
-from headroom_core.usage.manifest import Action, Line, Reason
+from headroom_core.usage.codes import Reason
+from headroom_core.usage.manifest import Action, Line
 
 VIEW = Entry(Line("Bash", Action.SHORTENED, hash="ab"), "A view.")
 OTHER = Entry(Line("Bash", Action.SHORTENED), "Another view.")
@@ -59,17 +59,14 @@ def test_an_edit_whose_standing_is_unknown_is_not_withdrawn(ledger, resilient, m
     assert ledger.load(CONVERSATION, ["k"], [])["k"].text == VIEW.text
 
 
-def test_a_conversation_in_use_is_renewed_hourly_with_its_originals(ledger):
-    ledger.record(CONVERSATION, {"k": VIEW}, {})
-    start = 1e9
-    due = [ledger.due_for_renewal(CONVERSATION, start + seconds) for seconds in (0, RENEW_AFTER_S - 1, RENEW_AFTER_S)]
-    assert due[0] == due[2] and not due[1] and RENEW_AFTER_S == 3600
-    assert {keys.terms(CONVERSATION.id), keys.entry(CONVERSATION.id, "k"), keys.original("ab")} <= set(due[0])
+def test_nothing_is_kept_of_a_decision_that_can_be_made_again(ledger, resilient):
+    resilient.fail(StoreError("It is down."))
+    assert ledger.record_if_up(CONVERSATION, {"k": VIEW}, {}) is None
+    resilient.revive()
+    assert ledger.record_if_up(CONVERSATION, {"k": OTHER}, {})["k"].text == OTHER.text
 
 
-def test_only_entries_that_are_in_use_are_written_back(ledger):
-    ledger.record(CONVERSATION, {"used": VIEW, "rewound": OTHER}, {})
-    ledger.due_for_renewal(CONVERSATION, 1e9)
-    written = ledger.refill(CONVERSATION, ["used"])
-    assert keys.entry(CONVERSATION.id, "used") in written and keys.entry(CONVERSATION.id, "rewound") not in written
-    assert not ledger.refill(CONVERSATION, ["used"])
+def test_an_outage_is_noticed_once(ledger, resilient):
+    assert ledger.lost_at(CONVERSATION, 100) == 0
+    resilient.fail(StoreError("It is down."))
+    assert [ledger.lost_at(CONVERSATION, now) for now in (200, 300)] == [200, 200]

@@ -47,3 +47,31 @@ def test_who_has_a_person_at_it(headers, attended):
 def test_only_a_plain_session_id_is_kept_as_it_is(session, kept):
     client = identify(CLAUDE_CODE | {"x-claude-code-session-id": session})
     assert client.session and (session in repr(client)) == kept
+
+
+@pytest.mark.parametrize(
+    ("headers", "name"),
+    [
+        ({"user-agent": "opencode/1.19.5 ai-sdk/provider-utils/4.0.46 runtime/bun/1.4.4"}, "opencode"),
+        ({"user-agent": "pi/1.11.0 (linux; node/v22.24.0; x64)"}, "pi"),
+        ({"user-agent": "Anthropic/JS 0.94.0", "x-interaction-type": "conversation-user"}, "copilot"),
+        ({"user-agent": "Anthropic/JS 0.94.0"}, "anthropic-sdk"),
+    ],
+)
+def test_other_agents_are_named_and_keep_what_a_key_gets(headers, name):
+    assert (identify(headers).program.name, identify(headers).auth) == (name, "payg")
+
+
+@pytest.mark.parametrize(
+    ("headers", "login"),
+    [
+        (CLAUDE_CODE | {"authorization": "Bearer sk-ant-oat01-x"}, True),
+        (CLAUDE_CODE | {"x-api-key": "sk-ant-api03-x"}, False),
+        (CLAUDE_CODE | {"authorization": "Bearer a-gateways-token"}, False),
+        ({"chatgpt-account-id": "a"}, True),
+        ({"host": "api.individual.githubcopilot.com"}, True),
+        ({"host": "api.openai.com"}, False),
+    ],
+)
+def test_a_login_is_told_by_its_credential_or_its_host(headers, login):
+    assert identify(headers).login == login

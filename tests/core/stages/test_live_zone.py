@@ -1,11 +1,12 @@
 from dataclasses import replace
 
 from headroom_core.stages import live_zone, replay
-from headroom_core.usage.manifest import Action, Reason
+from headroom_core.usage.codes import Reason
+from headroom_core.usage.manifest import Action
 
 
 def decide(link, admitted):
-    forms = replay.resolve(admitted, {}, [slot for slot in admitted.request.history.slots if slot.call])
+    forms = replay.resolve(admitted, "", {}, [slot for slot in admitted.request.history.slots if slot.call])
     decided = live_zone.decide(link.engine._seen_results, link.engine._answers(admitted, forms), admitted, forms)
     assert not forms.entries and not forms.edits
     return [entry.line for entry in decided.values()]

@@ -13,6 +13,7 @@ import pytest
 
 from headroom_core.compress import gates
 from headroom_core.compress.context import Outcome
+from headroom_core.conversation import keys
 from headroom_core.read.request import MAX_BODY_BYTES
 from headroom_core.stages import admission
 from headroom_core.store import open_store
@@ -256,7 +257,7 @@ def test_a_flushed_redis_is_refilled(on_redis, provider):
     on_redis.restart()
     agent.step()
     assert shortened(provider) == [True, True, True]
-    assert len(list(on_redis.store.scan(Shelf.ORIGINALS))) == 3
+    assert sum(keys.original_in(key) == key for key, _ in on_redis.store.scan(Shelf.ORIGINALS)) == 3
 
 
 def test_a_write_that_landed_although_it_seemed_to_fail(provider, tmp_path):

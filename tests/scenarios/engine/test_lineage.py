@@ -347,3 +347,20 @@ def test_two_requests_of_one_conversation_at_once_through_one_engine(link, provi
     assert sorted(turns_seen) == [[1, 2], [1, 2, 3]]
     assert len({exchange.manifest.conversation for exchange in exchanges}) == 1
     assert [link.prepare(*request).body for request in requests] == [exchange.body for exchange in exchanges]
+
+
+@pytest.mark.parametrize(
+    ("reply", "forks", "is_known"),
+    [("Done.", False, True), ("Done.", True, False), ("I have mended the build. " * 10, True, True)],
+    ids=["its session", "common words in another session", "a fork"],
+)
+def test_a_compaction_that_keeps_only_a_plain_reply_keeps_its_conversation(link, provider, reply, forks, is_known):
+    agent = after_two_logs(link)
+    agent.step(Turn(reply))
+    conversation = link.manifest.conversation
+    link.restart()
+    agent = agent.fork() if forks else agent
+    agent.history = [Part("user", "Summary."), Part("said", reply), Part("user", "Again.")]
+    agent.run("pytest", build_log(3))
+    agent.step()
+    assert (link.manifest.conversation == conversation) == bool(MARKER.search(provider.last.results[0])) == is_known

@@ -1,10 +1,14 @@
 """Refreshes, against a provider whose cache expires: when they are made, and each thing that stops them."""
 
+import json
+
 import pytest
 
 from headroom_core.conversation import keys
 from headroom_core.conversation.usage_records import manifests
-from headroom_core.usage.manifest import CacheState
+from headroom_core.exchange import Ending
+from headroom_core.schedule import Schedule
+from headroom_core.usage.codes import CacheState
 from tests.support.agent import Agent
 from tests.support.dialects import HOUR, Part
 from tests.support.links import InProcess
@@ -39,7 +43,6 @@ def test_a_break_costs_reads_in_the_place_of_a_write(link, provider, store):
     assert back.read == last.size and link.manifest.cache is CacheState.REFRESHED
     charged = [manifest for manifest in manifests(store) if manifest.refresh]
     assert [manifest.usage[0].read for manifest in charged] == [last.size] * 2
-    assert charged[0].summary().startswith("cache refresh by Headroom")
     assert [round(manifest.at - link.manifests[-4].at) for manifest in charged] == [280, 560]
 
 
@@ -58,7 +61,7 @@ def test_their_number_is_bounded_by_a_trim_by_the_cost_so_far_and_by_the_odds(li
 
 def test_a_small_conversation_gets_none(link):
     work(ClaudeCode(link), files=2)
-    assert not link.refreshes
+    assert not link.schedule.next_due
 
 
 @pytest.mark.parametrize("lifetime", [300, HOUR])
@@ -79,7 +82,7 @@ def test_no_request_of_ours_is_ever_made_under_a_login(link, provider, credentia
     work(agent, files=8).say("Wait.")
     agent.run("sleep 600", "")
     link.wait(DAY)
-    assert len(provider.received) == 10 and not link.refreshes
+    assert len(provider.received) == 10 and not link.schedule.next_due
 
 
 @pytest.mark.parametrize(
@@ -89,7 +92,7 @@ def test_no_request_of_ours_is_ever_made_under_a_login(link, provider, credentia
 )
 def test_none_for_a_thread_or_another_provider(link, client):
     work(client(link), files=8)
-    assert not link.refreshes
+    assert not link.schedule.next_due
 
 
 @pytest.mark.parametrize(
@@ -99,13 +102,15 @@ def test_none_for_a_thread_or_another_provider(link, client):
         {"output_config": {"format": {"type": "json_schema"}}},
         {"tool_choice": {"type": "any"}},
         {"cache_control": {"type": "ephemeral", "ttl": "1h"}},
+        {"tools": [{"type": "web_search_20250305", "name": "web_search"}]},
+        {"mcp_servers": [{"type": "url", "name": "shop", "url": "https://shop.example/mcp"}]},
     ],
 )
-def test_none_that_the_provider_would_refuse_or_for_an_hours_cache(link, extra):
+def test_none_that_would_be_refused_could_run_server_tools_or_has_an_hours_cache(link, extra):
     agent = ClaudeCode(link)
     agent.extra |= extra
     work(agent, files=8)
-    assert not link.refreshes
+    assert not link.schedule.next_due
 
 
 def test_it_stops_at_the_next_request_but_not_at_a_chore(link, provider):
@@ -141,8 +146,8 @@ def test_it_stops_at_an_error_or_a_miss_and_after_two_rests(link, provider, faul
 @pytest.mark.parametrize("stop", ["pause", "paused", "option", "restart", "sleep", "store down"])
 def test_what_else_stops_it(link, provider, store, stop, monkeypatch):
     busy(ClaudeCode(link))
-    waiting = link.refreshes
-    assert waiting
+    waiting = link.schedule
+    assert waiting.next_due
     if stop == "pause":
         store.write(put={keys.PAUSED: b"1"})
     elif stop == "sleep":
@@ -151,7 +156,7 @@ def test_what_else_stops_it(link, provider, store, stop, monkeypatch):
         monkeypatch.setattr(link.engine.store, "get", lambda keys: None)
     else:
         link.restart(paused=stop == "paused", refresh=stop != "option")
-        link.refreshes = {} if stop == "restart" else waiting
+        link.schedule = Schedule() if stop == "restart" else waiting
     link.wait(DAY)
     assert not refreshes(provider)
 
@@ -160,7 +165,7 @@ def test_of_two_proxies_on_one_store_only_the_last_to_serve_refreshes(link, prov
     agent = busy(ClaudeCode(link))
     agent.link = other = InProcess(provider, store)
     come_back(agent, 1)
-    assert link.refreshes and other.refreshes
+    assert link.schedule.next_due and other.schedule.next_due
     link.wait(285)
     other.wait(0)
     assert [received.parts for received in refreshes(provider)] == [provider.received[-2].parts]
@@ -179,7 +184,8 @@ def test_a_parent_is_kept_warm_while_its_subagent_works_and_a_finished_subagent_
     parent.step()
     assert provider.last.read == waiting.size
     assert [received.parts for received in refreshes(provider)] == [waiting.parts] * 8
-    assert len(link.refreshes) == 1
+    link.schedule.take_due(float("inf"))
+    assert not link.schedule.next_due
 
 
 def test_a_script_is_refreshed_while_a_call_is_open_but_not_once_it_has_its_answer(link, provider):
@@ -217,7 +223,7 @@ def test_a_batch_of_scripts_on_one_long_prompt_is_not_refreshed(link, provider, 
         else:
             for _ in range(1 + (kind == "loop" and number > 0)):
                 agent.run("submit", "ok")
-    assert not link.refreshes
+    assert not link.schedule.next_due
 
 
 def test_it_stops_once_the_history_has_been_summarised(link, provider):
@@ -226,3 +232,86 @@ def test_it_stops_once_the_history_has_been_summarised(link, provider):
     come_back(agent, 1)
     link.wait(DAY)
     assert not refreshes(provider)
+
+
+def test_one_miss_ends_the_refreshes_of_its_pause(link, provider):
+    busy(ClaudeCode(link))
+    provider.forget_cache()
+    link.wait(DAY)
+    assert len(refreshes(provider)) == 1
+
+
+@pytest.mark.parametrize(
+    ("key", "hosts", "is_refreshed"),
+    [
+        ("sk-ant-usr-dummy", [], True),
+        ("sk-gateway", [], False),
+        ("sk-gateway", ["llm.example"], True),
+        ("sk-gateway", ["other.example"], False),
+        ("sk-ant-oat01-dummy", ["llm.example"], False),
+    ],
+)
+def test_which_keys_and_hosts_get_them(link, key, hosts, is_refreshed):
+    link.restart(refresh_hosts=hosts)
+    agent = ClaudeCode(link)
+    agent.headers |= {"x-api-key": key, "host": "llm.example:4000"}
+    busy(agent)
+    assert bool(link.schedule.next_due) == is_refreshed
+
+
+def test_a_host_that_answers_one_in_full_gets_no_other(link, provider, monkeypatch):
+    answer = provider.answer
+    monkeypatch.setattr(provider, "answer", lambda *given: answer(*given[:2], generating(given[2])))
+
+    def generating(raw):
+        return json.dumps(json.loads(raw) | {"max_tokens": 99}).encode()
+
+    agent = busy(ClaudeCode(link))
+    for model in ("claude-opus-5-6", "claude-sonnet-5-6", "claude-sonnet-5-6"):
+        agent.extra["model"] = model
+        come_back(agent, 1000)
+    (made,) = [manifest for manifest in link.manifests if manifest.refresh]
+    assert made.usage[0].output and "max_tokens" in made.warnings[0]
+
+
+def test_one_that_times_out_is_recorded_and_two_bring_a_rest(link, provider, store):
+    agent = busy(ClaudeCode(link))
+    made = []
+    for _ in range(3):
+        refresh, _ = link.schedule.take_due(float("inf"))
+        provider.clock.now = refresh.due_at
+        if exchange := link.engine.prepare_refresh(refresh, link.settings):
+            made.append(link.engine.finish(exchange, Ending(0)))
+        come_back(agent, 1)
+    assert [each.refresh for each in made] == [None, None]
+    assert [manifest.status for manifest in manifests(store) if manifest.refresh] == [0, 0]
+
+
+def job(link, number):
+    """A script that ends with a call, and so seems to wait for a tool."""
+    agent = script(link)
+    agent.history = [Part("user", f"Review change {number}.")]
+    agent.run(f"cat change{number}.py", module(number))
+    agent.run("submit", "ok")
+    return agent
+
+
+def test_a_batch_that_never_returns_is_soon_left_alone_but_not_for_ever_nor_other_clients(link, provider, monkeypatch):
+    monkeypatch.setattr("headroom_core.cache.refresh.MIN_TOKENS", 2000)
+
+    def refreshes_of(numbers, returns=False):
+        before = len(refreshes(provider))
+        for number in numbers:
+            agent = job(link, number)
+            link.wait(400)
+            if returns:
+                agent.step()
+            link.wait(HOUR)
+            link.restart()
+        return len(refreshes(provider)) - before
+
+    assert 0 < refreshes_of(range(20)) < 45
+    assert refreshes_of(range(20, 25)) == 0
+    assert come_back(busy(ClaudeCode(link)), 400).read > 30_000
+    link.restart()
+    assert refreshes_of(range(25, 30), returns=True) > 0

@@ -105,15 +105,12 @@ def test_our_tool_is_never_the_one_too_many(link, provider):
     assert len(provider.last.tools) == 128
 
 
-@pytest.mark.parametrize(
-    ("status", "error", "failures"),
-    [(422, "No.", 1), (400, "The field is too long.", 1), (500, "Oops.", 2), (429, "No.", 2), (404, "No.", 2)],
-)
-def test_whatever_the_error_an_edit_that_causes_it_fails_two_requests_at_most(link, provider, status, error, failures):
+@pytest.mark.parametrize(("status", "error"), [(422, "No."), (403, "No."), (400, "The field is too long.")])
+def test_an_edit_that_the_provider_objects_to_fails_one_request(link, provider, status, error):
     agent = ClaudeCode(link)
     agent.run("pytest", build_log())
     refuse(provider, Turn(status=status, error=error), lambda received: MARKER.search(received.results[-1]))
-    assert statuses(agent, 4) == [status] * failures + [200]
+    assert statuses(agent, 4) == [status, 200]
 
 
 @pytest.mark.parametrize("code", ["thread_not_found", "thread_already_continued", "thread_fingerprint_mismatch"])
@@ -193,17 +190,16 @@ def test_extra_usage_while_the_plan_has_room_stops_new_edits_for_that_login(link
     assert (json.loads(sent) == provider.last.body) == stops
 
 
-@pytest.mark.parametrize(("status", "failures"), [(400, 1), (500, 2)])
-def test_a_tool_that_is_refused_once_another_model_has_moved_it_goes(link, provider, status, failures):
+def test_a_tool_that_is_refused_once_another_model_has_moved_it_goes(link, provider):
     agent = ClaudeCode(link)
     agent.run("pytest", build_log())
     agent.step(Turn("Seen."))
     agent.extra["model"] = "claude-sonnet-4-5"
     agent.history = [part for part in agent.history if part.kind != "thinking"]
     agent.say("Go on.")
-    refuse(provider, Turn(status=status), has_tool)
-    assert statuses(agent, 4) == [status] * failures + [200]
-    assert provider.last.results == [build_log()]
+    refuse(provider, Turn(status=400), has_tool)
+    assert statuses(agent, 4) == [400, 200]
+    assert come_back(agent, 1).results == [build_log()]
 
 
 def test_a_threads_deferred_tool_that_is_refused_fails_two_conversations_and_no_third(link, provider):
@@ -223,10 +219,55 @@ def test_a_thread_that_holds_a_refused_tool_is_asked_for_again(link, provider):
 def test_an_error_in_the_place_of_a_streams_content_is_a_failure(link, provider):
     agent = Agent(link, RESPONSES)
     agent.run("pytest", build_log())
-    for _ in range(2):
+    for code in ("server_error", "server_error", "invalid_prompt"):
         exchange = link.prepare(*agent.request())
         assert MARKER.search(exchange.body.decode())
-        exchange.response.take_event({"type": "response.failed", "response": {"error": {"code": "invalid_prompt"}}})
+        exchange.response.take_event({"type": "response.failed", "response": {"error": {"code": code}}})
         link.engine.finish(exchange, Ending(200))
     agent.step()
     assert provider.last.results == [build_log()]
+
+
+@pytest.mark.parametrize("extra", [{"speed": "fast"}, {"model": "claude-fable-5-2"}])
+def test_what_is_billed_as_extra_with_or_without_us_stops_nothing(link, provider, extra):
+    provider.headers = {f"{LIMITS}status": "allowed", f"{LIMITS}overage-in-use": "true"}
+    agent = ClaudeCode(link, login=True)
+    agent.extra |= extra
+    for number in range(3):
+        agent.run("pytest", build_log(number))
+    assert MARKER.search(provider.last.results[-1]) and not warnings(link)
+
+
+@pytest.mark.parametrize(
+    ("headers", "account", "is_barred"),
+    [
+        ({}, "a", True),
+        ({"authorization": "Bearer sk-ant-oat01-renewed"}, "a", True),
+        ({}, "b", False),
+        ({"host": "gateway.example"}, "a", False),
+    ],
+    ids=["the same", "a renewed token", "another login", "another host"],
+)
+def test_what_one_login_or_host_refuses_holds_for_it_alone(link, provider, store, headers, account, is_barred):
+    def client(letter):
+        agent = ClaudeCode(link, login=True, betas="")
+        uuid = f"{letter * 8}-0000-4000-8000-{letter * 12}"
+        agent.extra["metadata"] = {"user_id": json.dumps({"device_id": "d", "account_uuid": uuid})}
+        return agent
+
+    provider.script.append(THIRD_PARTY)
+    assert statuses(client("a"), 1) == [400]
+    other = client(account)
+    other.headers |= headers
+    other.step()
+    assert has_tool(provider.last) != is_barred
+    assert not [key for key, value in store.scan("") if b"sk-ant" in key.encode() + value]
+
+
+def test_what_one_key_refuses_does_not_hold_for_another(link, provider):
+    provider.script.append(THIRD_PARTY)
+    assert statuses(ClaudeCode(link, betas=""), 1) == [400]
+    other = ClaudeCode(link, betas="")
+    other.headers["x-api-key"] += "2"
+    other.step()
+    assert has_tool(provider.last)

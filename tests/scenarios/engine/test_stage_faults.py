@@ -6,7 +6,7 @@ from headroom_core.cache import betas, drift, model
 from headroom_core.compress.gates import Compressor
 from headroom_core.conversation.ledger import Ledger
 from headroom_core.conversation.seen import SeenResults
-from headroom_core.stages import live_zone, manifests, outgoing, recording, status, trimming
+from headroom_core.stages import changes, live_zone, manifests, outgoing, recording, renewal, status, trimming
 from headroom_core.stages.refreshing import Refreshing
 from headroom_core.stages.settlement import Settlement
 from headroom_core.tools.answers import Answers
@@ -28,8 +28,9 @@ STAGES = [
     (Answers, "to"),
     (recording, "record"),
     (Ledger, "record"),
-    (outgoing, "_cache_hints"),
-    (recording, "announcement"),
+    (outgoing, "hints_for"),
+    (renewal, "is_due"),
+    (changes, "of"),
     (manifests, "before_sending"),
     (manifests, "with_response"),
     (drift, "prints_of"),

@@ -1,18 +1,22 @@
 """Trims, against a provider whose cache expires and whose signatures bind the history."""
 
 from dataclasses import replace
+from email.utils import formatdate
+from unittest.mock import patch
 
 import pytest
 
 from headroom_core.cache import trim
 from headroom_core.compress import tokens
-from headroom_core.usage.manifest import CacheState, TrimCause
+from headroom_core.exchange import Ending
+from headroom_core.store.base import StoreError
+from headroom_core.usage.codes import CacheState, TrimCause
 from tests.support.agent import Agent, Rejected
 from tests.support.dialects import GEMINI, HOUR, Part
-from tests.support.links import Direct
+from tests.support.links import Direct, InProcess
 from tests.support.outputs import build_log, source
 from tests.support.provider import MARKER, Turn
-from tests.support.today import INLINE, ClaudeCode, Codex, come_back, module, work
+from tests.support.today import INLINE, ClaudeCode, Codex, Resending, come_back, module, work
 
 COLD = HOUR + 60
 CLIENTS = {
@@ -41,7 +45,6 @@ def test_after_a_pause_old_results_become_notes_that_stay_and_can_be_retrieved(l
     assert "m0.py" in cut.results[0] and f"{module(0).count(chr(10)) + 1} lines" in cut.results[0]
     assert bool(thinking(cut)) == client.startswith("codex")
     assert link.manifest.trim.cause is TrimCause.COLD
-    assert "trimmed, as the cache was lost anyway: 18 Bash" in link.manifest.summary()
     assert not link.manifest.drift and not link.manifest.warnings
 
     link.restart()
@@ -77,8 +80,8 @@ def test_a_script_whose_history_the_server_holds_is_never_given_an_error(link):
         (lambda link: ClaudeCode(link, login=True), HOUR + 60, True),
         (lambda link: ClaudeCode(link), 14 * 60, False),
         (lambda link: ClaudeCode(link), 16 * 60, True),
-        (lambda link: Codex(link), 29 * 60, False),
-        (lambda link: Codex(link), 31 * 60, True),
+        (lambda link: Codex(link), 59 * 60, False),
+        (lambda link: Codex(link), 61 * 60, True),
     ],
 )
 def test_the_cache_has_to_have_expired_and_the_pause_to_be_long(link, client, seconds, trims):
@@ -101,23 +104,145 @@ def test_a_cache_that_refreshes_have_kept_is_not_trimmed(link):
     assert not trimmed(received) and received.read > received.size * 0.99
 
 
-@pytest.mark.parametrize("change", ["model", "system"])
-def test_when_the_client_loses_the_cache_itself(link, change):
+@pytest.mark.parametrize("change", ["model", "system", "tools"])
+def test_a_change_that_may_last_one_turn_is_no_reason(link, change):
     agent = work(Codex(link))
     if change == "model":
         agent.extra["model"] = "gpt-6.1-sol"
-    else:
+    elif change == "system":
         agent.system += "Be brief."
-    assert trimmed(come_back(agent, 1))
-
-
-def test_a_return_to_a_model_that_is_still_warm_trims_nothing(link):
-    agent = work(Codex(link), files=14)
-    agent.extra["model"] = "gpt-6.1-sol"
-    agent.say("More.")
-    work(agent, files=16, first=14)
-    del agent.extra["model"]
+    else:
+        agent.tools = [*agent.tools, "Edit"]
     assert not trimmed(come_back(agent, 1))
+
+
+def test_a_request_to_any_model_keeps_the_history_from_being_cold(link):
+    agent = work(ClaudeCode(link, login=True))
+    agent.extra["model"] = "claude-sonnet-5-6"
+    come_back(agent, HOUR - 60)
+    agent.extra["model"] = "claude-opus-5-6"
+    assert not trimmed(come_back(agent, HOUR - 60))
+
+
+def test_the_longest_marker_on_the_history_counts(link):
+    link.restart(refresh=False)
+    agent = work(ClaudeCode(link))
+    agent.history[-3] = replace(agent.history[-3], marked=HOUR)
+    come_back(agent, 1)
+    agent.history = [replace(part, marked=0) for part in agent.history]
+    assert not trimmed(come_back(agent, 25 * 60))
+    assert trimmed(come_back(agent, COLD))
+
+
+def test_a_slow_side_request_does_not_overwrite_a_newer_lease(link, provider):
+    agent = work(ClaudeCode(link, login=True))
+    chore = agent.fork()
+    chore.headers["x-claude-code-request-class"] = "auxiliary"
+    finish = link.engine.finish
+    with patch.object(link.engine, "finish", return_value=None) as held_up:
+        come_back(chore, 1)
+    come_back(agent, 20 * 60)
+    finish(*held_up.call_args.args)
+    assert not trimmed(come_back(agent, HOUR - 60))
+
+
+def test_a_request_that_got_no_response_may_still_have_been_cached(link):
+    agent = work(ClaudeCode(link, login=True))
+    link.wait(HOUR - 60)
+    agent.say("Go on.")
+    link.engine.finish(link.prepare(*agent.request()), Ending(0))
+    assert not trimmed(come_back(agent, HOUR - 60))
+
+
+def test_a_side_request_never_trims(link):
+    agent = work(ClaudeCode(link, login=True))
+    agent.headers["x-claude-code-request-class"] = "auxiliary"
+    assert not trimmed(come_back(agent, COLD))
+
+
+@pytest.mark.parametrize("wrong", ["behind, then put right", "the second proxy's is ahead"])
+def test_the_providers_date_is_trusted_over_our_clock(link, provider, store, wrong):
+    provider.headers = {"date": formatdate(provider.clock() + 2, usegmt=True)}
+    other = InProcess(provider, store)
+    if wrong == "behind, then put right":
+        link.engine.clock = lambda: provider.clock() - 2 * HOUR
+    else:
+        other.engine.clock = lambda: provider.clock() + 2 * HOUR
+        Agent(other).step()
+    agent = work(ClaudeCode(link, login=True))
+    agent.link = other
+    assert not trimmed(come_back(agent, 0))
+
+
+@every_client
+@pytest.mark.parametrize("relative", ["parent", "sibling"])
+def test_a_trim_reaches_no_parent_or_sibling(link, provider, client, relative):
+    agent = work(CLIENTS[client](link))
+    before = provider.last
+    fork = agent.fork()
+    fork.parent = None
+    if relative == "sibling":
+        fork.headers = agent.headers
+    link.wait(COLD)
+    fork.say("Go on." if relative == "parent" and agent.cli else "Something else.")
+    fork.step(Turn("The fork's."))
+    assert trimmed(provider.last)
+    own = come_back(agent, 10, Turn("Its own."))
+    provider.forget_responses()
+    assert own.extends(before) and come_back(agent, 10).extends(own)
+
+
+def test_a_trim_that_could_not_be_stored_spoils_no_later_one(link, store):
+    agent = work(ClaudeCode(link, login=True))
+    with patch.object(store, "write", side_effect=StoreError("It is locked.")):
+        assert not trimmed(come_back(agent, COLD))
+    link.engine.store.revive()
+    assert trimmed(come_back(agent, COLD)) == list(range(18))
+
+
+@pytest.mark.parametrize("signature", ["", "c2lnbmF0dXJlMDAwMDAwMDAw"])
+def test_thinking_without_a_signature_of_its_own_goes_only_up_to_the_trim(link, provider, monkeypatch, signature):
+    say = provider._say
+    monkeypatch.setattr(provider, "_say", lambda *given: [Part("thinking", signature), *say(*given)[1:]])
+    agent = work(ClaudeCode(link, login=True))
+    assert not thinking(come_back(agent, COLD))
+    agent.say("More.")
+    work(agent, files=3, first=30)
+    assert len(thinking(provider.last)) == 4
+
+
+@pytest.mark.parametrize(
+    ("extra", "counts"),
+    [
+        ({}, True),
+        ({"model": "claude-haiku-4-5"}, False),
+        ({"context_management": {"edits": [{"type": "clear_thinking_20251015", "keep": "all"}]}}, True),
+        ({"context_management": {"edits": [{"type": "clear_thinking_20251015"}]}}, False),
+    ],
+)
+def test_thinking_that_the_provider_strips_anyway_is_no_saving(link, provider, monkeypatch, extra, counts):
+    meter = provider._meter
+    monkeypatch.setattr(provider, "_meter", lambda *given: (*meter(*given)[:3], 500))
+    agent = ClaudeCode(link, login=True)
+    agent.extra |= extra
+    come_back(work(agent), COLD)
+    assert bool(link.manifest.lines[-1].before) == counts
+
+
+def test_results_that_end_in_a_reminder_are_trimmed_and_the_reminder_stays(link):
+    agent = ClaudeCode(link, login=True)
+    reminder = "\n\n<system-reminder>\n{} tokens left\n</system-reminder>"
+    for number in range(30):
+        agent.run(f"cat m{number}.py", module(number) + reminder.format(number))
+    agent.step(Turn("Read."))
+    received = come_back(agent, COLD)
+    assert len(trimmed(received)) == 18 and reminder.format(0).strip() in received.results[0]
+
+
+def test_a_history_that_the_server_has_lost_is_still_cold_when_a_script_resends_it(link, provider):
+    agent = work(Resending(link, cli=False, held=True))
+    provider.forget_responses()
+    assert trimmed(come_back(agent, COLD))
 
 
 @pytest.mark.parametrize(("client", "trims"), [("claude", False), ("codex", True)])
@@ -154,7 +279,7 @@ def test_the_newest_tokens_are_spared_however_many_results_they_are(link):
 
 
 def test_what_is_spared(link):
-    link.restart(exclude=["mcp__vault__*"])
+    link.restart(exclude=["mcp__vault__*", "Bash(./gradlew:*)"])
     agent = ClaudeCode(link, login=True)
     agent.tools += ["Skill", "AskUserQuestion", "mcp__vault__get", "Edit"]
     spared = [
@@ -163,7 +288,7 @@ def test_what_is_spared(link):
         ("mcp__vault__get", {}, module(92)),
         ("Read", {"file_path": "/shop/AGENTS.md"}, module(93)),
         ("Read", {"file_path": "/shop/cart.py"}, module(94)),
-        ("Bash", {"command": "cat x.py"}, module(95) + "<system-reminder>Do not push.</system-reminder>"),
+        ("Bash", {"command": "./gradlew build"}, module(95)),
     ]
     for name, arguments, output in spared:
         agent.step(Turn(calls=[(name, arguments)]), outputs=[output])
@@ -200,7 +325,7 @@ def test_a_second_trim_adds_to_the_first_and_thinking_stays_out(link, provider):
     second = come_back(agent, COLD)
     assert trimmed(second) == list(range(28)) and not thinking(second)
     assert second.results[:18] == first.results[:18]
-    assert len(link.exchange.changes()) == 10
+    assert [change.line.tool for change in link.exchange.changes()] == ["(thinking)", *["Bash"] * 10]
 
 
 def test_a_fork_from_before_the_trim_keeps_its_history(link, provider):
@@ -310,21 +435,6 @@ def test_a_result_with_half_a_character_is_not_trimmed(link):
     agent.history[-1] = replace(agent.history[-1], text=module(99) + "\ud83d")
     received = come_back(work(agent), COLD)
     assert trimmed(received)[0] == 1 and not MARKER.search(received.results[0])
-
-
-def test_a_forks_change_of_model_leaves_its_parents_cache_warm(link):
-    agent = work(ClaudeCode(link, login=True))
-    fork = agent.fork()
-    fork.extra["model"] = "claude-sonnet-5-6"
-    come_back(agent, 1, Turn("Here."))
-    assert trimmed(come_back(fork, 1))
-    assert not trimmed(come_back(agent, 1))
-
-
-def test_tools_in_another_order_lose_nothing_where_we_sort_them(link):
-    agent = work(Agent(link, cli=False))
-    agent.tools.reverse()
-    assert not trimmed(come_back(agent, 1))
 
 
 def test_a_cache_that_was_in_use_without_us_is_not_taken_for_cold(link, provider):

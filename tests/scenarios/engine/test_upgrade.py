@@ -10,6 +10,9 @@ from pathlib import Path
 
 import pytest
 
+from headroom_core.conversation.usage_records import manifests
+from tests.support.today import ClaudeCode
+
 RELEASES = sorted(Path(__file__).with_name("released").glob("*.json.gz"))
 
 
@@ -21,3 +24,13 @@ def test_the_next_request_is_the_one_that_the_release_would_send(link, store, re
     for request in recorded["requests"]:
         exchange = link.prepare(request["path"], request["headers"], json.dumps(request["body"]).encode())
         assert json.loads(exchange.body) == request["sent"] != request["body"], request["name"]
+
+
+def test_a_refusal_that_a_release_stored_still_holds(link, provider, store):
+    recorded = json.loads(gzip.decompress(RELEASES[1].read_bytes()))
+    store.write(put={key: value.encode() for key, value in recorded["store"].items()})
+    provider.clock.now = max(manifest.at for manifest in manifests(store))
+    agent = ClaudeCode(link)
+    agent.extra["model"] = "claude-sonnet-4-5"
+    agent.step()
+    assert provider.last.tools == agent.tools
