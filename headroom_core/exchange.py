@@ -63,6 +63,11 @@ class Exchange:
         return self.outgoing.admitted.halt if self.outgoing else None
 
     @property
+    def may_lose(self) -> bool:
+        """Whether its new views may leave something out."""
+        return self.outgoing is not None and self.outgoing.admitted.may_lose
+
+    @property
     def calls(self) -> Sequence[Call]:
         """The calls that its new results answer."""
         return self.outgoing.admitted.request.history.live.calls if self.outgoing else ()

@@ -13,12 +13,12 @@ from headroom_core.store.resilient import ResilientStore
 RENEW_AFTER_S = 3600
 
 
-def is_due(ledger: Ledger, admitted: Admitted) -> bool:
+def is_due(ledger: Ledger, admitted: Admitted, *, store_down: bool) -> bool:
     """Whether this request is the one to renew its branch."""
     checkpoint = admitted.checkpoint
     now = admitted.now.at
-    if not checkpoint.conversation:
-        return False
+    if not checkpoint.conversation or (store_down and not admitted.request.is_whole):
+        return False  # Only what a request holds can wait for the store.
     if admitted.request.is_whole and checkpoint.on_server.whole_turn != checkpoint.turn:
         return True  # The requests before it had no originals to store again.
     lost_at = ledger.lost_at(admitted.conversation, now)

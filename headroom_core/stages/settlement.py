@@ -49,7 +49,7 @@ class Settlement:
         admitted = outgoing.admitted
         writes = self._ledger.accept(admitted.conversation, outgoing.new_edits) | _shared_with_session(admitted)
         checkpoint = handover.answered(outgoing, response, manifest.usage)
-        if not self._store.down and renewal.is_due(self._ledger, admitted):
+        if renewal.is_due(self._ledger, admitted, store_down=self._store.down):
             writes |= renewal.renew(self._store, self._ledger, self._seen_results, admitted, outgoing.forms)
             checkpoint = replace(checkpoint, renewed_at=admitted.now.at)
         writes |= self._handover.hand_down(outgoing, response, checkpoint)

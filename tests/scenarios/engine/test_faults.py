@@ -10,6 +10,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+from redis import Redis
 
 from headroom_core.compress import gates
 from headroom_core.compress.context import Outcome
@@ -250,9 +251,9 @@ def test_a_redis_that_goes_down_and_comes_back_empty(on_redis, provider, redis):
     assert "headroom_retrieve" in provider.last.tools
 
 
-def test_a_flushed_redis_is_refilled(on_redis, provider):
+def test_a_flushed_redis_is_refilled(on_redis, provider, redis):
     agent = under_way(on_redis)
-    on_redis.store._client.flushall()
+    Redis.from_url(redis.url).flushall()
     agent.run("pytest c", build_log(3))
     on_redis.restart()
     agent.step()

@@ -234,7 +234,7 @@ def test_what_is_billed_as_extra_with_or_without_us_stops_nothing(link, provider
     agent = ClaudeCode(link, login=True)
     agent.extra |= extra
     for number in range(3):
-        agent.run("pytest", build_log(number))
+        agent.run(f"pytest {number}", build_log(number))
     assert MARKER.search(provider.last.results[-1]) and not warnings(link)
 
 
