@@ -24,7 +24,9 @@ def save(store: Store, trial: Trial) -> None:
     store.write(put={KEY: msgspec.json.encode(trial)})
 
 
-def member_for(store: ResilientStore, stored_trial: bytes | None, client: Client) -> Member | None:
+def member_for(
+    store: ResilientStore, stored_trial: bytes | None, client: Client, *, is_new_session: bool = True
+) -> Member | None:
     """The place of a conversation that this client is opening; None if it is in no trial."""
     if not stored_trial:
         return None
@@ -35,8 +37,9 @@ def member_for(store: ResilientStore, stored_trial: bytes | None, client: Client
     if not client.session:
         return drawn
     key = _member_key(trial.id, client.session)
-    # A subagent follows its session, which may be older than the trial.
-    standing = store.get([key]) if client.subagent else store.write({key: msgspec.json.encode(drawn)}, {})
+    # A subagent, or what follows a compaction, keeps to its session, which may be older than the trial.
+    may_draw = is_new_session and not client.subagent
+    standing = store.write({key: msgspec.json.encode(drawn)}, {}) if may_draw else store.get([key])
     if not standing:
         return None
     return msgspec.json.decode(standing[key], type=Member)
