@@ -1,6 +1,7 @@
 """A session with something of everything to audit, and the check of an audit against what the provider received."""
 
 import json
+import re
 
 from tests.support.dialects import HOUR
 from tests.support.outputs import build_log, records
@@ -28,6 +29,11 @@ def eventful(agent, noise=""):
     return agent
 
 
+def outputs_in(request):
+    """The results that the provider received. The mock joins them to the header that Codex sends as a part apart."""
+    return [re.sub(r"\AScript completed\n.*\nOutput:\n", "", result) for result in request.results]
+
+
 def assert_shows_what_was_received(headroom, provider, originals):
     """`audit last` has each changed form that the provider received, in order, with its original, and no other.
 
@@ -35,7 +41,7 @@ def assert_shows_what_was_received(headroom, provider, originals):
     """
     received = {}
     for request in provider.received:
-        for position, (original, text) in enumerate(zip(originals, request.results, strict=False)):
+        for position, (original, text) in enumerate(zip(originals, outputs_in(request), strict=False)):
             if text != original:
                 received.setdefault((position, text), (original, text))
     events = json.loads(headroom("audit", "last", "--json").stdout)["events"]

@@ -52,15 +52,11 @@ def test_it_opens_with_one_line_and_tells_the_rest_in_order(headroom, link, even
     assert "PASSED" not in brief
 
 
-def test_a_trim_shows_the_reasoning_that_went(headroom, link):
+def test_a_trim_shows_the_reasoning_that_went(headroom, link, provider):
     agent = eventful(ClaudeCode(link))
-    thought = next(part.text for part in agent.history if part.kind == "thinking")
-    (trim,) = [
-        each for each in json.loads(headroom("audit", "last", "--json").stdout)["events"] if each["topic"] == "trim"
-    ]
-    (reasoning,) = [change for change in trim["changes"] if change["line"]["tool"] == "(thinking)"]
-    assert thought
-    assert reasoning["original"].split("\n")[0] in headroom("audit", "last").stdout
+    assert "thinking" not in [part.kind for part in provider.last.parts]
+    thoughts = sum(part.kind == "thinking" for part in agent.history) - 1
+    assert headroom("audit", "last").stdout.count("│ Hm.\n") == thoughts
 
 
 def test_a_hidden_rounds_answer_is_shown(link, events):

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.scenarios.clients.test_trim import CLAUDE_LOGIN, FILES, STREAM_JSON, ask, pause, proxy, start  # noqa: F401
-from tests.support.audits import assert_shows_what_was_received
+from tests.support.audits import assert_shows_what_was_received, outputs_in
 from tests.support.outputs import build_log, records
 from tests.support.provider import Turn, retrieve
 from tests.support.today import module
@@ -27,7 +27,7 @@ def assert_audit_is_exact(headroom, provider, session):
     behind = {each["sent"]: each["original"] for event in audit["events"] for each in event.get("changes", ())}
     first_forms = {}
     for request in provider.received:
-        first_forms = dict(enumerate(request.results)) | first_forms
+        first_forms = dict(enumerate(outputs_in(request))) | first_forms
     *results, refusal = [behind.get(text, text) for _, text in sorted(first_forms.items())]
     assert all(output.strip() in result for output, result in zip(OUTPUTS, results, strict=False))
     assert "headroom_retrieve" in refusal
