@@ -1,9 +1,11 @@
 """What the addon knows about each client, as one table."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+
+USUAL_PROXY_VARIABLES = ("https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY")
 
 
 @dataclass(frozen=True)
@@ -16,13 +18,17 @@ class Daemon:
     """The command after which it has the current variables and settings."""
     jobs_file: str = ""
     """The file in the client's folder that holds its jobs' arguments, if each job has settings of its own."""
+    needed_by: frozenset[str] = frozenset()
+    """The arguments with which the client has to work through it, so that `headroom run` cannot keep the two apart."""
 
 
 @dataclass(frozen=True)
 class Client:
     name: str
     command: str
-    ca_variable: str
+    trust_variables: tuple[str, ...]
+    """The variables that name the roots that it trusts, the main one first."""
+    provider_url: str
     base_url_variables: tuple[str, ...]
     resume_session: str
     """The arguments that resume a session, with `{}` for its id."""
@@ -43,10 +49,31 @@ class Client:
     transcript: str = ""
     """A glob for a session's transcript in its folder, with `{}` for the session's id."""
     daemon: Daemon | None = None
+    proxy_variables: tuple[str, ...] = USUAL_PROXY_VARIABLES
+    """Where it looks for the proxy for HTTPS, in its order."""
+    uses_system_proxy: bool = False
+    """Without any of those it takes the proxy from the settings of macOS or Windows."""
+    has_sandbox: bool = False
+    """It forwards its sandboxed commands' connections to its own proxy."""
+    also_installs: str = ""
+    """What else reads its settings, as `install` tells it."""
+    for_subscribers: str = ""
+    """What a user with a subscription should know before they choose Headroom."""
+
+    @property
+    def ca_variable(self) -> str:
+        return self.trust_variables[0]
 
     @property
     def folder(self) -> Path:
-        return Path(os.environ.get(self.folder_variable) or Path.home() / self.folder_name).absolute()
+        return self.folder_in(os.environ)
+
+    def folder_in(self, environment: Mapping[str, str]) -> Path:
+        """Its folder, when it is started with these variables."""
+        return Path(environment.get(self.folder_variable) or Path.home() / self.folder_name).absolute()
+
+    def needs_daemon(self, arguments: Sequence[str]) -> bool:
+        return bool(self.daemon and self.daemon.needed_by & {argument.partition("=")[0] for argument in arguments})
 
     def resume_arguments(self, sessions: Sequence[str]) -> str:
         """The arguments that resume the latest of these sessions. Chores such as titles have no transcript."""
@@ -61,7 +88,8 @@ class Client:
 CLAUDE_CODE = Client(
     name="Claude Code",
     command="claude",
-    ca_variable="NODE_EXTRA_CA_CERTS",
+    trust_variables=("NODE_EXTRA_CA_CERTS",),
+    provider_url="https://api.anthropic.com",
     base_url_variables=(
         "ANTHROPIC_BASE_URL",
         "ANTHROPIC_BEDROCK_BASE_URL",
@@ -78,11 +106,20 @@ CLAUDE_CODE = Client(
     reloads_variables=True,
     transcript="projects/*/{}.jsonl",
     daemon=Daemon(r"claude\S* daemon run\b", restart="claude daemon stop --any", jobs_file="daemon/roster.json"),
+    proxy_variables=("https_proxy", "HTTPS_PROXY", "http_proxy", "HTTP_PROXY"),
+    has_sandbox=True,
+    also_installs="Claude Desktop reads the same settings, so its Code tab and Cowork will use the proxy too.",
+    for_subscribers=(
+        "Anthropic's Usage Policy (https://www.anthropic.com/legal/aup) forbids unauthorised proxies on consumer "
+        "subscriptions, and whether that covers a local one for your own login is unsettled. "
+        "On a login Headroom typically saves about 2%, and `headroom advise` needs no proxy."
+    ),
 )
 CODEX = Client(
     name="Codex",
     command="codex",
-    ca_variable="CODEX_CA_CERTIFICATE",
+    trust_variables=("CODEX_CA_CERTIFICATE", "SSL_CERT_FILE"),
+    provider_url="https://api.openai.com",
     base_url_variables=("OPENAI_BASE_URL",),
     resume_session="resume {}",
     resume_latest="resume --last",
@@ -92,12 +129,20 @@ CODEX = Client(
     folder_variable="CODEX_HOME",
     variables_file=".env",
     transcript="sessions/*/*/*/rollout-*-{}.jsonl*",
-    daemon=Daemon(r"codex\S* app-server --listen unix:", restart="codex app-server daemon restart"),
+    daemon=Daemon(
+        r"codex\S* app-server --listen unix:",
+        restart="codex app-server daemon restart",
+        needed_by=frozenset({"agents", "queue", "remote-control", "app-server", "--remote"}),
+    ),
+    proxy_variables=("HTTPS_PROXY", "https_proxy", "ALL_PROXY", "all_proxy"),
+    uses_system_proxy=True,
 )
 GEMINI_CLI = Client(
     name="Gemini CLI",
     command="gemini",
-    ca_variable="NODE_EXTRA_CA_CERTS",
+    trust_variables=("NODE_EXTRA_CA_CERTS",),
+    provider_url="https://generativelanguage.googleapis.com",
+    proxy_variables=("HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy"),
     base_url_variables=("GOOGLE_GEMINI_BASE_URL", "GOOGLE_VERTEX_BASE_URL"),
     resume_session="--resume {}",
     resume_latest="--resume latest",

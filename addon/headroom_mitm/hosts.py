@@ -21,13 +21,15 @@ _AWS_REGIONS = """
 """
 _AWS_SERVICES = ("bedrock-runtime.{}.amazonaws.com", "bedrock-mantle.{}.api.aws", "aws-external-anthropic.{}.api.aws")
 _SERVICES = """
-    api.anthropic.com api.openai.com *.api.openai.com chatgpt.com
+    api.anthropic.com api.openai.com *.api.openai.com chatgpt.com us.chatgpt.com gov.chatgpt.com
     generativelanguage.googleapis.com cloudcode-pa.googleapis.com claude.googleapis.com
     aiplatform.googleapis.com aiplatform.us.rep.googleapis.com aiplatform.eu.rep.googleapis.com
     *.openai.azure.com *.services.ai.azure.com *.githubcopilot.com openrouter.ai
     api.cerebras.ai api.deepinfra.com api.deepseek.com api.fireworks.ai api.groq.com api.mistral.ai api.moonshot.ai
     api.together.xyz api.x.ai api.z.ai
 """
+_NEEDS_CLIENTS_CERTIFICATE = r"mtls[\w.-]*\.api\.openai\.com"
+"""These cannot be decrypted, because we do not have the key with which the client proves who it is."""
 _NAME = re.compile(r"(\*\.)?[a-z0-9_-]+(\.[a-z0-9_-]+)*")
 
 
@@ -68,6 +70,8 @@ class Host(NamedTuple):
         return f"{scheme}://{name}"
 
     def matches(self, name: str) -> bool:
+        if re.fullmatch(_NEEDS_CLIENTS_CERTIFICATE, name):
+            return False
         if self.name.startswith("*"):
             return name.endswith(self.name[1:])
         return name == self.name
@@ -98,6 +102,12 @@ def parse(entry: str) -> Host | None:
     return None
 
 
+def loopback_port(url: str) -> int | None:
+    """The port in a URL, if its host is this machine."""
+    host = parse(url)
+    return host.port if host and host.is_loopback else None
+
+
 def decrypted(entries: Iterable[str]) -> list[Host]:
     """The providers' hosts, and those that the entries of `headroom_hosts` add."""
     return [*PROVIDERS, *filter(None, map(parse, entries))]
@@ -106,4 +116,4 @@ def decrypted(entries: Iterable[str]) -> list[Host]:
 def pattern(hosts: Iterable[Host]) -> str:
     """A regex for `host:port`. It is anchored, which mitmproxy does not do for us."""
     names = (re.escape(host.name).replace(r"\*", r"[\w.-]+") + ":" + str(host.port or r"\d+") for host in hosts)
-    return f"^(?:{'|'.join(names)})$"
+    return f"^(?!{_NEEDS_CLIENTS_CERTIFICATE}:)(?:{'|'.join(names)})$"

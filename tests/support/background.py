@@ -1,4 +1,4 @@
-"""The background proxies that `headroom run` and `headroom install` leave running, and ways to talk through one."""
+"""The background proxy that `headroom run` and `headroom install` leave running, and ways to talk through it."""
 
 import base64
 import http.client
@@ -14,26 +14,34 @@ import psutil
 from tests.support.links import Https
 from tests.support.processes import BIN, bare_environment
 
-MODULE = "headroom_mitm.launch.resident"
 PRINT_AND_WAIT = "import json, os, sys; print(json.dumps(dict(os.environ)), flush=True); sys.stdin.read()"
 
 
 def proxies(home):
-    """The processes of those that were started with this home folder."""
-    found = []
-    for process in psutil.process_iter():
-        with suppress(psutil.Error):
-            if MODULE in process.cmdline()[:4] and process.environ().get("HOME") == str(home):
-                found.append(process)
-    return found
+    """The keepers that were started with this home folder."""
+    return _processes(home, "standby.keeper", "launch.resident")
+
+
+def workers(home):
+    return _processes(home, "launch.worker")
 
 
 def stop_proxies(home):
-    if not any(home.glob("**/headroom/proxies")):
+    if not any(home.glob("**/headroom/proxy")) and not any(home.glob("**/headroom/logs")):
         return
-    for process in proxies(home):
+    for process in (*proxies(home), *workers(home)):
         with suppress(psutil.NoSuchProcess):
             process.kill()
+
+
+def _processes(home, *modules):
+    found = []
+    for process in psutil.process_iter():
+        with suppress(psutil.Error):
+            command = " ".join(process.cmdline()[:7])
+            if any(module in command for module in modules) and process.environ().get("HOME") == str(home):
+                found.append(process)
+    return found
 
 
 class ByVariables(Https):

@@ -1,55 +1,69 @@
 """`headroom doctor`: is a client that is started here going to get through the proxy?"""
 
 import base64
+import functools
 import http.client
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 import click
 
 from headroom_core.conversation import keys
 from headroom_core.store.base import BadStore, Shelf, StoreError
+from headroom_mitm import hosts
 from headroom_mitm.cli import findings, live
 from headroom_mitm.cli.common import Config, configured
 from headroom_mitm.cli.findings import Finding
-from headroom_mitm.clients import BY_COMMAND, CLAUDE_CODE, CODEX
-from headroom_mitm.launch import installation, instances, processes
-from headroom_mitm.launch.client_settings import edits
+from headroom_mitm.clients import BY_COMMAND
+from headroom_mitm.launch import background, installation, record, service
+from headroom_mitm.launch.client_settings import SETTINGS, edits
 from headroom_mitm.launch.command import Launch
-from headroom_mitm.launch.instances import SERVE_PORT, SERVICE, Address
+from headroom_mitm.launch.record import SERVE_PORT
 from headroom_mitm.options import BadOption
+from headroom_mitm.standby.control import OWN_HOST, OWN_USER
 from headroom_mitm.trust import authority, bundles, variables
 
 APPLY_ENV = 'Run: eval "$(headroom env --port {})"'
 OTHER_CA = "It is plain mitmproxy. Set the variables that it logged when it started."
+STRAY = "names a Headroom proxy that this machine has no record of, so the client cannot connect."
 INSTALL_AGAIN = "Run `headroom install` again, or `headroom uninstall`."
+
+
+def _after_health(command: Callable[..., None]) -> Callable[..., None]:
+    """Tell how the proxy is before the options are read, since a bad one ends the command."""
+
+    @functools.wraps(command)
+    def wrapper(**given: object) -> None:
+        command(is_healthy=_show(findings.health()), **given)
+
+    return wrapper
 
 
 @click.command()
 @click.option("--port", "-p", type=click.IntRange(1, 65_535), help="By default, that of HTTPS_PROXY, or 8080.")
 @click.option("--live", "client", type=click.Choice(list(BY_COMMAND)), help="Also try your own client and account.")
 @click.option("--yes", is_flag=True, help="Do not ask before the live conversation.")
+@_after_health
 @configured
-def doctor(config: Config, port: int | None, client: str | None, yes: bool) -> None:
-    """Check the store, the CA, the proxies, the clients' settings and daemons, and name the fix for each fault."""
-    found = [
-        *_store(config),
-        _authority(config),
-        *_background_proxies(),
-        *_installation(),
-        *_clients(config),
-        *_shell(config, port),
-    ]
-    for subject, state, fix in dict.fromkeys(found):
-        if fix:
-            click.echo(f"{click.style('fix', fg='red')}  {subject}: {state}\n     {fix}")
-        else:
-            click.echo(f"{click.style('ok ', fg='green')}  {subject}: {state}")
-    passed = not any(finding.fix for finding in found)
+def doctor(config: Config, is_healthy: bool, port: int | None, client: str | None, yes: bool) -> None:
+    """Check the proxy, the store, the CA, and each client's route and settings. Name the fix for each fault."""
+    passed = _show([*_store(config), _authority(config), *_installation(), *_clients(config), *_shell(config, port)])
+    passed = passed and is_healthy
     if client:
         passed = live.check(config, BY_COMMAND[client], ask=not yes)
     if not passed:
         raise SystemExit(1)
+
+
+def _show(found: Iterable[Finding]) -> bool:
+    """Print findings, and return whether none is a fault."""
+    unique = dict.fromkeys(found)
+    for subject, state, fix in unique:
+        if fix:
+            click.echo(f"{click.style('fix', fg='red')}  {subject}: {state}\n     {fix}")
+        else:
+            click.echo(f"{click.style('ok ', fg='green')}  {subject}: {state}")
+    return not any(finding.fix for finding in unique)
 
 
 def _store(config: Config) -> Iterator[Finding]:
@@ -76,48 +90,50 @@ def _authority(config: Config) -> Finding:
     return Finding("CA", f"{folder / authority.CERTIFICATE_FILE}, for provider hosts only.")
 
 
-def _background_proxies() -> Iterator[Finding]:
-    for instance, running in instances.running_now():
-        if not instance.is_background:
-            continue
-        if running.has_fallen_back:
-            fix = f"Mend the fault that {instance.log} names, and run `headroom install` again."
-            yield Finding("service", "could not start with your options, and uses the last good ones.", fix)
-        if instance.ask("ping"):
-            yield Finding("background proxy", f"answers on port {running.port}.")
-        else:
-            yield Finding("background proxy", f"does not answer on port {running.port}.", "Run `headroom stop`.")
-
-
 def _installation() -> Iterator[Finding]:
-    for path in installation.unrecorded():
-        yield Finding(path, installation.UNRECORDED, installation.UNRECORDED_FIX)
-    if not SERVICE.is_installed:
+    for client in SETTINGS:
+        for path in installation.strays(Launch.of_client(client)):
+            yield Finding(str(path), STRAY, "Run `headroom install` to use this machine's, or `headroom uninstall`.")
+    found = record.load()
+    if not found or not found.profiles:
         return
-    if not SERVICE.running():
-        yield Finding("service", "is not running, so Claude Code and Codex cannot connect.", INSTALL_AGAIN)
+    if not service.is_complete():
+        yield Finding("service", "lacks the files that keep clients online when Headroom cannot run.", INSTALL_AGAIN)
     for edit in edits.INSTALLED.made():
         if edits.is_intact(edit):
             yield Finding(edit.path, "has Headroom's settings.")
         else:
             yield Finding(edit.path, "no longer has all of Headroom's settings.", INSTALL_AGAIN)
-    if variables.users_own(os.environ).get(CODEX.ca_variable):
-        yield Finding("Codex", installation.CODEX_CA_CONFLICT, installation.CODEX_CA_FIX)
-    for daemon in installation.bypassing_daemons():
-        assert CODEX.daemon
-        yield Finding(str(daemon), "was started before `headroom install`.", f"Run: {CODEX.daemon.restart}")
+    for profile in found.profiles.items() if background.is_running() else ():
+        yield _route(Launch.of_profile(*profile))
+    for daemon in installation.bypassing_daemons(found):
+        assert daemon.client and daemon.client.daemon
+        yield Finding(str(daemon), "was started before `headroom install`.", f"Run: {daemon.client.daemon.restart}")
+
+
+def _route(launch: Launch) -> Finding:
+    assert launch.client
+    subject = f"route of {launch.start.home}"
+    if not (fault := installation.fault_of(launch)):
+        return Finding(subject, f"a connection with {launch.client.name}'s proxy and roots gets through.")
+    if fault.is_ours:
+        return Finding(subject, fault.text, f"Mend that, or run `headroom uninstall {launch.client.command}`.")
+    return Finding(subject, fault.text, "Check your network and your company's proxy. It fails without Headroom too.")
 
 
 def _clients(config: Config) -> Iterator[Finding]:
-    for client in (None, CLAUDE_CODE, CODEX):
+    for client in (None, *SETTINGS):
         launch = Launch.of_client(client)
         yield from findings.detours(launch, config.hosts)
         try:
-            variables.chained(launch.network, 0)
+            variables.check_proxy(launch.network, client)
+            findings.check_trust(launch)
         except BadOption as error:
             yield Finding("HTTPS_PROXY", str(error), "Correct it or unset it, in the shell or the client's settings.")
+        except background.CannotEdit as error:
+            yield Finding("CA", str(error), "Move that setting to your shell, or use that client without Headroom.")
     yield from findings.stranded()
-    if not SERVICE.is_installed:
+    if not edits.INSTALLED.made():
         # `run` keeps its client clear of these, so they are no fault.
         for subject, state, _ in findings.bypassing_daemons():
             yield Finding(subject, f"{state} Those that `headroom run` starts do not.")
@@ -126,7 +142,7 @@ def _clients(config: Config) -> Iterator[Finding]:
 def _shell(config: Config, port: int | None) -> Iterator[Finding]:
     """Whether this shell's variables and the proxy on `port` fit together."""
     url = variables.proxy_in(os.environ)
-    aimed_at = processes.loopback_port(url)
+    aimed_at = hosts.loopback_port(url)
     is_wanted = bool(port or aimed_at)
     port = port or aimed_at or SERVE_PORT
     certificate = _certificate_at(port, _login_at(port) or config.login)
@@ -151,7 +167,7 @@ def _shell(config: Config, port: int | None) -> Iterator[Finding]:
 
 def _variables(port: int, certificate: str, *, is_aimed: bool) -> Iterator[Finding]:
     fix = OTHER_CA
-    if any(running.port == port for _, running in instances.running_now()):
+    if _login_at(port) or any(running.port == port for running in record.serving().values()):
         fix = APPLY_ENV.format(port)
     if is_aimed:
         yield Finding("HTTPS_PROXY", "names it.")
@@ -166,10 +182,9 @@ def _variables(port: int, certificate: str, *, is_aimed: bool) -> Iterator[Findi
 
 def _login_at(port: int) -> str:
     """The login of the background proxy on this port, if that is what has it."""
-    for instance, running in instances.running_now():
-        address = instance.read(Address)
-        if address and running.port == port:
-            return f"{variables.OWN_USER}:{address.password}"
+    found = record.load()
+    if found and found.port == port and background.is_running():
+        return f"{OWN_USER}:{found.password}"
     return ""
 
 
@@ -180,7 +195,7 @@ def _certificate_at(port: int, login: str) -> str | None:
     if login:
         headers["proxy-authorization"] = b"Basic " + base64.b64encode(login.encode())
     try:
-        connection.request("GET", f"http://{variables.OWN_HOST}/", headers=headers)
+        connection.request("GET", f"http://{OWN_HOST}/", headers=headers)
         return next(iter(bundles.certificates_in(connection.getresponse().read(20_000).decode("latin-1"))), "")
     except ConnectionRefusedError:
         return None

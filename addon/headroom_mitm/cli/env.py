@@ -8,11 +8,12 @@ import click
 
 from headroom_mitm import hosts
 from headroom_mitm.cli.common import Config, configured, tell
-from headroom_mitm.launch import instances
-from headroom_mitm.launch.instances import SERVE_PORT, Address
+from headroom_mitm.launch import background, processes, record
+from headroom_mitm.launch.record import SERVE_PORT, Running
+from headroom_mitm.standby.control import OWN_USER
 from headroom_mitm.trust import variables
 
-USER = f"{variables.OWN_USER}shell"
+USER = f"{OWN_USER}shell"
 
 
 @click.command()
@@ -34,14 +35,13 @@ def env(config: Config, port: int | None, shell: variables.Shell | None) -> None
 
 
 def _for_running_proxy(config: Config, port: int | None, own: Mapping[str, str]) -> dict[str, str]:
-    for instance, running in instances.running_now():
-        if port not in (None, running.port):
-            continue
-        url = variables.proxy_url(running.host, running.port, config.login)
-        if address := instance.read(Address):
-            instance.pin()
-            url = address.url(USER)
-        return variables.routes(url, hosts.decrypted(running.hosts), own) | running.trust
+    for running in record.serving().values():
+        if port in (None, running.port):
+            url = variables.proxy_url(running.host, running.port, config.login)
+            return variables.routes(url, hosts.decrypted(running.hosts), own) | running.trust
+    found = record.load()
+    if found and port in (None, found.port) and (editing := background.ask(found, "describe", Running)):
+        return variables.routes(found.url(USER), hosts.decrypted(editing.hosts), own) | editing.trust
     return {}
 
 
@@ -49,7 +49,7 @@ def _for_later_proxy(config: Config, port: int, own: Mapping[str, str]) -> dict[
     """The variables for a `headroom serve` that has yet to be started, with these options."""
     from headroom_mitm.trust import authority, bundles
 
-    if instances.is_listening(port):
+    if processes.is_listening(port):
         tell(f"The program on port {port} is not `headroom serve`. Check it with: headroom doctor --port {port}")
     else:
         tell(f"No proxy is listening on port {port}. Start one with: headroom serve --port {port}")

@@ -1,4 +1,4 @@
-"""`headroom install`: set it up once, for every way in which Claude Code and Codex are started."""
+"""`headroom install`: set it up once, for every way in which a client is started."""
 
 import shlex
 
@@ -6,53 +6,61 @@ import click
 
 from headroom_mitm.cli import findings
 from headroom_mitm.cli.common import Config, configured
-from headroom_mitm.clients import CLAUDE_CODE, CODEX
-from headroom_mitm.launch import background, installation
-from headroom_mitm.launch.client_settings import claude_code
+from headroom_mitm.launch import installation, processes, record, service
+from headroom_mitm.launch.client_settings import INSTALLABLE, claude_code
 from headroom_mitm.launch.client_settings.edits import Change
-from headroom_mitm.launch.command import Launch
 from headroom_mitm.launch.installation import Installation
-from headroom_mitm.launch.instances import SERVICE
 
 
 @click.command()
+@click.argument("clients", nargs=-1, type=click.Choice(list(INSTALLABLE)))
 @click.option("--yes", "-y", is_flag=True, help="Do not ask.")
 @click.option("--status-line/--no-status-line", default=True, help="Add a status line to Claude Code, if it has none.")
 @configured
-def install(config: Config, yes: bool, status_line: bool) -> None:
-    """Start the proxy at each login, and point Claude Code and Codex at it through their own settings."""
-    plan = Installation(config, status_line=status_line)
+def install(config: Config, clients: tuple[str, ...], yes: bool, status_line: bool) -> None:
+    """Start the proxy at each login, and point clients at it through their own settings.
+
+    By default those are the clients that you have installed it for before, or else all of them.
+    """
+    earlier = found.profiles if (found := record.load()) else {}
+    names = clients or dict.fromkeys(earlier.values()) or INSTALLABLE
+    plan = Installation(config, [INSTALLABLE[name] for name in names], status_line=status_line)
     _show(plan)
     if not yes:
         click.confirm("Go ahead?", abort=True)
-    was_installed = SERVICE.is_installed
-    running = plan.carry_out()
-    click.echo(f"Installed. The proxy is on port {running.port}, and clients that start from now on use it.")
-    for daemon in installation.bypassing_daemons():
+    found = plan.carry_out()
+    click.echo(f"Installed. The proxy is on port {found.port}, and clients that start from now on use it.")
+    for warning in plan.warnings:
+        click.echo(f"{warning} It cannot without Headroom either. Run `headroom doctor` when you are online.")
+    for daemon in installation.bypassing_daemons(found):
         click.echo(f"Not yet using it: {daemon.with_advice()}")
-    for process in SERVICE.users():
-        if process.client and not process.is_daemon and not was_installed:
+    for process in processes.users(found):
+        if process.client and not process.is_daemon and not earlier:
             click.echo(f"{process} uses it from now on. Until it is restarted, so do the commands that it runs.")
-    for client in (CLAUDE_CODE, CODEX):
-        for subject, state, fix in findings.detours(Launch.of_client(client), config.hosts):
+    for launch in plan.launches:
+        for subject, state, fix in findings.detours(launch, config.hosts):
             click.echo(f"{subject}: {state} {fix}")
-    click.echo("Run `headroom uninstall` before you remove Headroom, or the clients will be left without their proxy.")
 
 
 def _show(plan: Installation) -> None:
     edits = plan.preview()
     click.echo("Headroom will:")
     if plan.manager:
-        click.echo(f"- have {plan.manager.name} start the proxy at each login, through {plan.manager.file}")
+        click.echo(f"- have {plan.manager.name} start the proxy at each login, through {plan.manager.files[0]}")
     else:
-        click.echo("- start the proxy. There is no systemd or launchd here to start it at login.")
+        click.echo("- start the proxy. There is no systemd or launchd within reach to start it at login.")
         click.echo("  After a reboot the clients cannot connect until you run `headroom install` again, or this:")
-        click.echo(f"    {shlex.join(background.command(SERVICE))}")
+        click.echo(f"    {shlex.join(service.command('keeper'))}")
+    for path in (path for launch in plan.launches for path in installation.strays(launch)):
+        click.echo(f"- take out of {path} what Headroom put there on another machine, or has no record of")
     for edit in edits:
         click.echo(f"- in {edit.path}, which only you will be able to read:")
         for line in filter(None, map(_described, edit.changes)):
             click.echo(f"    {line}")
     click.echo("It changes no shell profile or trust store. `headroom uninstall` takes all of it back.")
+    for client in dict.fromkeys(launch.client for launch in plan.launches if launch.client):
+        for note in filter(None, (client.also_installs, client.for_subscribers)):
+            click.echo(note)
 
 
 def _described(change: Change) -> str:
@@ -61,7 +69,7 @@ def _described(change: Change) -> str:
     if change.ours == {} or name.startswith("#"):
         return ""
     if change.keys == claude_code.STATUS_LINE:
-        return f"set {name}, to show what is saved (--no-status-line leaves it out)"
+        return f"set {name}, to show what is saved and what is wrong (--no-status-line leaves it out)"
     if isinstance(change.ours, list):
         return f"add {', '.join(change.ours)} to {name}"
     if change.before is not None:

@@ -12,6 +12,7 @@ import click
 from headroom_core.cache.model import missed_tokens
 from headroom_core.usage.manifest import Manifest
 from headroom_core.wire.errors import OBJECTIONS
+from headroom_mitm.audit import words
 from headroom_mitm.clients import Client
 from headroom_mitm.config import Choice, Config
 
@@ -83,7 +84,7 @@ def _edits(turns: Sequence[Manifest]) -> Verdict:
             )
     if not any(each.succeeded and each.edited for each in turns):
         last = turns[-1]
-        return Verdict(False, f"Nothing was tested. The last request had status {last.status}: {last.summary()}.")
+        return Verdict(False, f"Nothing was tested. The last request had status {last.status}: {words.summary(last)}.")
     replay = next((each for each in turns if each.has_earlier_edits and each.usage and not each.trim), None)
     if not replay:
         return Verdict(False, "The provider accepted the edits. The conversation ended too early to show the cache.")

@@ -4,17 +4,18 @@ import shlex
 from collections.abc import Iterable
 
 import click
-import msgspec
 
-from headroom_mitm import options
+from headroom_mitm import files, options
 from headroom_mitm.cli import findings
 from headroom_mitm.cli.common import Config, configured, tell
 from headroom_mitm.cli.findings import Finding
 from headroom_mitm.clients import Client
-from headroom_mitm.launch import background, child
+from headroom_mitm.launch import background, child, record
 from headroom_mitm.launch.command import Launch
-from headroom_mitm.launch.instances import Address, Instance, Spec
+from headroom_mitm.launch.record import Record, Spec
 from headroom_mitm.launch.runs import Run, Summary
+from headroom_mitm.options import PROXY_OPTIONS
+from headroom_mitm.trust import variables
 
 
 @click.command(context_settings={"allow_interspersed_args": False})
@@ -24,30 +25,51 @@ def run(config: Config, command: tuple[str, ...]) -> None:
     """Run COMMAND through the background proxy, which is started if need be and stays when COMMAND has ended."""
     launch = Launch.of(command)
     client = launch.client
-    values = options.request_values(config.values)
-    instance, proxy, this_run = background.join(Spec.of(config, launch.network), values)
-    address = instance.read(Address)
-    assert address
+    variables.check_proxy(launch.network, client)
+    try:
+        findings.check_trust(launch)
+        network = variables.about_network(launch.network)
+        values = options.request_values(config.values)
+        this_run = Run.begin(values, list(config.values["hosts"]), network, client.command if client else "")
+        found, proxy = background.join(_spec(config, launch), this_run)
+        arguments, environment = launch.through(found.url(this_run.user), proxy, this_run.client_settings)
+        _tell_once(launch)
+    except (OSError, background.CannotEdit) as error:
+        tell(f"{str(error).rstrip('.')}. The command runs without this run's proxy, options and summary.")
+        child.exit_like(child.run([launch.program, *command[1:]], launch.shell))
     _tell_all(findings.detours(launch, config.hosts))
     if launch.uses_daemon:
         _tell_all(findings.bypassing_daemons(client))
-    arguments, environment = launch.through(address.url(this_run.user), proxy, this_run.client_settings)
-    with background.watching(instance):
+    with background.watching(found, tell):
         status = child.run(arguments, environment)
-    _sum_up(instance, this_run, client, command[0])
+    _sum_up(found, this_run, client, command[0])
     child.exit_like(status)
 
 
-def _sum_up(instance: Instance, this_run: Run, client: Client | None, program: str) -> None:
-    answer = instance.ask("summary", this_run.user)
-    summary = msgspec.json.decode(answer or b"null", type=Summary | None)
+def _spec(config: Config, launch: Launch) -> Spec:
+    """The other options, and the hosts, are each run's own."""
+    values = {name: value for name, value in config.outside_files().items() if name in PROXY_OPTIONS.keys() - {"hosts"}}
+    return Spec.of(config, values, launch.network)
+
+
+def _tell_once(launch: Launch) -> None:
+    if not launch.client or not launch.settings:
+        return
+    told = files.private_folder() / f"told-{launch.client.command}"
+    if not told.exists() and (notice := launch.settings.notice(launch.start, launch.network)):
+        tell(notice)
+        told.touch()
+
+
+def _sum_up(found: Record, this_run: Run, client: Client | None, program: str) -> None:
+    summary = background.ask(found, "summary", Summary, this_run.user)
     if not summary:
-        tell("The proxy was stopped. `headroom stats` shows what was saved.")
+        tell(f"The proxy on port {found.port} was stopped or lost. `headroom stats` shows what was saved.")
         return
     for warning in summary.warnings:
         tell(warning)
     if summary.warnings:
-        tell(f"More is in {instance.log}.")
+        tell(f"More is in {record.log_file()}.")
     if not client and not summary.requests:  # The command may be a script that starts a client.
         _tell_all(findings.bypassing_daemons())
     if not client or not summary.requests:

@@ -3,7 +3,8 @@
 import click
 
 from headroom_mitm.cli.common import Config, configured
-from headroom_mitm.launch.instances import SERVE_PORT, is_listening
+from headroom_mitm.launch.processes import is_listening
+from headroom_mitm.launch.record import SERVE_PORT
 
 
 @click.command()

@@ -2,27 +2,40 @@
 
 import click
 
-from headroom_mitm.launch import background, instances
+from headroom_mitm.launch import background, processes, record, runs
+from headroom_mitm.launch.record import Record
+from headroom_mitm.standby import locks
 
 
 @click.command()
 def stop() -> None:
-    """Stop every proxy that `run`, `serve` or `install` started, and name the clients that still point at one."""
-    if not instances.running_now():
+    """Stop every proxy that `run` or `serve` started. An installed one stops editing, and passes traffic through."""
+    serving = record.serving()
+    for note, running in serving.items():
+        processes.end(running.pid, lambda note=note: not locks.is_held(note))  # type: ignore[misc]
+        click.echo(f"Stopped the proxy on port {running.port}.")
+    found = record.load()
+    if found and background.is_running():
+        with background.changing():
+            _stop_background(found)
+    elif not serving:
         click.echo("No proxy is running.")
+
+
+def _stop_background(found: Record) -> None:
+    if found.profiles:
+        background.ask(found, "stop", object)
+        click.echo(
+            f"Stopped editing. Port {found.port} passes the installed clients' traffic through until the next login."
+        )
+        click.echo("A conversation that goes on now costs one cache rewrite, which `headroom pause` avoids.")
+        click.echo("`headroom install` starts it again, and `headroom uninstall` takes the clients' settings back.")
         return
-    with background.lock():
-        for instance, running in instances.running_now():
-            users = instance.users()
-            was_pinned = instance.is_pinned()
-            instance.stop()
-            click.echo(f"Stopped the proxy on port {running.port}.")
-            if users:
-                click.echo("These still point at it, and cannot connect until it is back or they are restarted:")
-            for process in users:
-                click.echo(f"  {process.with_advice()}")
-            if was_pinned:
-                click.echo("A shell in which you evaluated `headroom env` still points at it. Open a new one.")
-            if instance.is_installed:
-                click.echo("Claude Code's and Codex's settings still name it, so neither can connect now.")
-                click.echo("`headroom install` starts it again, and `headroom uninstall` takes those settings back.")
+    users = processes.users(found)
+    background.stop()
+    runs.release_clients()
+    click.echo(f"Stopped the proxy on port {found.port}. Close any shell in which you evaluated `headroom env`.")
+    if users:
+        click.echo("These still point at it, and cannot connect until it is back or they are restarted:")
+    for process in users:
+        click.echo(f"  {process.with_advice()}")

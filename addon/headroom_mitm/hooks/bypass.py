@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from mitmproxy import connection, http
 
-from headroom_mitm.trust.variables import is_exempt
+from headroom_mitm.standby.networks import Network
 
 
 class Bypass:
@@ -27,4 +27,4 @@ class Bypass:
     def _goes_direct(self, request: http.Request) -> bool:
         if request.scheme == "http" and not self._proxies_plain_http:
             return True
-        return is_exempt(f"{request.host}:{request.port}", self._no_proxy)
+        return Network(no_proxy=self._no_proxy).exempts(f"{request.host}:{request.port}")

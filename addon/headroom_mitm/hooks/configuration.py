@@ -1,5 +1,6 @@
 """Headroom's options inside mitmproxy: it declares them, checks them, and turns them into the engine's settings."""
 
+import dataclasses
 import logging
 import os
 from collections.abc import Mapping
@@ -16,7 +17,7 @@ from headroom_mitm.options import OPTIONS, PREFIX, BadOption
 
 logger = logging.getLogger(__name__)
 
-FIXED_AT_START = ("store", "metrics_port")
+FIXED_AT_START = ("store", "metrics_port", "metrics_host", "metrics_by_user")
 RUNS_REMEMBERED = 256
 
 
@@ -47,13 +48,14 @@ class Configuration:
         if not run:
             return self.settings
         if run.id not in self._settings_by_run:
-            self._settings_by_run[run.id] = options.settings_of({**self.values, **run.values}, self._files)
+            settings = options.settings_of({**self.values, **run.values}, self._files)
+            self._settings_by_run[run.id] = dataclasses.replace(settings, run=run.id)
         return self._settings_by_run[run.id]
 
     def client_has_left(self, flow: http.HTTPFlow) -> bool:
         """Whether the flow came through a `headroom run` that has ended since."""
         run = self.run_of(flow)
-        return run is not None and not run.process.is_running()
+        return run is not None and not run.is_going
 
     def load(self, loader: addonmanager.Loader) -> None:
         for name, option in OPTIONS.items():

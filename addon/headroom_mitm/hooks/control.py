@@ -1,16 +1,12 @@
 """Who may use a background proxy, and the requests with which the `headroom` command talks to it."""
 
 import secrets
-import time
 from collections.abc import Awaitable, Callable, Mapping
 
 import msgspec
 from mitmproxy import ctx, http
 
-from headroom_mitm.trust.variables import OWN_HOST
-
-SILENT_SOCKET_S = 300
-"""A model can think for this long on a WebSocket without sending a frame."""
+from headroom_mitm.standby.control import OWN_HOST
 
 type Handler = Callable[[http.HTTPFlow], Awaitable[object]]
 
@@ -60,41 +56,3 @@ class Control:
             flow.response = http.Response.make(200, msgspec.json.encode(await handler(flow)))
         else:
             flow.response = http.Response.make(404)
-
-
-class Activity:
-    """The addon that knows whether stopping now would cut a request short. It comes last, to see each one end."""
-
-    name = "headroom-activity"
-
-    def __init__(self) -> None:
-        self._in_flight: dict[str, http.HTTPFlow] = {}
-        self._last_request = time.monotonic()
-        self._last_frame = -float("inf")
-
-    @property
-    def in_flight(self) -> list[http.HTTPFlow]:
-        """The HTTP requests that have begun and not ended."""
-        self._in_flight = {key: flow for key, flow in self._in_flight.items() if flow.live}
-        return list(self._in_flight.values())
-
-    def is_quiet_for(self, seconds: float) -> bool:
-        now = time.monotonic()
-        if self.in_flight or now - self._last_frame < SILENT_SOCKET_S:
-            return False
-        return now - self._last_request >= seconds
-
-    def requestheaders(self, flow: http.HTTPFlow) -> None:
-        self._last_request = time.monotonic()
-        if not flow.response and not flow.is_replay:  # A request of our own can be dropped without a hook.
-            self._in_flight[flow.id] = flow
-
-    def response(self, flow: http.HTTPFlow) -> None:
-        self._last_request = time.monotonic()
-        self._in_flight.pop(flow.id, None)
-
-    def error(self, flow: http.HTTPFlow) -> None:
-        self.response(flow)
-
-    def websocket_message(self, flow: http.HTTPFlow) -> None:
-        self._last_frame = time.monotonic()

@@ -6,9 +6,11 @@ from collections.abc import Callable
 
 from mitmproxy import ctx, tls
 
+from headroom_core.store.base import DAY
+
 logger = logging.getLogger(__name__)
 
-INTERVAL_S = 6 * 86_400
+INTERVAL_S = 6 * DAY
 """A renewal holds up one handshake for some 45 ms. What expires soonest is mitmproxy's revocation list, in 7 days."""
 
 

@@ -1,24 +1,40 @@
-"""Finding or starting the background proxy for a command. The proxy's own side is in `resident`."""
+"""The one background proxy, as a command finds, starts and stops it. It is a keeper (see `standby`) and a worker."""
 
-import itertools
 import os
+import random
 import re
+import secrets
+import site
+import socket
 import subprocess
 import sys
 import threading
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
-from headroom_mitm import files
-from headroom_mitm.launch import processes
-from headroom_mitm.launch.instances import MAIN, SERVICE, Instance, Running, Spec, every_instance
-from headroom_mitm.launch.runs import Run
-from headroom_mitm.options import BadOption
+import msgspec
+from msgspec.structs import replace
 
-START_TIMEOUT_S = 90
-WATCH_INTERVAL_S = 1
-_OWN_CONSOLE = getattr(subprocess, "CREATE_NO_WINDOW", 0)  # On Windows.
+from headroom_core.store.paths import state_folder
+from headroom_mitm import files
+from headroom_mitm.launch import processes, record, runs, service_managers
+from headroom_mitm.launch.processes import wait_until
+from headroom_mitm.launch.record import Record, Running, Spec
+from headroom_mitm.launch.runs import Run
+from headroom_mitm.options import PREFIX, BadOption
+from headroom_mitm.standby import control, locks
+from headroom_mitm.standby.control import OWN_USER
+
+WORKER = "headroom_mitm.launch.worker"
+KEEPER = "headroom_mitm.standby.keeper"
+PORTS = range(20_000, 32_000)
+"""These are below the ports that systems hand to outgoing connections, so ours is rarely taken while we are down."""
+ANSWER_TIMEOUT_S = 10
+START_TIMEOUT_S = 120
+RELEASE_S = 3
+WATCH_INTERVAL_S = 0.5
 # The proxy outlives the shell, so it is given none of the shell's keys.
 _PASSED_ON = re.compile(
     r"PATH|HOME|USER|LOGNAME|LANG|LC_\w+|TZ|TMPDIR|XDG_\w+|PYTHON\w+|(DY)?LD_LIBRARY_PATH"
@@ -26,78 +42,135 @@ _PASSED_ON = re.compile(
 )
 
 
-def join(spec: Spec, values: dict[str, object]) -> tuple[Instance, Running, Run]:
-    """Begin a run on an up-to-date proxy with this spec, which is started if need be."""
-    if instance := _with_spec(spec):
-        run = Run.begin(instance.name, values)
-        # The run is on record by now, so no other command will take this proxy for an unused one.
-        if running := if_current(instance):
-            return instance, running, run
-    with lock():
-        instance = _with_spec(spec) or _unused()
-        instance.write(spec)
-        run = Run.begin(instance.name, values)
-        return instance, if_current(instance) or start(instance), run
+class CannotEdit(Exception):
+    """A command cannot go through Headroom, for a reason that need not keep it from running."""
 
 
-def if_current(instance: Instance) -> Running | None:
-    """The proxy's record, if it runs the installed code with the user's present files, and answers."""
-    running = instance.running()
-    if running and not running.has_fallen_back and running.stamp == instance.stamp() and instance.ask("ping"):
-        return running
+def is_running() -> bool:
+    return locks.is_held(record.lock_file())
+
+
+def health(found: Record, patience: float = 0) -> dict[str, str]:
+    """As `control.health`. A proxy that is starting is given `patience` seconds."""
+    deadline = time.monotonic() + patience
+    while is_running():  # Whoever else has the port must not be sent the password.
+        answer = control.health(found.port, f"{OWN_USER}:{found.password}", ANSWER_TIMEOUT_S)
+        if answer["trouble"] != "starting" or time.monotonic() >= deadline:
+            return answer
+        time.sleep(0.02)
+    return {"trouble": "down"}
+
+
+def ask[T](found: Record, question: str, kind: type[T], user: str = OWN_USER, seconds: float = 0) -> T | None:
+    """The proxy's answer to a control request, or None if it gives none."""
+    with suppress(OSError, msgspec.DecodeError):
+        if is_running():
+            answer = control.ask(found.port, f"{user}:{found.password}", question, seconds or ANSWER_TIMEOUT_S)
+            return msgspec.json.decode(answer, type=kind)
     return None
 
 
-def command(instance: Instance) -> list[str]:
-    """The command line of a background proxy."""
-    return [sys.executable, "-P", "-m", "headroom_mitm.launch.resident", instance.name]
+def join(spec: Spec, run: Run) -> tuple[Record, Running]:
+    """The proxy for a run: up to date, with the run's hosts, and started if need be."""
+
+    def if_ready() -> tuple[Record, Running] | None:
+        found = record.load()
+        if not found or _misfits(spec, found) or not (found.profiles or found.commands[:1] == [_own_worker()]):
+            return None
+        running = ask(found, "describe", Running, run.user)
+        return (found, running) if running and running.is_current else None
+
+    if joined := if_ready():
+        return joined
+    with changing():
+        if joined := if_ready():
+            return joined
+        found = record.load()
+        if found and (misfits := _misfits(spec, found)) and _is_in_use(found):
+            raise BadOption(
+                f"The background proxy is in use with another value of {misfits[0]}, and there is only one. "
+                "Put the option in config.toml, or use `headroom serve`, or first `headroom stop` or `uninstall`."
+            )
+        if not found or not found.profiles:
+            found = replace(with_free_port(found, spec), spec=spec, commands=worker_commands())
+        try:
+            bring_up(replace(found, commands=found.commands or worker_commands()))
+        except BadOption as error:
+            if found.profiles:  # The run's own options are not at fault, as they do not reach the proxy's start.
+                raise CannotEdit(str(error)) from None
+            raise
+    running = ask(found, "describe", Running, run.user)
+    if not running:
+        raise CannotEdit(f"The proxy does not answer. See {record.log_file()}.")
+    return found, running
 
 
-def start(instance: Instance) -> Running:
-    """Start a proxy, out of reach of the terminal and its signals. It takes over from any that has its port."""
-    before = instance.read(Running)
-    output = instance.folder / "output"
-    files.write(output, b"")
-    with output.open("ab") as stream:
-        process = subprocess.Popen(
-            command(instance),
-            stdin=subprocess.DEVNULL,
-            stdout=stream,
-            stderr=stream,
-            cwd=Path.home().anchor,
-            env={name: value for name, value in os.environ.items() if _PASSED_ON.fullmatch(name)},
-            start_new_session=True,
-            creationflags=_OWN_CONSOLE,
-        )
+def with_free_port(found: Record | None, spec: Spec) -> Record:
+    """The record that there is, unless another program has taken its port. That program may know the password."""
+    _dismiss_0_2()
+    if found and (is_running() or wait_until(lambda: _is_free(found.port), RELEASE_S)):
+        return found
+    return Record(next(filter(_is_free, random.sample(PORTS, len(PORTS)))), secrets.token_hex(16), spec)
 
-    def is_settled() -> bool:
-        return instance.read(Running) not in (before, None) or process.poll() is not None
 
-    processes.wait_until(is_settled, START_TIMEOUT_S)
-    running = instance.running()
-    if not running or running == before:
-        process.kill()
-    elif not running.has_fallen_back:
-        return running
-    reason = output.read_text("utf-8", "replace").partition("Error logged during startup")[0].strip()
-    raise BadOption(reason or f"The proxy did not start. See {instance.log}.")
+def bring_up(wanted: Record, *, strictly: bool = False) -> None:
+    """Have a new worker run by this record. If none can, the earlier record is put back, and its worker goes on.
+
+    `strictly`, a worker that has to use the last good options does not count.
+    """
+    earlier = record.load()
+    was_running = is_running()
+    wanted.save()
+    failure = None
+    if health(wanted)["trouble"] in ("down", "hung"):
+        _start_keeper(wanted)
+    else:
+        failure = ask(wanted, "restart", str, seconds=START_TIMEOUT_S)
+    state = health(wanted, START_TIMEOUT_S)
+    if not failure and state["trouble"] in ("", "store-down", "proxy-down", "" if strictly else "last-good"):
+        return
+    if earlier and earlier.port == wanted.port:
+        earlier.save()
+    if state["trouble"] == "last-good":
+        ask(wanted, "restart", str, seconds=START_TIMEOUT_S)
+    elif not was_running and not wanted.profiles:
+        stop()
+    raise BadOption(failure or state.get("detail") or f"The proxy did not start. See {record.log_file()}.")
+
+
+def stop() -> None:
+    """End the proxy, and leave nothing on its port."""
+    _dismiss_0_2()
+    found = record.load()
+    if found and is_running():
+        pid = keepers_pid()
+        with suppress(OSError):
+            os.truncate(record.lock_file(), 0)
+        ask(found, "stop", object)
+        processes.end(pid, lambda: not is_running())
+
+
+def keepers_pid() -> int | None:
+    """It is known while the keeper runs and after it has crashed, unless the disk was full when it started."""
+    return files.load(record.lock_file(), int)
 
 
 @contextmanager
-def watching(instance: Instance) -> Iterator[None]:
-    """Start the proxy again if it dies meanwhile. One that is stopped deletes its record, and is left alone."""
+def watching(found: Record, tell: Callable[[str], None]) -> Iterator[None]:
+    """Start the proxy again if it dies meanwhile. One that has been stopped is left alone."""
     ended = threading.Event()
 
-    def has_crashed() -> bool:
-        record = instance.read(Running)
-        return record is not None and not record.process.is_running()
-
     def watch() -> None:
+        has_told = False
         while not ended.wait(WATCH_INTERVAL_S):
-            if has_crashed():
-                with suppress(BadOption, OSError), lock():
-                    if has_crashed():
-                        start(instance)
+            if is_running() or not keepers_pid() or service_managers.defined():
+                continue
+            with suppress(BadOption, OSError), changing():
+                if _is_free(found.port) and (present := record.load()) and present.port == found.port:
+                    _start_keeper(present)
+                elif not has_told and not is_running():
+                    has_told = True
+                    tell(f"The proxy has died, and another program has taken port {found.port}. Restart this command.")
 
     threading.Thread(target=watch, daemon=True).start()
     try:
@@ -106,21 +179,80 @@ def watching(instance: Instance) -> Iterator[None]:
         ended.set()
 
 
-def lock() -> AbstractContextManager[object]:
-    """The lock that is held while a proxy is chosen, started or stopped."""
-    from filelock import FileLock  # It takes 40 ms, which a command that finds its proxy running does not have.
+def changing() -> AbstractContextManager[object]:
+    """Makes the commands that change the record take turns."""
+    from filelock import FileLock  # It takes 40 ms, which a command that finds the proxy running does not have.
 
-    return FileLock(files.private_folder("proxies") / "lock")
-
-
-def _with_spec(spec: Spec) -> Instance | None:
-    candidates = [instance for instance in every_instance() if instance != SERVICE]
-    if SERVICE.is_installed:
-        candidates.insert(0, SERVICE)
-    return next((instance for instance in candidates if instance.read(Spec) == spec), None)
+    return FileLock(files.private_folder() / "changing")
 
 
-def _unused() -> Instance:
-    """The first proxy that nothing points at. Replacing it keeps proxies from piling up."""
-    others = (Instance(f"{MAIN.name}-{number}") for number in itertools.count(2))
-    return next(instance for instance in itertools.chain([MAIN], others) if not instance.is_in_use())
+def worker_commands() -> list[list[str]]:
+    """This Python, and then, for the day when an upgrade has removed it, any of its version with our packages."""
+    code = f"import runpy, site; site.addsitedir({site.getsitepackages()[-1]!r}); runpy._run_module_as_main({WORKER!r})"
+    return [_own_worker(), *([python, "-I", "-c", code] for python in other_pythons(sys.version_info.minor))]
+
+
+def other_pythons(minor: int) -> list[str]:
+    """Where a Python of this minor version may be found later. A service has a short PATH."""
+    name = f"python3.{minor}"
+    return [
+        name,
+        *(str(Path(each).expanduser() / name) for each in ("/opt/homebrew/bin", "/usr/local/bin", "~/.local/bin")),
+    ]
+
+
+def _own_worker() -> list[str]:
+    return [sys.executable, "-P", "-m", WORKER]
+
+
+def _misfits(spec: Spec, found: Record) -> list[str]:
+    """The options in which a command differs from the proxy. An installed proxy's hold unless it names others."""
+    ours = spec.fixed
+    theirs = found.spec.fixed
+    names = ours.keys() if found.profiles else ours.keys() | theirs.keys()
+    differing = sorted(name for name in names if ours.get(name) != theirs.get(name))
+    return [name.partition("=")[0] if "=" in name else PREFIX + name for name in differing]
+
+
+def _is_in_use(found: Record) -> bool:
+    if found.profiles:
+        return True
+    has_other_run = any(run.pid != os.getpid() and run.is_going for run in runs.every_run())
+    return is_running() and (has_other_run or bool(processes.users(found)))
+
+
+def _start_keeper(found: Record) -> None:
+    """Start it out of reach of the terminal and its signals, in the place of any that hangs."""
+    _dismiss_0_2()
+    if is_running():
+        processes.end(keepers_pid(), lambda: not is_running(), patience=0)
+    if found.profiles and (manager := service_managers.defined()):
+        manager.start()
+    elif not wait_until(lambda: _is_free(found.port), RELEASE_S):
+        raise BadOption(f"Another program has port {found.port}. Run `headroom install` to move to another.")
+    else:
+        subprocess.Popen(
+            [sys.executable, "-P", "-m", KEEPER, str(record.folder())],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            cwd=Path.home().anchor,
+            env={name: value for name, value in os.environ.items() if _PASSED_ON.fullmatch(name)},
+            start_new_session=True,
+            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+        )
+    wait_until(lambda: health(found)["trouble"] != "down", 3 * ANSWER_TIMEOUT_S)
+
+
+def _dismiss_0_2() -> None:
+    """A proxy of version 0.2 leaves when this file of its own has gone."""
+    for path in state_folder().glob("proxies/*/running.json"):
+        path.unlink()
+
+
+def _is_free(port: int) -> bool:
+    try:
+        socket.create_server(("127.0.0.1", port)).close()
+    except OSError:
+        return False
+    return True

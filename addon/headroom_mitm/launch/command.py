@@ -2,17 +2,19 @@
 
 import os
 import shutil
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import click
 
 from headroom_mitm import clients, hosts
-from headroom_mitm.clients import CLAUDE_CODE, CODEX, Client
-from headroom_mitm.launch.client_settings import claude_code, codex
-from headroom_mitm.launch.client_settings.source import Source
-from headroom_mitm.launch.instances import Running
+from headroom_mitm.clients import Client
+from headroom_mitm.launch.client_settings import SETTINGS, ClientSettings
+from headroom_mitm.launch.client_settings.edits import INSTALLED
+from headroom_mitm.launch.client_settings.source import Source, Start
+from headroom_mitm.launch.record import Running
 from headroom_mitm.trust import variables
 
 
@@ -25,12 +27,10 @@ class Launch:
     """A command, with the variables and settings that it would have without Headroom."""
 
     program: str
-    arguments: Sequence[str]
-    folder: Path
     client: Client | None
+    start: Start
     shell: dict[str, str]
     """The shell's variables, without those of any Headroom that we run under."""
-    sources: list[Source]
 
     @classmethod
     def of(cls, command: Sequence[str], folder: str | None = None) -> "Launch":
@@ -43,42 +43,56 @@ class Launch:
 
     @classmethod
     def of_client(
-        cls, client: Client | None, program: str = "", arguments: Sequence[str] = (), folder: str | None = None
+        cls,
+        client: Client | None,
+        program: str = "",
+        arguments: Sequence[str] = (),
+        folder: str | None = None,
+        environment: Mapping[str, str] = os.environ,
     ) -> "Launch":
         """Without a program, this is how the client would start if the user typed its name here."""
-        where = Path(folder or Path.cwd())
-        sources: list[Source] = []
-        if client is CLAUDE_CODE:
-            sources += claude_code.sources(arguments, where)
-        elif client is CODEX:
-            sources += codex.sources(arguments, where)
-        return cls(program, arguments, where, client, variables.users_own(os.environ), sources)
+        home = client.folder_in(environment) if client else Path.home()
+        return cls(
+            program, client, Start(arguments, Path(folder or Path.cwd()), home), variables.users_own(environment)
+        )
+
+    @classmethod
+    def of_profile(cls, folder: str, command: str) -> "Launch":
+        """The same for an entry of `Installed.profiles`."""
+        client = clients.BY_COMMAND[command]
+        if str(client.folder) == folder:
+            return cls.of_client(client)
+        return cls.of_client(client, environment={**os.environ, client.folder_variable: folder})
 
     @property
+    def settings(self) -> ClientSettings | None:
+        return SETTINGS.get(self.client)
+
+    @cached_property
+    def sources(self) -> list[Source]:
+        return list(self.settings.sources(self.start, INSTALLED.original)) if self.settings else []
+
+    @cached_property
     def network(self) -> dict[str, str]:
-        """The shell's variables under those in the user's own settings: how the client reaches its provider."""
+        """The shell's variables under those of the user's and the administrator's settings."""
         found = dict(self.shell)
         for source in self.sources:
-            if source.is_users:
+            if source.is_trusted:
                 found |= variables.users_own(source.variables)
         return found
 
     @property
     def uses_daemon(self) -> bool:
         """Whether its requests may be made by a daemon that is running already, and that we cannot redirect."""
-        return self.client is CODEX and codex.uses_daemon(self.arguments)
+        return bool(self.client and self.client.needs_daemon(self.start.arguments))
 
     def through(self, url: str, proxy: Running, settings: Path) -> tuple[list[str], dict[str, str]]:
         """The command line and the environment that use the proxy at `url`. A client's files go beside `settings`."""
         own = self.network
         ours = variables.routes(url, hosts.decrypted(proxy.hosts), own) | proxy.trust
-        arguments = list(self.arguments)
-        if self.client is CLAUDE_CODE:
-            arguments, ours = claude_code.for_run(arguments, ours, own, settings, self.sources)
-        elif self.client is CODEX:
-            arguments, ours = codex.for_run(arguments, ours, own, self.folder)
-        elif self.client:
-            ours = variables.undoable(ours, own)
-        else:
-            ours = variables.undoable(ours | variables.for_node(own), own)
-        return [self.program, *arguments], self.shell | ours
+        if self.settings:
+            arguments, ours = self.settings.for_run(self.start, ours, own, settings)
+            return [self.program, *arguments], self.shell | ours
+        if not self.client:
+            ours |= variables.for_node(own)
+        return [self.program, *self.start.arguments], self.shell | variables.undoable(ours, own)

@@ -1,198 +1,194 @@
-"""`install` and `uninstall`: the service, and the settings that point Claude Code and Codex at it.
+"""`install` and `uninstall`: the service, and the settings that point clients at it.
 
 The proxy comes up before any client's file is changed, and the files are put back before the proxy goes.
 """
 
 import shutil
+import sys
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-import msgspec
+from msgspec.structs import replace
 
-from headroom_mitm import files
-from headroom_mitm.clients import CLAUDE_CODE, CODEX
+from headroom_core.store.paths import state_folder
+from headroom_mitm import files, options
+from headroom_mitm.clients import Client
 from headroom_mitm.config import Config
-from headroom_mitm.launch import background, processes, service_managers
-from headroom_mitm.launch.client_settings import claude_code, codex, edits
+from headroom_mitm.launch import background, processes, record, service, service_managers
+from headroom_mitm.launch.client_settings import edits
+from headroom_mitm.launch.client_settings.edits import INSTALLED, Change, Draft
+from headroom_mitm.launch.client_settings.source import Plan
 from headroom_mitm.launch.command import Launch
-from headroom_mitm.launch.instances import SERVICE, SUPERVISED, Address, Installed, Running, Spec, is_listening
 from headroom_mitm.launch.processes import UserProcess
-from headroom_mitm.launch.service_managers import ServiceManager
+from headroom_mitm.launch.record import INSTALLED_USER, Installed, Record, Running, Spec
 from headroom_mitm.options import BadOption
-from headroom_mitm.trust import variables
-
-USER = f"{variables.OWN_USER}installed"
-START_TIMEOUT_S = 30
-CODEX_CA_CONFLICT = (
-    f"{CODEX.ca_variable} is set. It would keep Codex from trusting the proxy, and Codex's settings cannot override it."
-)
-CODEX_CA_FIX = f"Name that file in {variables.PYTHON_TRUST} instead, which Codex reads too."
-UNRECORDED = "names a Headroom proxy that the state folder has no record of, so the client may be unable to connect."
-UNRECORDED_FIX = "Delete the proxy and CA lines that `headroom install` put there."
+from headroom_mitm.trust import proof, variables
 
 
 class Installation:
-    """What `install` is going to do on this machine."""
+    """What `install` is going to do on this machine. Profiles that were installed earlier stay so."""
 
-    def __init__(self, config: Config, *, status_line: bool) -> None:
+    def __init__(self, config: Config, clients: Sequence[Client], *, status_line: bool) -> None:
+        if sys.platform == "win32":
+            raise BadOption("On Windows nothing would start the proxy at login. Use `headroom run`.")
         self._config = config
         self._status_line = status_line
-        self._claude = Launch.of_client(CLAUDE_CODE).network
-        self._codex = Launch.of_client(CODEX).network
+        self._earlier = earlier.profiles if (earlier := record.load()) else {}
+        self._profiles = self._earlier | {str(client.folder): client.command for client in clients}
+        self.launches = [Launch.of_profile(*profile) for profile in self._profiles.items()]
         self.manager = service_managers.available()
-        self.spec = Spec.of(config, self._shared_network())
+        self.warnings: list[str] = []
         config.settings  # noqa: B018 (a bad file of the user's has to stop us now)
+        for launch in self.launches:
+            variables.check_proxy(launch.network, launch.client)
 
     def preview(self) -> list[edits.Edit]:
         """The edits, with stand-ins for the values that are known only once the proxy runs."""
-        return [draft.edit for draft in self._drafts("http://proxy", dict.fromkeys(variables.TRUST, "bundle"))]
+        plans = [
+            self._plan(launch, "http://proxy", dict.fromkeys(variables.TRUST, "bundle")) for launch in self.launches
+        ]
+        return [draft.edit for plan in plans for draft in _drafts(plan)]
 
-    def carry_out(self) -> Running:
-        """Start the service and edit the files. If a first installation fails, nothing of it is left."""
-        with background.lock(), ExitStack() as on_failure:
-            if not SERVICE.is_installed:
-                on_failure.callback(_remove, self.manager)
-            running = self._start_proxy()
-            address = SERVICE.read(Address)
-            assert address
-            url = address.url(USER)
-            claude_code.write_script(_script(), self._for_claude(url, running.trust), self._claude)
-            drafts = self._drafts(url, running.trust)
-            paths = {draft.edit.path for draft in drafts}
-            for edit in edits.INSTALLED.made():
-                if edit.path not in paths:  # The client's folder has moved.
-                    edits.INSTALLED.take_back(edit)
-            edits.INSTALLED.apply(drafts)
+    def carry_out(self) -> Record:
+        """Start the service, edit the files, and try each client's route. What fails is taken back."""
+        with background.changing(), ExitStack() as on_failure:
+            on_failure.callback(lambda: _take_back([each for each in self._profiles if each not in self._earlier]))
+            found = self._start_proxy()
+            running = background.ask(found, "describe", Running)
+            if not running:
+                raise BadOption(f"The proxy does not answer. See {record.log_file()}.")
+            for launch in self.launches:
+                mend(launch)
+                plan = self._plan(launch, found.url(INSTALLED_USER), running.trust)
+                for path, script in plan.scripts.items():
+                    path.parent.mkdir(exist_ok=True)
+                    files.write(path, script)
+                INSTALLED.apply(_drafts(plan))
+            service.write_removal_plan()
+            for launch in self.launches:
+                self._prove(launch)
             on_failure.pop_all()
-        return running
+        return found
 
-    def _shared_network(self) -> dict[str, str]:
-        if self._codex.get(CODEX.ca_variable):
-            raise BadOption(f"{CODEX_CA_CONFLICT} {CODEX_CA_FIX}")
-        proxies = {variables.proxy_in(network) for network in (self._claude, self._codex)} - {""}
-        if len(proxies) > 1:
-            raise BadOption("Claude Code and Codex are set to different proxies, and the service can use only one.")
+    def _start_proxy(self) -> Record:
+        resolved = self._config.values | options.request_values(self._config.values)
+        values = {name: resolved[name] for name in self._config.outside_files()}
         shell = Launch.of_client(None).shell
-        from_settings = [(name, value) for own in (self._claude, self._codex) for name, value in own.items()]
-        network = shell | {name: value for name, value in from_settings if shell.get(name) != value}
-        variables.chained(network, 0)  # It raises for a proxy that cannot be chained.
-        return network
+        from_settings = {
+            name: value for each in self.launches for name, value in each.network.items() if shell.get(name) != value
+        }
+        spec = Spec.of(self._config, values, shell | from_settings)
+        earlier = record.load()
+        if not background.is_running():
+            service.stop()  # The service manager may have the port.
+        since = earlier.installed.since if earlier and earlier.installed else time.time()
+        wanted = background.with_free_port(earlier, spec)
+        wanted = replace(
+            wanted, spec=spec, commands=background.worker_commands(), installed=Installed(since, self._profiles)
+        )
+        service.define(self.manager, wanted.port)
+        running = background.ask(wanted, "describe", Running)
+        if wanted != earlier or not running or not running.is_current or background.health(wanted)["trouble"]:
+            background.bring_up(wanted, strictly=True)
+        return wanted
 
-    def _start_proxy(self) -> Running:
-        """Have the proxy run as specified. If it does not come up, its earlier spec is put back."""
-        earlier = [SERVICE.read(Spec), SERVICE.read(Installed)]
-        since = time.time()
-        if installed := SERVICE.read(Installed):
-            since = installed.since
-        address = SERVICE.read(Address)
-        if address and not SERVICE.running() and is_listening(address.port):
-            SERVICE.delete(Address)
-        SERVICE.write(self.spec)
-        SERVICE.write(Installed(since, Installed.values_of(self._config)))
-        try:
-            if self.manager:
-                return _start_service(self.manager)
-            return background.if_current(SERVICE) or background.start(SERVICE)
-        except BaseException:
-            for record in filter(None, earlier):
-                SERVICE.write(record)
-            raise
-
-    def _drafts(self, url: str, trust: Mapping[str, str]) -> list[edits.Draft]:
-        for_codex = self._routes(url, self._codex) | {variables.PYTHON_TRUST: trust[variables.PYTHON_TRUST]}
-        wanted = claude_code.for_install(self._for_claude(url, trust), _script(), status_line=self._status_line)
-        wanted |= codex.for_install(for_codex, self._codex)
-        return [edits.INSTALLED.draft(path, values) for path, values in wanted.items()]
-
-    def _for_claude(self, url: str, trust: Mapping[str, str]) -> dict[str, str]:
-        # Its hooks and MCP servers inherit the proxy, and may call a provider from Python.
-        names = (CLAUDE_CODE.ca_variable, variables.PYTHON_TRUST)
-        return self._routes(url, self._claude) | {name: trust[name] for name in names}
-
-    def _routes(self, url: str, own: Mapping[str, str]) -> dict[str, str]:
-        """The proxy variables. NO_PROXY is left to the user's shell, unless it would send a host past us."""
+    def _plan(self, launch: Launch, url: str, trust: Mapping[str, str]) -> Plan:
+        """NO_PROXY is left to the user's shell, unless it would send a host past us."""
+        assert launch.settings
+        own = launch.network
         routes = variables.routes(url, self._config.hosts, own)
-        theirs = {entry.strip() for name in variables.NO_PROXY for entry in own.get(name, "").split(",")}
-        if "HTTP_PROXY" in routes or theirs - {"", *routes["NO_PROXY"].split(",")}:
-            return routes
-        return {name: value for name, value in routes.items() if name not in variables.NO_PROXY}
+        if "HTTP_PROXY" not in routes and variables.exemptions(own).keys() <= variables.exemptions(routes).keys():
+            routes = {name: value for name, value in routes.items() if name not in variables.NO_PROXY}
+        return launch.settings.for_install(launch.start, routes, trust, own, self._status_line)
+
+    def _prove(self, launch: Launch) -> None:
+        fault = fault_of(launch)
+        if fault and fault.is_ours:
+            self._earlier.pop(str(launch.start.home), None)
+            raise BadOption(f"{fault.text} The changes have been taken back. To leave a client out, name the others.")
+        if fault:
+            self.warnings.append(fault.text)
 
 
-def uninstall() -> list[UserProcess]:
-    """Take everything back, and return the clients that still point at the proxy.
-
-    While there are any, a proxy stays on its port. It makes no new edits, and leaves when they have gone.
-    """
-    with background.lock():
-        for edit in edits.INSTALLED.made():
-            edits.INSTALLED.take_back(edit)
-        installed = SERVICE.read(Installed)
-        if installed and installed.until is None:
-            SERVICE.write(msgspec.structs.replace(installed, until=time.time(), values={"paused": True}))
-        users = SERVICE.users()
-        manager = service_managers.available()
-        if not SERVICE.read(Spec) or not SERVICE.is_in_use():
-            _remove(manager)
-            return []
-        with suppress(BadOption):  # The service has to go even if nothing can take its place.
-            background.start(SERVICE)
-        _remove_service(manager)
-        return users
+def fault_of(launch: Launch) -> proof.Fault | None:
+    """Try a real connection, with the variables that the client has once all of its settings are read."""
+    assert launch.client and launch.settings
+    sources = list(launch.settings.sources(launch.start, lambda path: path.read_bytes() if path.exists() else None))
+    actual = dict(launch.shell)
+    for source in sources:
+        if source.is_trusted:
+            actual |= source.variables
+    urls = [
+        *map(actual.get, launch.client.base_url_variables),
+        *(url for each in sources for url in each.base_urls.values()),
+    ]
+    return proof.attempt(launch.client, next(filter(None, urls), launch.client.provider_url), actual, launch.network)
 
 
-def unrecorded() -> Iterator[str]:
-    """The clients' files that name a background proxy, without a record from which that could be taken back.
+def uninstall(clients: Sequence[Client]) -> list[UserProcess]:
+    """Take back these clients' profiles, and return the processes for which a proxy stays although none is left."""
+    with background.changing():
+        found = record.load()
+        commands = {client.command for client in clients}
+        return _take_back(
+            [folder for folder, command in (found.profiles if found else {}).items() if command in commands]
+        )
 
-    That is so after the state folder has been deleted or moved, and in a file that came from another machine.
-    """
-    for client in (CLAUDE_CODE, CODEX):
-        for source in Launch.of_client(client).sources:
-            if source.is_users and any(map(variables.is_background_proxy, source.variables.values())):
-                yield source.name
+
+def strays(launch: Launch) -> dict[Path, list[Change]]:
+    """What an `install` that is not on our receipt has put in a client's files, as on another machine."""
+    return launch.settings.strays(launch.start.home) if launch.settings else {}
 
 
-def bypassing_daemons() -> Iterator[UserProcess]:
+def mend(launch: Launch) -> None:
+    """Take that out."""
+    for path, changes in strays(launch).items():
+        if edit := INSTALLED.edit_of(path):
+            INSTALLED.take_back(edit)
+        edits.undo(path, changes)
+
+
+def bypassing_daemons(found: Record) -> Iterator[UserProcess]:
     """The daemons that were started before `install`, and so still have the settings of that time."""
-    pointing_here = {process.pid for process in SERVICE.users()}
+    pointing_here = {process.pid for process in processes.users(found)}
     for process in processes.of_this_user():
-        # Claude Code's daemon only starts the jobs, and each job reads the settings for itself.
-        if process.is_daemon and process.client is CODEX and process.pid not in pointing_here:
+        is_installed = process.client and str(process.client.folder_in(process.environment)) in found.profiles
+        if process.is_daemon and is_installed and process.pid not in pointing_here:
             yield process
 
 
-def _start_service(manager: ServiceManager) -> Running:
-    definition = manager.definition([*background.command(SERVICE), SUPERVISED], service_managers.folder_variables())
-    before = SERVICE.read(Running)
-    is_defined = manager.file.exists() and manager.file.read_bytes() == definition
-    if is_defined and before and before.is_supervised and background.if_current(SERVICE):
-        return before
-    manager.file.parent.mkdir(parents=True, exist_ok=True)
-    files.write(manager.file, definition, mode=0o644)
-    manager.start()
-    processes.wait_until(lambda: SERVICE.running() not in (None, before), START_TIMEOUT_S)
-    running = background.if_current(SERVICE)
-    if not running:
-        raise BadOption(f"The service did not come up, so no client's settings were changed. See {SERVICE.log}.")
-    return running
+def _take_back(folders: Sequence[str]) -> list[UserProcess]:
+    """With the last profile the service goes too. While clients point at its port, a proxy stays there, paused."""
+    found = record.load()
+    kept = {folder: command for folder, command in (found.profiles if found else {}).items() if folder not in folders}
+    for edit in INSTALLED.made():
+        if str(Path(edit.path).parent) not in kept:
+            INSTALLED.take_back(edit)
+    if found and found.installed and kept:
+        replace(found, installed=replace(found.installed, profiles=kept)).save()
+        service.write_removal_plan()
+        return []
+    if found and found.installed:
+        found = replace(found, installed=Installed(found.installed.since, {}, found.installed.until or time.time()))
+    users = processes.users(found) if found else []
+    service.remove()
+    background.stop()
+    shutil.rmtree(state_folder() / "proxies", ignore_errors=True)  # Version 0.2's.
+    if not found or not users:
+        shutil.rmtree(record.folder(), ignore_errors=True)
+        return []
+    paused = replace(
+        found,
+        spec=replace(found.spec, values=found.spec.values | {"paused": True}),
+        commands=background.worker_commands(),
+    )
+    paused.save()
+    with suppress(BadOption):
+        background.bring_up(paused)
+    return users
 
 
-def _remove(manager: ServiceManager | None) -> None:
-    for edit in edits.INSTALLED.made():
-        edits.INSTALLED.take_back(edit)
-    _remove_service(manager)
-    SERVICE.stop()
-    shutil.rmtree(SERVICE.folder, ignore_errors=True)
-
-
-def _remove_service(manager: ServiceManager | None) -> None:
-    # systemd's user manager may be out of reach, as under `su`, while its unit is still there.
-    manager = manager or service_managers.Systemd()
-    if manager.file.exists():
-        manager.stop()
-        manager.file.unlink()
-
-
-def _script() -> Path:
-    return SERVICE.folder / "environment.sh"
+def _drafts(plan: Plan) -> list[Draft]:
+    return [INSTALLED.draft(path, wanted) for path, wanted in plan.edits.items()]

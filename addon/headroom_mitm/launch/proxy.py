@@ -15,6 +15,7 @@ from contextlib import closing, contextmanager, suppress
 from logging.handlers import RotatingFileHandler
 from pathlib import Path
 
+import msgspec
 from mitmproxy import exceptions, hooks, options
 from mitmproxy.master import Master
 from mitmproxy.tools.dump import DumpMaster
@@ -22,14 +23,14 @@ from mitmproxy.tools.dump import DumpMaster
 from headroom_core.usage.manifest import Manifest
 from headroom_mitm import addon, files
 from headroom_mitm.config import Config
-from headroom_mitm.hooks.bypass import Bypass
 from headroom_mitm.hooks.configuration import Configuration
+from headroom_mitm.hooks.routing import Routing
 from headroom_mitm.hooks.service import Observer
 from headroom_mitm.launch import child
 from headroom_mitm.launch.command import Launch
-from headroom_mitm.launch.instances import Instance, Running
-from headroom_mitm.launch.processes import ProcessId
+from headroom_mitm.launch.record import Running
 from headroom_mitm.options import BadOption
+from headroom_mitm.standby import keeper, locks
 from headroom_mitm.trust import authority, bundles, variables
 
 LOG_BYTES = 2 << 20
@@ -38,35 +39,44 @@ LOG_BYTES = 2 << 20
 class Proxy:
     """One proxy's options, certificates and addons."""
 
-    def __init__(self, config: Config, environment: Mapping[str, str], advice: str = "") -> None:
-        """`environment` holds the user's own proxy and trust variables. `advice` is as for `Listener`."""
+    def __init__(self, config: Config, environment: Mapping[str, str], advice: str = "", label: str = "") -> None:
+        """`environment` has the user's variables. `advice` is as for `Listener`, and `label` for `bundles.write`."""
+        self._label = label
         self._advice = advice
         self._config = config
         self._environment = environment
         self.configuration = Configuration(config)
         self._write_certificates()
 
-    def equip(self, master: Master, port: int, observers: Sequence[Observer] = (), more: Sequence[object] = ()) -> None:
-        """Give a master our options and addons, and `more` addons after them."""
+    def equip(
+        self,
+        master: Master,
+        port: int,
+        observers: Sequence[Observer] = (),
+        more: Sequence[object] = (),
+        routing: Routing | None = None,
+    ) -> None:
+        """Give a master our options and addons, and `more` after them. Without `routing`, the environment decides."""
+        keeper.allow_more_open_files()
         logging.getLogger().setLevel(logging.INFO)
         logging.getLogger("tornado").setLevel(logging.WARNING)
         try:
             master.options.set(*self._mitmproxy_options(port), defer=True)
             master.addons.add(*addon.create(observers, self.configuration, self._write_certificates, self._advice))
-            master.addons.add(Bypass(self._environment), *more)
+            master.addons.add(*more, routing or Routing.fixed(self._environment))
             if master.options.deferred:
                 raise BadOption(f"There is no option {next(iter(master.options.deferred))}.")
             master.addons.trigger(hooks.ConfigureHook(set(master.options.keys())))
         except exceptions.OptionsError as error:
             raise BadOption(str(error)) from None
 
-    def record(self, master: Master) -> Running:
+    def describe(self, master: Master) -> Running:
         """What the `headroom` command needs to know about this proxy, once it listens."""
         addresses = master.addons.get("proxyserver").listen_addrs()
         if not addresses:
             raise BadOption("With these options the proxy does not listen.")
         return Running(
-            ProcessId.current(),
+            os.getpid(),
             since=time.time(),
             version=importlib.metadata.version("headroom-mitm"),
             host=addresses[0][0],
@@ -75,9 +85,13 @@ class Proxy:
             trust=self._bundles.variables,
         )
 
+    def bundles_for(self, environment: Mapping[str, str]) -> bundles.Bundles:
+        """The bundles for a client with these variables."""
+        return bundles.write(self._authority / authority.CERTIFICATE_FILE, environment, self._label)
+
     def _write_certificates(self) -> None:
         self._authority = authority.ensure(self._config.hosts)
-        self._bundles = bundles.write(self._authority / authority.CERTIFICATE_FILE, self._environment)
+        self._bundles = self.bundles_for(self._environment)
 
     def _mitmproxy_options(self, port: int) -> list[str]:
         ours = {
@@ -85,8 +99,8 @@ class Proxy:
             "confdir": str(self._authority),
             "upstream_cert": "false",  # The real certificate has names outside our CA's constraints.
             "onboarding": "false",
+            "connection_strategy": "lazy",  # The way to a host is known only once the client has named it.
             "ssl_verify_upstream_trusted_ca": self._bundles.upstream,
-            **variables.chained(self._environment, port),
         }
         theirs = self._config.mitmproxy_options
         chosen = {assignment.partition("=")[0] for assignment in theirs}
@@ -102,7 +116,7 @@ class WhenRunning:
 
 def serve(config: Config, port: int, *, web: bool) -> None:
     """Run a proxy in the foreground until it is stopped."""
-    instance = Instance(f"serve-{port}")
+    note = files.private_folder("serving") / f"{port}.json"
     proxy = Proxy(config, variables.users_own(os.environ))
 
     async def main() -> None:
@@ -111,16 +125,12 @@ def serve(config: Config, port: int, *, web: bool) -> None:
             from mitmproxy.tools.web.master import WebMaster as make
 
         master = make(options.Options())
-        proxy.equip(master, port, more=[WhenRunning(lambda: instance.write(proxy.record(master)))])
+        announce = WhenRunning(lambda: locks.hold(note, msgspec.json.encode(proxy.describe(master))))
+        proxy.equip(master, port, more=[announce])
         shut_down_on_signals(master)
         await master.run()
 
-    try:
-        asyncio.run(main())
-    finally:
-        instance.delete(Running)
-        with suppress(OSError):
-            instance.folder.rmdir()
+    asyncio.run(main())
 
 
 def run_through(
@@ -132,8 +142,9 @@ def run_through(
     """
     launch = Launch.of(command, folder)
     proxy = Proxy(config, launch.network)
+    routing = Routing.fixed(launch.network, launch.client)
     with (
-        in_thread(proxy, lambda _, exchange: observe(exchange.manifest)) as running,
+        in_thread(proxy, lambda _, exchange: observe(exchange.manifest), routing) as running,
         tempfile.TemporaryDirectory(dir=files.private_folder()) as scratch,
     ):
         url = variables.proxy_url("", running.port, config.login)
@@ -155,8 +166,11 @@ class LogFile:
     """Sends the log to a file that rotates. Until the proxy has started, errors go to standard error too."""
 
     def __init__(self, name: str) -> None:
-        path = files.private_folder("logs") / name
-        self._file = RotatingFileHandler(path, maxBytes=LOG_BYTES, backupCount=1, encoding="utf-8")
+        logging.raiseExceptions = False  # A full disk costs the log, and no more.
+        self._file: logging.Handler = logging.NullHandler()
+        with suppress(OSError):
+            path = files.private_folder("logs") / name
+            self._file = RotatingFileHandler(path, maxBytes=LOG_BYTES, backupCount=1, encoding="utf-8")
         self._file.setFormatter(logging.Formatter("%(asctime)s %(process)d %(message)s"))
         self._errors = logging.StreamHandler(sys.stderr)
         self._errors.setLevel(logging.ERROR)
@@ -174,13 +188,13 @@ class LogFile:
 
 
 @contextmanager
-def in_thread(proxy: Proxy, observer: Observer) -> Iterator[Running]:
+def in_thread(proxy: Proxy, observer: Observer, routing: Routing | None = None) -> Iterator[Running]:
     """Run a proxy on a free port, in a thread of this process."""
     started: Future[Master] = Future()
 
     async def main() -> None:
         master = quiet_master()
-        proxy.equip(master, 0, [observer], [WhenRunning(lambda: started.set_result(master))])
+        proxy.equip(master, 0, [observer], [WhenRunning(lambda: started.set_result(master))], routing)
         await master.run()
 
     def work() -> None:
@@ -196,7 +210,7 @@ def in_thread(proxy: Proxy, observer: Observer) -> Iterator[Running]:
         master = started.result()
         log.end_start_up()
         try:
-            yield proxy.record(master)
+            yield proxy.describe(master)
         finally:
             with suppress(RuntimeError):  # Its loop has already ended.
                 master.shutdown()

@@ -1,25 +1,23 @@
-"""One `headroom run`, as the command and the proxy share it: a folder with its options and its requests' manifests.
-
-It is on disk so that a proxy which takes over after an upgrade or a crash serves the command in the same way.
-"""
+"""One `headroom run`, as the command and the proxy share it. It is on disk, so that a new worker knows it too."""
 
 import os
 import re
 import shutil
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
+from headroom_core.store.base import DAY
 from headroom_core.store.paths import state_folder
 from headroom_mitm import files
-from headroom_mitm.launch.processes import ProcessId, UserProcess
-from headroom_mitm.trust.variables import OWN_USER
+from headroom_mitm.standby import locks
+from headroom_mitm.standby.control import OWN_USER
 
-KEPT_S = 30 * 86_400
+KEPT_S = 30 * DAY
 """A background job that a command left behind goes on with that command's options for this long."""
 NO_SETTINGS = b"{}"
 _USER = re.compile(rf"{OWN_USER}([0-9a-f]{{16}})")
@@ -29,18 +27,22 @@ class Run(msgspec.Struct, frozen=True):
     """The record of one `headroom run`."""
 
     id: str
-    process: ProcessId
     started_at: float
-    proxy: str
-    """The name of the proxy that it uses."""
     values: dict[str, Any]
     """Its values for the core's options."""
+    pid: int = 0
+    hosts: list[str] = []
+    environment: dict[str, str] = {}
+    """The proxy and trust variables that its command would have had."""
+    client: str = ""
+    """The command of the client that it starts, if it is one."""
 
     @classmethod
-    def begin(cls, proxy: str, values: dict[str, Any]) -> "Run":
+    def begin(cls, values: dict[str, Any], hosts: list[str], environment: dict[str, str], client: str = "") -> "Run":
         """Put this process on record as a run."""
-        run = cls(os.urandom(8).hex(), ProcessId.current(), time.time(), proxy, values)
-        files.save(files.private_folder("runs", run.id) / "run.json", run)
+        run = cls(os.urandom(8).hex(), time.time(), values, os.getpid(), hosts, environment, client)
+        locks.hold(files.private_folder("runs", run.id) / "lock")
+        files.save(run.folder / "run.json", run)
         return run
 
     @classmethod
@@ -59,14 +61,13 @@ class Run(msgspec.Struct, frozen=True):
         return state_folder() / "runs" / self.id
 
     @property
+    def is_going(self) -> bool:
+        return locks.is_held(self.folder / "lock")
+
+    @property
     def client_settings(self) -> Path:
         """A JSON file of settings for its client."""
         return self.folder / "settings.json"
-
-    @property
-    def manifests(self) -> Path:
-        """The manifests of its requests, one to a line."""
-        return self.folder / "manifests.jsonl"
 
 
 class Summary(msgspec.Struct, frozen=True):
@@ -86,30 +87,15 @@ def every_run() -> Iterator[Run]:
             yield run
 
 
-def any_has_reached(runs: Sequence[Run], process: UserProcess) -> bool:
-    """Whether a process is the command of one of these runs, or a daemon with a job that has one's settings."""
-    if any(run.process.pid == process.parent and run.process.is_running() for run in runs):
-        return process.client is not None
-    client = process.client
-    if not (process.is_daemon and client and client.daemon and client.daemon.jobs_file):
-        return False
-    with suppress(OSError):
-        jobs = (client.folder / client.daemon.jobs_file).read_text("latin-1")
-        for settings in (run.client_settings.stat() for run in runs if run.id in jobs):
-            if settings.st_size > len(NO_SETTINGS) or settings.st_mtime > process.started_at:
-                return True
-    return False
-
-
 def delete_old() -> None:
     for run in every_run():
-        if run.started_at < time.time() - KEPT_S and not run.process.is_running():
+        if run.started_at < time.time() - KEPT_S and not run.is_going:
             shutil.rmtree(run.folder, ignore_errors=True)
 
 
-def release_clients(proxy: str) -> None:
-    """Empty the settings that name a proxy that is going, so that a background job which restarts goes direct."""
+def release_clients() -> None:
+    """Empty the settings that name a proxy that has gone, so that a background job which restarts goes direct."""
     for run in every_run():
         with suppress(OSError):
-            if run.proxy == proxy and run.client_settings.read_bytes() != NO_SETTINGS:
+            if run.client_settings.read_bytes() != NO_SETTINGS:
                 files.write(run.client_settings, NO_SETTINGS)

@@ -9,7 +9,17 @@ import re
 import sys
 import time
 
+from headroom_mitm.standby import control
+
 WINDOWS = {"5h": "5h", "7d": "week"}
+LIMITS = {
+    "store_down": "Headroom cannot use its store (run `headroom doctor`)",
+    "paused": "Headroom paused (run `headroom resume`)",
+    "refused": "Headroom resting, as the provider refused an edit (run `headroom resume`)",
+    "held_out": "Headroom off for this session, by the trial",
+    "lossless": "Headroom lossless only (run /clear for a new conversation, or see `headroom config`)",
+}
+"""What keeps a session from getting all that Headroom can do, the gravest first."""
 
 
 def status_file(session: str) -> str:
@@ -18,14 +28,18 @@ def status_file(session: str) -> str:
 
 
 def status_folder() -> str:
-    """A folder in Headroom's state folder. To import platformdirs would double the time that the status line takes."""
+    return os.path.join(_state_folder(), "status")  # noqa: PTH118
+
+
+def _state_folder() -> str:
+    """To import platformdirs would double the time that the status line takes."""
     if sys.platform == "linux":
         base = os.environ.get("XDG_STATE_HOME", "").strip() or os.path.expanduser("~/.local/state")  # noqa: PTH111
-        return f"{base}/headroom/status"
+        return f"{base}/headroom"
     else:  # noqa: RET505
         import platformdirs
 
-        return str(platformdirs.user_state_path("headroom", appauthor=False) / "status")
+        return platformdirs.user_state_dir("headroom", appauthor=False)
 
 
 def read_status(session: str) -> dict[str, float]:
@@ -43,7 +57,7 @@ def line_for(status: dict[str, float], now: float) -> str:
     """The status line of a session."""
     if not status:
         return "Headroom: no request seen in this session"
-    parts = ["Headroom paused" if status.get("paused") else "Headroom on", _saved(status)]
+    parts = [next((text for name, text in LIMITS.items() if status.get(name)), "Headroom on"), _saved(status)]
     if "expires_at" in status:
         parts.append(_cache(status["expires_at"] - now))
     if used := [f"{name} {status[window]:.0%}" for window, name in WINDOWS.items() if window in status]:
@@ -68,10 +82,20 @@ def _cache(seconds_left: float) -> str:
     return f"cache {seconds_left // 60:.0f} min"
 
 
+def _trouble() -> str:
+    """What is wrong with the background proxy, by its own answer, if Claude Code depends on it."""
+    folder = f"{_state_folder()}/proxy"
+    is_installed = os.path.exists(f"{folder}/{control.PLAN}")  # noqa: PTH110
+    if is_installed or os.environ.get("https_proxy", "").startswith(f"http://{control.OWN_USER}"):
+        return control.status_line(folder)
+    return ""
+
+
 def main() -> None:
     """Print the line for the session that Claude Code describes on standard input."""
     try:
         session = str(json.load(sys.stdin.buffer)["session_id"])
     except (ValueError, LookupError, TypeError):
         sys.exit("headroom-statusline expects Claude Code's JSON, with its session_id, on standard input.")
-    sys.stdout.buffer.write(f"{line_for(read_status(session), time.time())}\n".encode())
+    line = _trouble() or line_for(read_status(session), time.time())
+    sys.stdout.buffer.write(f"{line}\n".encode())

@@ -31,13 +31,17 @@ def ensure(hosts: Sequence[Host]) -> Path:
     """The folder of the CA for these hosts. Its certificate is issued anew if it is missing, damaged or ageing."""
     own_hosts = sorted({host.name for host in hosts} - {host.name for host in PROVIDERS})
     folder = files.private_folder("ca", fingerprint(own_hosts)[:12] if own_hosts else "providers")
-    with FileLock(folder.parent / "lock"):
-        key = _key(folder.parent / "key.pem")
-        constraints = _constraints(hosts)
-        if not _is_current(folder, key, constraints):
-            certificate = _issue(key, constraints)
-            files.write(folder / KEY_FILE, _pem(key) + certificate)
-            files.write(folder / CERTIFICATE_FILE, certificate, mode=0o644)
+    constraints = _constraints(hosts)
+    try:
+        with FileLock(folder.parent / "lock"):
+            key = _key(folder.parent / "key.pem")
+            if not _is_current(folder, key, constraints):
+                certificate = _issue(key, constraints)
+                files.write(folder / KEY_FILE, _pem(key) + certificate)
+                files.write(folder / CERTIFICATE_FILE, certificate, mode=0o644)
+    except OSError:  # On a disk that is full or read-only, the certificate that there is has a year to go.
+        if not (folder / CERTIFICATE_FILE).exists():
+            raise
     return folder
 
 
@@ -91,7 +95,8 @@ def _issue(key: ec.EllipticCurvePrivateKey, constraints: x509.NameConstraints) -
 
 
 def _constraints(hosts: Sequence[Host]) -> x509.NameConstraints:
-    domains = sorted({host.name.removeprefix("*.") for host in hosts if not host.address})
+    # OpenSSL takes an IPv4 address in a certificate's common name for a domain.
+    domains = sorted({host.name.removeprefix("*.") for host in hosts if ":" not in host.name})
     addresses = sorted({host.name for host in hosts if host.address})
     permitted: list[x509.GeneralName] = [x509.DNSName(domain) for domain in domains]
     if addresses:

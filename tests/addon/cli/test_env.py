@@ -48,7 +48,7 @@ def test_env_finds_the_port_and_the_hosts_of_serve_and_stop_ends_it(headroom, ho
     assert serve.process.wait(30) == 0
 
 
-def test_env_hands_out_the_background_proxy_which_is_then_not_replaced(headroom, home, server, started):
+def test_env_hands_out_the_background_proxy_with_the_hosts_of_earlier_runs(headroom, home, server, started):
     run = started(OpenRun(home, server))
     run.end()
     shell = variables_in(headroom("env").stdout)

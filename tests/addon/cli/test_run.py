@@ -6,7 +6,6 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from headroom_mitm.launch.instances import MAIN, every_instance
 from tests.support.agent import Agent
 from tests.support.background import OpenRun, proxies
 from tests.support.outputs import build_log
@@ -16,7 +15,6 @@ from tests.support.provider import MARKER, Turn, retrieve
 # A client that knows only what the environment tells it.
 CLIENT = """
 import sys, types, urllib.request
-from headroom_mitm.launch.instances import MAIN, every_instance
 from tests.support.agent import Agent
 from tests.support.outputs import build_log
 
@@ -34,10 +32,10 @@ for _ in range(3):
 def run_client(headroom, server, provider):
     provider.policy = lambda received: Turn(calls=[("Bash", {"command": f"pytest {len(received.results)}"})])
 
-    def run(url=server.url, **environment):
+    def run(*under, url=server.url, **environment):
         environment |= {"SSL_CERT_FILE": str(server.ca_file), "PYTHONPATH": str(ROOT)}
         command = [sys.executable, "-c", CLIENT, url]
-        return headroom("run", "--set", f"headroom_hosts={server.url}", "--", *command, environment=environment)
+        return headroom("run", *under, "--set", f"headroom_hosts={server.url}", "--", *command, environment=environment)
 
     return run
 
@@ -53,17 +51,17 @@ def test_several_runs_at_once_each_end_with_one_line_and_edit_nothing(run_client
 
 
 def test_the_childs_other_hosts_are_tunnelled_and_its_own_roots_still_count(run_client, server, provider):
-    assert "No requests" in run_client(f"https://127.0.0.1:{server.port}").stderr
+    assert "No requests" in run_client(url=f"https://127.0.0.1:{server.port}").stderr
     assert len(provider.received) == 3 and "headroom_retrieve" not in provider.last.tools
 
 
-def test_a_company_proxy_is_chained_also_under_another_headroom(run_client, start_proxy, headroom):
+def test_a_company_proxy_is_chained_also_under_another_headroom(run_client, start_proxy):
     company = start_proxy("--proxyauth", "me:p@ss", "--ignore-hosts", ".*", addon=False)
     url = company.url.replace("//", "//me:p%40ss@")
     assert "3 requests" in run_client(HTTPS_PROXY=url).stderr
     assert company.log.count("server connect") == 3
-    headroom("run", BIN / "headroom", "run", "true", environment={"HTTPS_PROXY": url})
-    assert every_instance() == [MAIN]
+    assert "3 requests" in run_client(BIN / "headroom", "run", HTTPS_PROXY=url).stderr
+    assert company.log.count("server connect") == 6
 
 
 def test_a_gateway_that_is_exempt_from_the_company_proxy_stays_so(run_client, start_proxy, provider):
@@ -156,4 +154,4 @@ def test_a_proxy_that_cannot_start_says_why_in_one_line(headroom, home, setting,
 
 def test_warnings_are_told_when_the_child_has_ended(headroom):
     lines = headroom("run", "--store", "unix:///nonexistent/redis.sock", "true").stderr.splitlines()
-    assert "cannot be used" in lines[0] and lines[1].endswith("run.log.") and len(lines) == 3
+    assert "cannot be used" in lines[0] and lines[1].endswith("proxy.log.") and len(lines) == 3

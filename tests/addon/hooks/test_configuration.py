@@ -17,10 +17,10 @@ def flow_of(user):
 
 
 def test_a_client_has_left_once_its_run_has_ended(home):
-    script = "from headroom_mitm.launch.runs import Run; print(Run.begin('run', {}).user, end='')"
+    script = "from headroom_mitm.launch.runs import Run; print(Run.begin({}, [], {}).user, end='')"
     ended = subprocess.check_output([sys.executable, "-c", script], env=bare_environment(home), text=True)
     configuration = Configuration()
     assert configuration.client_has_left(flow_of(ended))
-    for user in (Run.begin("run", {}).user, "headroom-installed", "headroom-../..", "me"):
+    for user in (Run.begin({}, [], {}).user, "headroom-installed", "headroom-../..", "me"):
         assert not configuration.client_has_left(flow_of(user))
     assert not configuration.client_has_left(tflow.tflow())

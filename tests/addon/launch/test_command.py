@@ -10,12 +10,11 @@ from headroom_mitm import hosts
 from headroom_mitm.cli import findings
 from headroom_mitm.clients import CLAUDE_CODE, CODEX
 from headroom_mitm.launch.command import Launch
-from headroom_mitm.launch.instances import Running
-from headroom_mitm.launch.processes import ProcessId
+from headroom_mitm.launch.record import Running
 from headroom_mitm.trust import variables
 
 URL = "http://headroom-1:secret@127.0.0.1:20001"
-PROXY = Running(ProcessId(1, 0), 0, "1", "127.0.0.1", 20001, [], dict.fromkeys(variables.TRUST, "/ours.pem"))
+PROXY = Running(1, 0, "1", "127.0.0.1", 20001, [], dict.fromkeys(variables.TRUST, "/ours.pem"))
 
 
 @pytest.fixture

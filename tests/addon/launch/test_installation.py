@@ -1,57 +1,41 @@
-"""`headroom install` and `headroom uninstall`. A script stands in for `systemctl --user`, which needs a login."""
+"""`headroom install` and `uninstall` without a service manager. `scenarios/clients` has a real one."""
 
 import json
 import os
 import shutil
+import socket
 import subprocess
 import sys
 
 import dotenv
 import pytest
 
-from headroom_mitm.launch.instances import SERVICE
+from headroom_mitm.launch import background, record
+from headroom_mitm.launch.client_settings.edits import INSTALLED
+from headroom_mitm.launch.processes import is_listening
 from tests.support.agent import Agent, converse
-from tests.support.background import ByVariables, OpenRun, proxies
+from tests.support.background import ByVariables, OpenRun, proxies, workers
 from tests.support.outputs import build_log
-from tests.support.processes import BIN, bare_environment, eventually, free_port
-
-UNIT = ".config/systemd/user/headroom.service"
-SYSTEMCTL = f"""#!{sys.executable}
-import os, pathlib, shlex, signal, subprocess, sys
-
-verb = sys.argv[2]
-print(*sys.argv[2:], file=open("systemctl.log", "a"))
-if verb == os.environ.get("FAILS"):
-    sys.exit("Job failed.")
-pid = pathlib.Path("service.pid")
-if verb in ("restart", "disable") and pid.exists():
-    os.kill(int(pid.read_text()), signal.SIGTERM)
-    pid.unlink()
-if verb == "restart":
-    command = shlex.split(open("{UNIT}").read().split("ExecStart=")[1].splitlines()[0])
-    quiet = dict(stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    pid.write_text(str(subprocess.Popen(command, env=dict(HOME=os.environ["HOME"]), **quiet).pid))
-"""
+from tests.support.processes import bare_environment, eventually, free_port
+from tests.support.provider import MARKER
 
 
 @pytest.fixture
 def user(home, headroom, server):
-    """Runs `headroom` on a machine with systemd."""
-    (home / "bin").mkdir()
-    (home / "bin/systemctl").write_text(SYSTEMCTL)
+    """Runs `headroom` on a machine whose clients have the mock as their provider."""
+    write(home / "bin/systemctl", '#!/bin/sh\n[ "$2" = "$WORKS" ] || { echo Job failed. >&2; exit 1; }')
     (home / "bin/systemctl").chmod(0o755)
+    usual = {"PATH": f"{home / 'bin'}{os.pathsep}{os.environ['PATH']}", "SSL_CERT_FILE": str(server.ca_file)}
+    usual |= {"ANTHROPIC_BASE_URL": server.url, "OPENAI_BASE_URL": server.url, "HEADROOM_HOSTS": server.url}
 
     def run(*arguments, check=True, input=None, **environment):
-        environment |= {"PATH": f"{home / 'bin'}{os.pathsep}{os.environ['PATH']}", "SSL_CERT_FILE": str(server.ca_file)}
-        if arguments[0] == "install":
-            arguments += ("--set", f"headroom_hosts={server.url}")
-        return headroom(*arguments, check=check, input=input, environment=environment)
+        return headroom(*arguments, check=check, input=input, environment=usual | environment)
 
     return run
 
 
 def write(path, text):
-    path.parent.mkdir(exist_ok=True)
+    path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(text)
 
 
@@ -63,36 +47,154 @@ def claudes_settings(home):
     return json.loads((home / ".claude/settings.json").read_text())
 
 
+def status_line(home):
+    command = claudes_settings(home)["statusLine"]["command"]
+    return subprocess.check_output(
+        command, shell=True, input='{"session_id": "a"}', env=bare_environment(home), text=True
+    )
+
+
+def is_edited(home, server):
+    agent = Agent(ByVariables(server, claudes_settings(home)["env"]))
+    agent.run("pytest", build_log())
+    agent.step()
+    agent.link.close()
+    return MARKER.search(server.provider.last.results[0]) is not None
+
+
 def test_install_is_safe_to_repeat_and_uninstall_leaves_nothing(user, home, server, started):
     write(home / ".claude/settings.json", '{"theme": "dark"}')
     before = clients_files(home)
-    shown = user("install", input="y\n").stdout
-    assert all(name in shown.split("Go ahead?")[0] for name in (UNIT, "env.HTTPS_PROXY", ".codex/.env", "statusLine"))
-    assert "enable headroom.service" in (home / "systemctl.log").read_text()
-    settings = claudes_settings(home)
-    assert settings["statusLine"] == {"type": "command", "command": str(BIN / "headroom-statusline")}
-    converse(Agent(ByVariables(server, settings["env"])))
+    question = user("install", input="y\n").stdout.split("Go ahead?")[0]
+    for told in ("env.HTTPS_PROXY", ".codex/.env", "statusLine", "Claude Desktop", "legal/aup", "headroom advise"):
+        assert told in question
+    assert is_edited(home, server) and "no request seen" in status_line(home)
     converse(Agent(ByVariables(server, dotenv.dotenv_values(home / ".codex/.env"))))
-    assert "fix " not in user("doctor", "--port", free_port()).stdout
+    assert user("doctor", "--port", free_port()).stdout.count("gets through") == 2
 
     installed = clients_files(home)
-    (proxy,) = proxies(home)
+    processes = proxies(home) + workers(home)
     user("install", "--yes")
     run = started(OpenRun(home, server))
     run.end()
-    assert clients_files(home) == installed and proxies(home) == [proxy] and run.port == SERVICE.port()
+    assert clients_files(home) == installed and proxies(home) + workers(home) == processes
 
     user("uninstall")
-    assert clients_files(home) == before and not (home / ".codex").exists() and not (home / UNIT).exists()
-    eventually(lambda: not proxies(home))
+    assert clients_files(home) == before and not (home / ".codex").exists() and not record.folder().exists()
+    assert not proxies(home) and not workers(home)
     assert "not installed" in user("uninstall").stdout
 
 
 def test_nothing_changes_without_a_yes_or_without_a_proxy(user, home):
     assert "Aborted" in user("install", input="n\n", check=False).stderr
-    assert "Job failed." in user("install", "--yes", FAILS="restart", check=False).stderr
-    assert "store URL" in user("install", "--yes", "--store", "x", FAILS="show-environment", check=False).stderr
-    assert not clients_files(home) and not (home / UNIT).exists() and not SERVICE.is_installed
+    assert "Job failed." in user("install", "--yes", WORKS="show-environment", check=False).stderr
+    assert "store URL" in user("install", "--yes", "--store", "x", check=False).stderr
+    assert not clients_files(home) and not list(home.glob(".config/systemd/user/*")) and not record.load()
+
+
+def test_a_ca_in_an_administrators_settings_rolls_install_back_and_keeps_run_from_the_proxy(user, home, server):
+    write(home / ".claude/remote-settings.json", json.dumps({"env": {"NODE_EXTRA_CA_CERTS": str(server.ca_file)}}))
+    before = clients_files(home)
+    done = user("install", "--yes", check=False)
+    assert done.returncode == 1 and "replaces our NODE_EXTRA_CA_CERTS" in done.stderr
+    assert clients_files(home) == before and not proxies(home)
+
+    write(home / "bin/claude", '#!/bin/sh\necho "$* $https_proxy."')
+    (home / "bin/claude").chmod(0o755)
+    done = user("run", "claude", "-p")
+    assert done.stdout == "-p .\n" and "remote-settings.json" in done.stderr
+
+
+def test_being_offline_is_no_reason_to_roll_back_and_doctor_tells_it(user, home):
+    offline = dict.fromkeys(("ANTHROPIC_BASE_URL", "HEADROOM_HOSTS"), f"https://localhost:{free_port()}")
+    assert "cannot without Headroom either" in user("install", "claude", "--yes", **offline).stdout
+    assert "cannot reach localhost" in user("doctor", "--port", free_port(), check=False, **offline).stdout
+
+
+def test_each_client_and_each_profile_is_installed_and_taken_back_by_itself(user, home):
+    work = home / "work/settings.json"
+    user("install", "claude", "--yes")
+    user("install", "--yes", CLAUDE_CONFIG_DIR=str(work.parent))
+    assert claudes_settings(home) == json.loads(work.read_text()) and not (home / ".codex").exists()
+    user("install", "codex", "--yes")
+    user("uninstall", "claude")
+    assert not work.exists() and not (home / ".claude").exists()
+    assert list(record.load().profiles.values()) == ["codex"] and background.health(record.load()) == {"trouble": ""}
+
+
+def test_after_stop_traffic_passes_unedited_for_the_user_alone_and_everything_says_so(user, home, server):
+    user("install", "--yes")
+    assert "passes the installed clients' traffic through" in user("stop").stdout
+    assert not workers(home) and not is_edited(home, server)
+    assert "passes traffic through unedited: run `headroom install`" in status_line(home)
+    for command in (["status"], ["doctor", "--port", free_port()]):
+        done = user(*command, check=False)
+        assert done.returncode == 1 and "is stopped" in done.stdout
+    guessed = claudes_settings(home)["env"] | {"HTTPS_PROXY": f"http://headroom-:guess@127.0.0.1:{record.load().port}"}
+    with pytest.raises(OSError, match="407"):
+        Agent(ByVariables(server, guessed)).step()
+    user("install", "--yes")
+    assert is_edited(home, server)
+
+
+def test_a_proxy_that_is_down_is_told_and_install_moves_every_profile_off_a_taken_port(user, home, server):
+    user("install", "claude", "--yes")
+    user("install", "claude", "--yes", CLAUDE_CONFIG_DIR=str(home / "work"))
+    first = record.load()
+    proxies(home)[0].kill()
+    eventually(lambda: not is_listening(first.port))
+    assert "is down" in status_line(home) and "is down" in user("doctor", "--port", free_port(), check=False).stdout
+    with socket.create_server(("127.0.0.1", first.port)):
+        user("install", "--yes")
+    assert is_edited(home, server) and first.password not in (home / "work/settings.json").read_text()
+
+
+def test_after_a_bad_edit_a_new_worker_goes_on_with_the_last_good_options(user, home, server):
+    user("install", "--yes")
+    write(home / ".config/headroom/config.toml", "profil = 'lossless'")
+    workers(home)[0].terminate()
+    eventually(lambda: "last good ones" in status_line(home), 60)
+    done = user("doctor", check=False)
+    assert is_edited(home, server) and done.returncode == 1 and "no option profil" in done.stdout
+
+
+@pytest.mark.parametrize("is_laid_out_anew", [False, True])
+def test_what_is_left_can_be_removed_without_the_package(user, home, is_laid_out_anew):
+    write(home / ".claude/settings.json", '{"theme": "dark", "env": {"SSL_CERT_FILE": "mine"}}')
+    write(home / ".codex/config.toml", "# Mine.\nmodel = 'a'\n")
+    before = clients_files(home)
+    user("install", "--yes", SSL_CERT_DIR="none", CURL_CA_BUNDLE=str(home / "none"))
+    if is_laid_out_anew:
+        write(home / ".claude/settings.json", json.dumps(claudes_settings(home) | {"theme": "light"}, sort_keys=True))
+        with (home / ".codex/config.toml").open("a") as config:
+            config.write("[tui]\nseen = true\n")
+    subprocess.run(["sh", record.folder() / "start", "removal"], env=bare_environment(home), check=True)
+    if is_laid_out_anew:
+        assert claudes_settings(home) == {"theme": "light", "env": {"SSL_CERT_FILE": "mine"}}
+        assert (home / ".codex/config.toml").read_text() == "# Mine.\nmodel = 'a'\n[tui]\nseen = true\n"
+    else:
+        assert clients_files(home) == before
+    eventually(lambda: not proxies(home) and not workers(home))
+    assert not INSTALLED.made() and not record.folder().exists()
+
+
+def test_the_service_that_version_0_2_installed_keeps_its_port_password_and_options(user, home, server, started):
+    user("install", "--yes")
+    found = record.load()
+    background.stop()
+    shutil.rmtree(record.folder())
+    old = record.folder().with_name("proxies") / "service"
+    spec = {"values": {"hosts": [server.url]}, "mitmproxy_options": [], "folder": ""}
+    write(old / "spec.json", json.dumps(spec | {"environment": {"SSL_CERT_FILE": str(server.ca_file)}}))
+    write(old / "address.json", json.dumps({"port": found.port, "password": found.password}))
+    write(old / "installed.json", json.dumps({"since": 1, "values": {"profile": "aggressive"}, "until": None}))
+    command = [sys.executable, "-P", "-m", "headroom_mitm.launch.resident", "service", "--supervised"]
+    started(subprocess.Popen(command, env=bare_environment(home)))
+    eventually(lambda: is_listening(found.port))
+    assert is_edited(home, server) and record.load().spec.values["profile"] == "aggressive"
+    assert "lacks the files" in user("doctor", "--port", free_port(), check=False).stdout
+    user("uninstall")
+    assert not clients_files(home) and not old.exists() and not is_listening(found.port)
 
 
 def test_a_company_proxy_in_the_settings_is_chained_and_the_users_status_line_stays(user, home, server, start_proxy):
@@ -101,11 +203,11 @@ def test_a_company_proxy_in_the_settings_is_chained_and_the_users_status_line_st
     write(home / ".claude/settings.json", json.dumps(own))
     write(home / "mine.sh", "export MINE=1")
     for _ in range(2):
-        assert "no systemd or launchd" in user("install", "--yes", FAILS="show-environment").stdout
+        assert "no systemd or launchd" in user("install", "--yes").stdout
     settings = claudes_settings(home)
     assert settings["statusLine"] == {"a": 1}
     Agent(ByVariables(server, settings["env"], host="127.0.0.1")).step()
-    assert "server connect" in company.log
+    assert f"server connect 127.0.0.1:{server.port}" in company.log
 
     script = '. "$CLAUDE_ENV_FILE"; echo "$HTTPS_PROXY,$https_proxy,$NODE_EXTRA_CA_CERTS,$SSL_CERT_FILE,$MINE"'
     seen = subprocess.check_output(["sh", "-c", script], env=settings["env"], text=True)
@@ -130,33 +232,39 @@ def test_a_client_that_is_running_keeps_a_proxy_after_uninstall(user, home, serv
     assert provider.last.extends(before) and provider.last.results[-1] == build_log(1)
 
 
-@pytest.mark.parametrize("fails", ["", "show-environment"], ids=["systemd", "no service manager"])
-def test_a_second_install_with_a_bad_option_fails_and_leaves_the_clients_their_proxy(user, home, server, fails):
-    user("install", "--yes", FAILS=fails)
-    installed = clients_files(home)
-    assert user("install", "--yes", "--store", "x", check=False, FAILS=fails).returncode == 1
-    assert clients_files(home) == installed
-    converse(Agent(ByVariables(server, claudes_settings(home)["env"])))
-    assert "last good ones" in user("doctor", "--port", free_port(), check=False).stdout
-
-
-def test_settings_that_have_lost_their_record_are_named(user, home):
+def test_a_second_install_with_a_bad_option_fails_and_leaves_the_clients_their_proxy(user, home, server):
     user("install", "--yes")
-    user("stop")
-    shutil.rmtree(home / ".local/state/headroom")
-    for command in (["doctor", "--port", free_port()], ["uninstall"]):
-        done = user(*command, check=False)
-        named = [line for line in (done.stdout + done.stderr).splitlines() if "no record of" in line]
-        assert done.returncode == 1 and ".claude/settings.json" in named[0] and ".codex/.env" in named[1]
+    installed = clients_files(home)
+    for option in ("headroom_store=x", "no_such=1"):
+        assert user("install", "--yes", "--set", option, check=False).returncode == 1
+    assert clients_files(home) == installed and is_edited(home, server)
+    assert "fix " not in user("doctor", "--port", free_port()).stdout
+
+
+@pytest.mark.parametrize("mending", [["uninstall"], ["install", "--yes"]], ids=lambda command: command[0])
+def test_settings_from_another_machine_are_named_and_one_command_mends_them(user, home, server, mending):
+    write(home / ".claude/settings.json", '{\n  "theme": "dark"\n}\n')
+    write(home / ".codex/.env", "MINE=1\n")
+    write(home / ".codex/config.toml", '[shell_environment_policy]\nexclude = ["AWS_*"]\n')
+    before = clients_files(home)
+    user("install", "--yes", XDG_STATE_HOME=str(home / "elsewhere"))
+    user("stop", XDG_STATE_HOME=str(home / "elsewhere"))
+    told = user("doctor", "--port", free_port(), check=False).stdout
+    assert [f"{path}: names a Headroom proxy" in told for path in before] == [True] * 3
+    user(*mending)
+    assert not any(b"elsewhere" in content for content in clients_files(home).values())
+    if "install" in mending:
+        assert is_edited(home, server)
+        user("uninstall")
+    assert clients_files(home) == before
 
 
 @pytest.mark.parametrize(
     ("name", "text", "environment", "told"),
     [
         (".codex/config.toml", "a = ", {}, "config.toml cannot be read"),
-        (".codex/config.toml", "shell_environment_policy.set = 3", {}, "should hold keys and values"),
-        (".codex/.env", "HTTPS_PROXY=http://127.0.0.1:1", {"HTTPS_PROXY": "http://127.0.0.1:2"}, "different proxies"),
-        (".codex/.env", "", {"CODEX_CA_CERTIFICATE": "/company.pem"}, "SSL_CERT_FILE instead"),
+        (".codex/config.toml", "shell_environment_policy = 3", {}, "should hold keys and values"),
+        (".codex/.env", "", {"HTTPS_PROXY": "socks5://127.0.0.1:1"}, "not through the socks5"),
     ],
 )
 def test_what_would_break_a_client_stops_install_before_it_starts(user, home, name, text, environment, told):

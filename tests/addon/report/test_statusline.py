@@ -40,9 +40,8 @@ def test_it_shows_the_sessions_saving_its_own_cache_and_the_plan(home, headroom,
     subagent.step()
     total = json.loads(headroom("stats", "--json").stdout)["total"]
     saved = re.escape(f"${total['net_dollars_saved']:.2f} ({total['cost_saved_pct']:.0f}%)")
-    assert re.fullmatch(
-        rf"Headroom on · saved {saved} · cache 5\d min · plan 5h 34%, week 10%\n", run(home, given).stdout
-    )
+    line = rf"Headroom on · saved {saved} · cache 5\d min · plan 5h 34%, week 10%\n"
+    eventually(lambda: re.fullmatch(line, run(home, given).stdout))
     headroom("pause")
     agent.step()
     eventually(lambda: run(home, given).stdout.startswith("Headroom paused"))

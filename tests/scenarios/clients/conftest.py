@@ -15,6 +15,7 @@ import pytest
 
 from tests.support.processes import ROOT
 from tests.support.server import Server
+from tests.support.users import new_user
 
 PINNED = ("@anthropic-ai/claude-code@2.1.358", "@openai/codex@0.177.4")
 CLIENTS = platformdirs.user_cache_path("headroom-tests") / "+".join(name.rpartition("/")[2] for name in PINNED)
@@ -63,6 +64,11 @@ def server(programs, provider, tmp_path):
         yield mock
 
 
+@pytest.fixture
+def user(programs, server, home):
+    return server and new_user(programs, server, home)
+
+
 def pytest_pyfunc_call(pyfuncitem):
     if INSIDE in os.environ:
         return None
@@ -70,6 +76,6 @@ def pytest_pyfunc_call(pyfuncitem):
     hosts.write_text(f"127.0.0.1 localhost {os.uname().nodename} {' '.join(HOSTS)}\n")
     again = shlex.join([sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", f"{ROOT}/{pyfuncitem.nodeid}"])
     script = f"ip link set lo up && mount --bind {shlex.quote(str(hosts))} /etc/hosts && exec {again}"
-    namespaces = ["--map-root-user", "--net", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc"]
+    namespaces = ["--map-root-user", "--net", "--mount", "--pid", "--cgroup", "--fork", "--kill-child", "--mount-proc"]
     call("unshare", *namespaces, "sh", "-c", script, **{INSIDE: str(programs)})
     return True

@@ -119,6 +119,8 @@ class JsonDocument:
 
     def __init__(self, text: str) -> None:
         self._load(text if text.strip() else "{}\n")
+        indented = re.search(r'^([ \t]+)"', text, re.MULTILINE)
+        self._indent = indented[1] if indented else "  "
 
     def get(self, keys: Keys) -> Any:
         return nested(self._root, keys)
@@ -167,8 +169,6 @@ class JsonDocument:
             raise ValueError("it is not valid JSON") from None
         if not isinstance(self._root, dict):
             raise ValueError("it does not hold a JSON object")
-        indented = re.search(r'^([ \t]+)"', text, re.MULTILINE)
-        self._indent = indented[1] if indented else "  "
 
     def _replace(self, start: int, end: int, new: str) -> None:
         self._load(self.text[:start] + new + self.text[end:])

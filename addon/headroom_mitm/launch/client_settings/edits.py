@@ -81,12 +81,10 @@ class Receipt:
             return content
         if digest(content) == edit.edited:
             return edit.original
-        document = read(path, content)
-        for change in reversed(edit.changes):
-            _undo(document, change)
-        if edit.original is None and "".join(document.text.split()) in ("", "{}"):
+        undone = _undone(path, content, edit.changes)
+        if edit.original is None and b"".join(undone.removeprefix(codecs.BOM_UTF8).split()) in (b"", b"{}"):
             return None
-        return _encoded(document.text, like=content)
+        return undone
 
     def draft(self, path: Path, wanted: Wanted) -> Draft:
         """Work out an edit, in place of any that we made to this file before."""
@@ -167,6 +165,11 @@ def is_intact(edit: Edit) -> bool:
     return True
 
 
+def undo(path: Path, changes: Sequence[Change]) -> None:
+    """Undo changes that are on no receipt."""
+    files.write(path, _undone(path, path.read_bytes(), changes), _mode_of(path))
+
+
 def read(path: Path, content: bytes | None) -> Document:
     """The document in a file's content."""
     try:
@@ -190,6 +193,13 @@ def _set(document: Document, keys: Keys, value: Any) -> list[Change]:
         return []
     document.set(keys, value)
     return [Change(keys, value, before)]
+
+
+def _undone(path: Path, content: bytes, changes: Sequence[Change]) -> bytes:
+    document = read(path, content)
+    for change in reversed(changes):
+        _undo(document, change)
+    return _encoded(document.text, like=content)
 
 
 def _undo(document: Document, change: Change) -> None:

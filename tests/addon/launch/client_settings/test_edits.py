@@ -92,6 +92,12 @@ def test_what_the_user_has_added_or_changed_since_stays(home):
     assert not (home / "new/.env").exists()
 
 
+def test_the_members_added_to_a_file_of_one_line_are_indented_alike(home):
+    (home / "settings.json").write_text('{"env": {"A": "1"}}')
+    install(home / "settings.json")
+    assert '\n    "CA": "ca",\n    "PROXY": "ours",' in (home / "settings.json").read_text()
+
+
 def test_files_and_folders_that_we_made_go_again(home):
     install(home / "a/b/settings.json")
     install(home / "a/b/settings.json")

@@ -1,0 +1,75 @@
+"""The installed service's files: its definition, and the copy of `standby` that outlives the package and its Python."""
+
+import shlex
+import sys
+from pathlib import Path
+
+from headroom_mitm import files, standby
+from headroom_mitm.launch import background, record, service_managers
+from headroom_mitm.launch.client_settings.edits import INSTALLED
+from headroom_mitm.launch.service_managers import MANAGERS, ServiceManager
+from headroom_mitm.standby.control import PLAN
+
+_START = """\
+#!/bin/sh
+# Written by `headroom install`. Runs `keeper`, `control` or `removal` on the first Python that works.
+cd "$(dirname "$0")" || exit
+for python in {pythons}; do
+    if "$python" -I -S -c 'import asyncio, ctypes, ssl, sys; sys.exit(sys.version_info < (3, 9))' 2>/dev/null; then
+        exec "$python" -B -E -S -m "standby.$1" "$PWD"
+    fi
+done
+echo "Headroom needs Python 3.9 or later, and finds none." >&2
+exit 1
+"""
+
+
+def command(module: str) -> list[str]:
+    """The command that runs a module of the copy."""
+    return ["/bin/sh", str(record.folder() / "start"), module]
+
+
+def define(manager: ServiceManager | None, port: int) -> None:
+    """Write the files. If any is new, the keeper that runs is stopped, for one that runs by them."""
+    pythons = [sys.executable, *background.other_pythons(sys.version_info.minor), "python3", "/usr/bin/python3"]
+    copy = files.private_folder("proxy", "standby")
+    wanted = {copy / path.name: path.read_bytes() for path in Path(standby.__file__).parent.glob("*.py")}
+    wanted[record.folder() / "start"] = _START.format(pythons=shlex.join(pythons)).encode()
+    if manager:
+        manager.files[0].parent.mkdir(parents=True, exist_ok=True)
+        wanted |= dict(zip(manager.files, manager.definitions(command("keeper"), port), strict=True))
+    new = {path: content for path, content in wanted.items() if not files.holds(path, content)}
+    if new and manager:
+        stop()
+        background.stop()
+    for path, content in new.items():
+        files.write(path, content, mode=0o644)
+
+
+def is_complete() -> bool:
+    """It is not after an `install` by version 0.2."""
+    return (record.folder() / PLAN).exists()
+
+
+def write_removal_plan() -> None:
+    """Note what `standby.removal` needs to know."""
+    defined = [manager for manager in MANAGERS if manager.files[0].exists()]
+    plan = {
+        "edits": [(edit, Path(edit.path).read_bytes()) for edit in INSTALLED.made()],
+        "commands": [manager.stop_command for manager in defined],
+        "files": [str(INSTALLED.file), *(str(path) for manager in defined for path in manager.files)],
+    }
+    files.save(record.folder() / PLAN, plan)
+
+
+def stop() -> None:
+    if manager := service_managers.defined():
+        service_managers.succeeds(*manager.stop_command)
+
+
+def remove() -> None:
+    """Stop the service, and delete its definition even if its manager is out of reach, as under `su`."""
+    stop()
+    for manager in MANAGERS:
+        for path in manager.files:
+            path.unlink(missing_ok=True)
