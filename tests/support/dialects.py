@@ -220,6 +220,8 @@ class Responses(Dialect):
                 "name": part.name,
                 "arguments": part.text,
             }
+        if part.kind == "other":
+            return {"type": "compaction", "id": f"cmp_{part.text}", "encrypted_content": part.text}
         if part.kind == "result":
             return {"type": "function_call_output", "call_id": part.id, "output": part.text}
         if part.kind == "said":

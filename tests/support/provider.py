@@ -80,6 +80,9 @@ class Turn:
     """The last event waits for it."""
     breaks_off: bool = False
     coding: str = ""
+    thinks: bool = True
+    compacts: bool = False
+    """It is OpenAI's opaque summary of the history, and nothing else."""
 
 
 def retrieve(**arguments):
@@ -203,6 +206,8 @@ class Provider:
     def _say(self, turn, dialect, received, prefix):
         markers = [found for part in received.parts for found in MARKER.findall(part.text)]
         parts = [Part("thinking", base64.b32encode(secrets.token_bytes(15)).decode())]
+        if turn.compacts:
+            return [Part("other", parts[0].text)]
         parts += [Part("said", turn.text)] if turn.text else []
         for position, (name, arguments) in enumerate(turn.calls):
             text = canonical(arguments).replace(FIRST_MARKER, markers[0] if markers else "none")
@@ -211,7 +216,7 @@ class Provider:
         bound = [part.id for part in parts if dialect is CHAT and part.id and not turn.ids]
         if self.binds_reasoning or dialect in (ANTHROPIC, GEMINI):
             self._issued |= dict.fromkeys([parts[0].text, *bound], prefix)
-        return parts
+        return parts if turn.thinks else parts[1:]
 
     def _fault(self, parts, prefixes):
         position, owed = 0, []

@@ -1,4 +1,4 @@
-"""The real clients go through a pause, a trim and the retrieval of a trimmed result, in one running process."""
+"""The real clients go through pauses, trims, retrievals and compactions, each in one running process."""
 
 import json
 import os
@@ -7,8 +7,9 @@ import subprocess
 import pytest
 
 from tests.support.dialects import HOUR
+from tests.support.outputs import build_log
 from tests.support.processes import ROOT, Mitmproxy, bare_environment
-from tests.support.provider import Turn, retrieve
+from tests.support.provider import MARKER, Turn, retrieve
 from tests.support.today import API_KEY, module
 
 FILES = 30
@@ -29,6 +30,8 @@ def start(programs, proxy, home, started):
     (home / "shop").mkdir()
     for number in range(FILES):
         (home / f"shop/m{number}.py").write_text(module(number))
+    for number in range(2):
+        (home / f"shop/test{number}.sh").write_text(f"cat <<'END'\n{build_log(number)}\nEND\n")
 
     def start_client(*command, **variables):
         environment = bare_environment(home) | variables
@@ -90,10 +93,14 @@ def test_claude_code(start, provider, proxy, home, variables):
     assert "No such tool available: headroom_retrieve" in json.dumps(shown_error) and not errors
 
 
-def test_codex_on_its_socket(start, provider, proxy, home):
+def log_codex_in(home):
     (home / ".codex").mkdir()
     (home / ".codex/auth.json").write_text('{"auth_mode": "apikey", "OPENAI_API_KEY": "sk-dummy"}')
     (home / ".codex/config.toml").write_text("check_for_update_on_startup = false\n[analytics]\nenabled = false\n")
+
+
+def test_codex_on_its_socket(start, provider, proxy, home):
+    log_codex_in(home)
     scripts = [f'text((await tools.exec_command({{cmd: "cat m{number}.py"}})).output);' for number in range(FILES)]
     after_pause = [Turn(calls=[retrieve()]), Turn("Found it.")]
 
@@ -115,3 +122,39 @@ def test_codex_on_its_socket(start, provider, proxy, home):
     complaints = [line for line in log.splitlines() if any(word in line.lower() for word in ("error", "reconnect"))]
     # The mock has no list of models.
     assert [line for line in complaints if "headroom_retrieve" not in line and "/codex/models" not in line] == []
+
+
+def test_claude_code_keeps_its_markers_after_a_compaction_that_leaves_a_plain_reply(start, provider):
+    runs = [Turn(calls=[("Bash", {"command": f"sh test{number}.sh"})]) for number in range(2)]
+    provider.script += [runs[0], Turn("Tested.", thinks=False), Turn("<summary>It was tested.</summary>"), runs[1]]
+    claude = start("claude", "-p", "--allowedTools", "Bash", *STREAM_JSON, **CLAUDE_LOGIN)
+    for prompt in ("Test it.", "/compact", "Again."):
+        ask(claude, prompt)
+    claude.communicate(timeout=60)
+
+    (result,) = provider.last.results
+    assert MARKER.search(result) and "headroom_retrieve" in provider.last.tools and not provider.refusals
+
+
+def test_codex_keeps_its_markers_after_a_compaction(start, provider, home):
+    log_codex_in(home)
+    commands = ["sh test0.sh", "cat m0.py m1.py", "cat m2.py m3.py", "cat m4.py m5.py"]
+    summaries = []
+
+    def model(received):
+        if received.body["input"][-1]["type"] == "compaction_trigger":
+            summaries.append(received)
+            commands[:] = ["sh test1.sh"]
+            return Turn(compacts=True)
+        if not commands:
+            return Turn("Done.")
+        return Turn(calls=[("exec", f'text((await tools.exec_command({{cmd: "{commands.pop(0)}"}})).output);')])
+
+    provider.policy = model
+    provider.binds_reasoning = False
+    options = ["--skip-git-repo-check", "--sandbox", "danger-full-access", "-c", "model_auto_compact_token_limit=25000"]
+    start("codex", "exec", *options, "Test it.").communicate("", timeout=120)
+
+    (summary,) = summaries
+    (result,) = provider.last.results
+    assert MARKER.search(summary.results[0]) and MARKER.search(result) and "headroom_retrieve" in provider.last.tools
