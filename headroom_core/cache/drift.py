@@ -31,6 +31,13 @@ def prints_of(request: Request, edits: Sequence[Edit]) -> Prints:
     return {part: _both_prints(nodes, edits) for part, nodes in _parts(request).items()}
 
 
+def head_of(request: Request, prints: Prints) -> str:
+    """A short hash of the client's system prompt and tools. Empty if the server holds them, or there are no prints."""
+    if request.envelope.parent or not prints:
+        return ""
+    return fingerprint([theirs for part, (theirs, _) in prints.items() if _axis(request, part) in (SYSTEM, TOOLS)])[:6]
+
+
 def compare(request: Request, earlier: Prints, now: Prints) -> list[Drift]:
     """What the provider sees to have changed since the earlier request."""
     drifts = []

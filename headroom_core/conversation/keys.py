@@ -106,6 +106,11 @@ def resumed_by(session: str) -> str:
     return f"{SESSIONS}{session}"
 
 
+def begun(session: str) -> str:
+    """Exists once a client's session has had a conversation, and holds the id of its latest."""
+    return f"{SESSIONS}{session}/begun"
+
+
 def refusals(*whose: object) -> str:
     """What a provider has refused to take from us, in one scope."""
     return f"{REFUSALS}{fingerprint(*whose)}"

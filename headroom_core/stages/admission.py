@@ -12,7 +12,7 @@ from headroom_core.cache.betas import Betas
 from headroom_core.cache.clock import Moment
 from headroom_core.cache.model import Cache, Lease
 from headroom_core.cache.refresh import INTERVAL_S
-from headroom_core.conversation import dispatch, refusals, trial
+from headroom_core.conversation import dispatch, keys, refusals, trial
 from headroom_core.conversation.checkpoint import Checkpoint
 from headroom_core.conversation.dispatch import Dispatch
 from headroom_core.conversation.ledger import Conversation, Ledger, Terms, new_conversation
@@ -199,8 +199,10 @@ def _halt(request: Request, found: Status, settings: Settings, now: Moment, *, s
 
 def _terms_if_new(store: ResilientStore, request: Request, found: Status, settings: Settings, now: Moment) -> Terms:
     member = None
-    if not request.precedes_conversation:
-        member = trial.member_for(store, found.trial, request.client)
+    if found.trial and not request.precedes_conversation:
+        # A compaction can leave a history that looks like a first request.
+        has_begun = bool(request.client.session and store.get([keys.begun(request.client.session)]))
+        member = trial.member_for(store, found.trial, request.client, is_new_session=not has_begun)
     halt = _halt(request, found, settings, now, store_down=store.down)
     return enrolment.terms_for(request, settings, found.barred(now.at), member, halted=halt is not None)
 

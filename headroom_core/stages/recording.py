@@ -36,7 +36,11 @@ def record(
 
 def announcement(known: Lineage, outgoing: Outgoing) -> Writes:
     """What to store for a first request, to which no earlier response leads. Its own may never be recorded."""
-    return known.hand_down(handover.unanswered(outgoing), [lineage.unanswered_anchor(outgoing.admitted.request)])
+    admitted = outgoing.admitted
+    writes = known.hand_down(handover.unanswered(outgoing), [lineage.unanswered_anchor(admitted.request)])
+    if session := admitted.request.client.session:
+        writes[keys.begun(session)] = admitted.conversation.id.encode()
+    return writes
 
 
 def _departure(admitted: Admitted, forms: Forms, hints: CacheHints | None) -> Writes:

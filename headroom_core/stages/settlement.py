@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from headroom_core.conversation import originals, refusals, trial
+from headroom_core.conversation import keys, originals, refusals, trial
 from headroom_core.conversation.checkpoint import Growth
 from headroom_core.conversation.ledger import Ledger, Writes
 from headroom_core.conversation.lineage import Lineage
@@ -70,6 +70,7 @@ def _shared_with_session(admitted: Admitted) -> Writes:
     if not admitted.checkpoint.conversation or admitted.checkpoint.session == client.session:
         return {}
     writes = originals.share_with_session(admitted.request, admitted.conversation)
+    writes[keys.begun(client.session)] = admitted.conversation.id.encode()
     return writes | trial.share_with_session(admitted.conversation.terms.member, client)
 
 

@@ -109,6 +109,8 @@ class Manifest(msgspec.Struct, frozen=True, omit_defaults=True):
     """A hash of its history as the client sent it. A refresh has that of the request which it repeats."""
     parent: str = ""
     """The position of the request whose response it continues."""
+    head: str = ""
+    """A hash of its system prompt and tools as the client sent them. Empty where they are the parent's."""
     fast: bool = False
     untouched: str = ""
     """Why the body could not be read or edited at all."""

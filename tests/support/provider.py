@@ -17,7 +17,6 @@ from itertools import accumulate
 from headroom_core.compress import tokens
 from tests.support.dialects import (
     ANTHROPIC,
-    ASSISTANT,
     CHAT,
     GEMINI,
     HOUR,
@@ -245,7 +244,7 @@ class Provider:
         hit = max((n for n in range(end + 1) if self._cache.get((model, prefixes[n]), 0) > now), default=0)
         for n, lifetime in ({hit: lifetimes.get(end, 0)} | lifetimes).items():
             self._cache[model, prefixes[n]] = max(now + lifetime, self._cache.get((model, prefixes[n]), 0))
-        output = sum(count(part.text) for part in said if part.kind in ASSISTANT[1:])
+        output = sum(count(part.text) for part in said)
         usage = (sizes[hit], sizes[end] - sizes[hit], sizes[-1] - sizes[end], output)
         received.size = sizes[-1]
         received.read = sizes[hit]

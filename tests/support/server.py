@@ -60,6 +60,10 @@ class _Handler(tornado.websocket.WebSocketHandler):
     async def get(self):
         if "Upgrade" in self.request.headers:
             return await super().get()
+        if self.request.path.endswith("/wham/accounts/check"):  # Codex does not start on a login without it.
+            account = {"id": "acct-dummy", "plan_type": "plus", "structure": "personal"}
+            routing = {"workspace_backend_origin": "https://chatgpt.com", "account_routing_override": "NO_CONSTRAINT"}
+            return await self.finish({"accounts": [account | routing]})
         self.set_status(200 if self.request.path == "/ping" else 404)
         return await self.finish({})
 
@@ -81,6 +85,8 @@ class _Handler(tornado.websocket.WebSocketHandler):
         self.server.arrived = time.perf_counter()
         if self.request.path.startswith("/echo"):
             return await self.finish(self.request.body)
+        if self.request.path.startswith("/api/"):  # Claude Code's telemetry and feature flags.
+            return self.send_error(404)
         answer = self._answer(
             encoding.decode(self.request.body, self.request.headers.get("Content-Encoding", "identity"))
         )
