@@ -7,13 +7,22 @@ from contextlib import contextmanager
 
 logger = logging.getLogger(__name__)
 
+_traced: set[tuple[str, int | None]] = set()
+"""The places whose faults have been logged with all their frames."""
+
 
 @contextmanager
 def contained(consequence: str) -> Iterator[None]:
-    """Log an exception with what it costs, and go on after the block."""
+    """Log an exception with what it costs, and go on after the block.
+
+    The first fault at each place comes with its frames, for a bug report. Its message is never logged: that may quote
+    the request, which may hold secrets.
+    """
     try:
         yield
     except Exception as error:
-        # Only the type and the place are logged: the message may quote the request, which may hold secrets.
-        place = traceback.extract_tb(error.__traceback__)[-1]
-        logger.warning("%s at %s:%s. %s", type(error).__name__, place.filename, place.lineno, consequence)
+        frames = traceback.extract_tb(error.__traceback__)
+        place = (frames[-1].filename, frames[-1].lineno)
+        trace = "" if place in _traced else "\n" + "".join(frames.format()).rstrip()
+        _traced.add(place)
+        logger.warning("%s at %s:%s. %s%s", type(error).__name__, *place, consequence, trace)

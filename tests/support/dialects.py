@@ -131,7 +131,7 @@ class Anthropic(Dialect):
         messages = body["messages"]
         if body.get("max_tokens") == 0 and (body.get("stream") or "thread" in body):
             return "max_tokens: 0 is not allowed here."
-        if any(message["content"] == [] for message in messages):
+        if any(message["content"] == [] and message["role"] != "system" for message in messages):
             return "A message needs content."
         if any((one["role"], two["role"]) == ("assistant", "system") for one, two in pairwise(messages)):
             return "A system message must follow a user message."

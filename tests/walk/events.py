@@ -210,8 +210,11 @@ def compact(here, branch):
     branch.resend_whole()
     here.use_tools(branch, 2)
     after = branch.proxied.link.manifest
-    is_new = not branch.proxied.cli  # Without a session, a summary alone is a new conversation, which a trial may draw.
-    require(after.enrolled or not before.enrolled or is_new, "a conversation was taken for a stranger after its compaction")
+    # Without a session, a summary alone is a new conversation, which a trial may draw.
+    is_new = not branch.proxied.cli
+    require(
+        after.enrolled or not before.enrolled or is_new, "a conversation was taken for a stranger after its compaction"
+    )
 
 
 @event(1.5)
