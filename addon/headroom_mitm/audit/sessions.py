@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import msgspec
 
-from headroom_core.conversation import audit, usage_records
+from headroom_core.conversation import audit, keys
 from headroom_core.conversation.audit import Change
 from headroom_core.store.base import Store
 from headroom_core.usage.manifest import Action, Line, Manifest
@@ -14,18 +15,34 @@ from headroom_core.usage.savings import Accountant
 from headroom_mitm.audit.events import Event, events_of, heading, with_source
 
 
+class _Label(msgspec.Struct, gc=False):
+    """As much of a manifest as says whose it is. Most in a store need not be read any further."""
+
+    at: float
+    client: str
+    session: str = ""
+    conversation: str = ""
+    billed: bool = True
+    refresh: bool = False
+    status: int = 0
+
+
 @dataclass
 class Session:
-    """The requests of one session of a client, with those of its subagents, oldest first."""
+    """The requests of one session of a client, with those of its subagents."""
 
     id: str
+    client: str
     user: str
     store: Store
-    manifests: list[Manifest] = field(default_factory=list)
+    records: list[bytes] = field(default_factory=list)
+    last_active: float = 0.0
+    """When a model last answered the client."""
 
-    @property
-    def client(self) -> str:
-        return self.manifests[0].client
+    @cached_property
+    def manifests(self) -> list[Manifest]:
+        """Oldest first."""
+        return [manifest for _, manifest in _readable(self.records, Manifest)]
 
     @property
     def project(self) -> str:
@@ -34,11 +51,7 @@ class Session:
     @property
     def requests(self) -> list[Manifest]:
         """The client's requests that a model answered."""
-        return [each for each in self.manifests if each.billed and each.succeeded and not each.refresh]
-
-    @property
-    def last_active(self) -> float:
-        return (self.requests or self.manifests)[-1].at
+        return list(filter(_is_answered, self.manifests))
 
     @property
     def held_out(self) -> bool:
@@ -57,7 +70,7 @@ class Session:
         for manifest in self.manifests:
             if manifest.refresh:
                 yield manifest
-            elif manifest.billed and manifest.succeeded:
+            elif _is_answered(manifest):
                 place = (manifest.conversation, manifest.parent)
                 twin = told.get(place)
                 told[place] = manifest
@@ -67,22 +80,21 @@ class Session:
                     yield manifest
 
 
-def id_of(manifest: Manifest) -> str:
+def id_of(manifest: Manifest | _Label) -> str:
     """The client's own id for its session, or else ours for the conversation."""
     return manifest.session or manifest.conversation
 
 
-def sessions_in(store: Store, user: str, prefix: str = "") -> list[Session]:
-    """The sessions whose ids begin with a prefix, which is in lower case."""
+def sessions_in(store: Store, user: str) -> list[Session]:
+    """The sessions in which a model has answered."""
     found: dict[tuple[str, str], Session] = {}
-    for manifest in usage_records.manifests(store):
-        name = id_of(manifest)
-        if name and name.lower().startswith(prefix):
-            key = (manifest.client, name)  # Two clients may choose the same id.
-            if key not in found:
-                found[key] = Session(name, user, store)
-            found[key].manifests.append(manifest)
-    return [session for session in found.values() if session.requests]
+    for record, label in _readable((value for _, value in store.scan(keys.USAGE)), _Label):
+        key = (id_of(label), label.client)  # Two clients may choose the same id.
+        session = found.get(key) or found.setdefault(key, Session(*key, user, store))
+        session.records.append(record)
+        if _is_answered(label):
+            session.last_active = label.at
+    return [session for session in found.values() if session.id and session.last_active]
 
 
 def events_in(session: Session, prices: Mapping[str, Price]) -> Iterator[Event]:
@@ -99,6 +111,20 @@ def events_in(session: Session, prices: Mapping[str, Price]) -> Iterator[Event]:
         headings |= {change.line.hash: heading(change) for change in changes}
         for event in events_of(manifest, changes, accountant.account_of(manifest)):
             yield msgspec.structs.replace(with_source(event, headings), agent=f"subagent {number}" if number else "")
+
+
+def _readable[T](records: Iterable[bytes], kind: type[T]) -> Iterator[tuple[bytes, T]]:
+    """Each record with what it says, unless it is damaged."""
+    decode = msgspec.json.Decoder(kind).decode
+    for record in records:
+        try:
+            yield record, decode(record)
+        except ValueError:
+            continue
+
+
+def _is_answered(request: Manifest | _Label) -> bool:
+    return request.billed and not request.refresh and 200 <= request.status < 300
 
 
 def _changed_lines(manifest: Manifest) -> list[Line]:

@@ -1,5 +1,6 @@
 """`headroom trial`: start, report and end a hold-out."""
 
+import gc
 import json
 import secrets
 import time
@@ -40,6 +41,7 @@ def trial(config: Config, stores: Stores, action: str, share: int | None, as_jso
         raise click.UsageError("--share goes with `headroom trial start`.")
     if as_json and action == "start":
         raise click.UsageError("--json goes with a report.")
+    gc.disable()  # Reading the store makes many objects and no cycles.
     if action == "start":
         _start(stores, config.settings.prices, (share or 50) / 100)
         return

@@ -4,11 +4,13 @@ import stat
 
 import pytest
 
-from headroom_core.conversation import housekeeping
+from headroom_core.conversation import housekeeping, keys
+from headroom_core.store import users
 from headroom_core.store.base import Shelf
 from tests.support.agent import Agent, Rejected
 from tests.support.audits import HOSTILE, assert_shows_what_was_received, eventful, session_of
 from tests.support.dialects import CHAT, HOUR
+from tests.support.links import InProcess
 from tests.support.outputs import build_log, records
 from tests.support.provider import Turn
 from tests.support.today import ClaudeCode, Codex, work
@@ -103,6 +105,24 @@ def test_a_session_is_found_by_its_id_or_the_start_of_that(headroom, link, event
         "abcdef01-12",
         "abcdef01-1",
     ]
+
+
+def test_one_id_from_two_clients_or_users_is_several_sessions(headroom, link, provider, store):
+    users.enrol(store, "alice")
+    agents = [ClaudeCode(link), Codex(link), Codex(InProcess(provider, users.of_user(store, "alice")))]
+    for number, agent in enumerate(agents):
+        agent.headers |= {"session-id": "abcdef01", "x-claude-code-session-id": "abcdef01"}
+        agent.run(f"pytest {number}", build_log())
+        agent.step()
+    assert "3 sessions begin with" in headroom("audit", "abcdef01", check=False).stderr
+    assert re.findall(r"pytest \d", headroom("audit", "claude-code/abc", "--brief").stdout) == ["pytest 0"]
+    assert re.findall(r"pytest \d", headroom("audit", "abc", "--user", "alice", "--brief").stdout) == ["pytest 2"]
+
+
+def test_a_damaged_record_costs_only_itself(headroom, link, store):
+    ClaudeCode(link).step()
+    store.write(put={keys.new_usage(1.0): b"{", keys.new_usage(2.0): b"\xff"})
+    assert "1 request" in headroom("audit", "last").stdout
 
 
 def test_a_refresh_does_not_make_its_session_the_last(headroom, link):

@@ -1,9 +1,11 @@
 import json
 import re
+from itertools import cycle
 from unittest import mock
 
 import pytest
 
+from headroom_core.store import users
 from tests.support.agent import Agent
 from tests.support.dialects import CHAT, HOUR
 from tests.support.links import Https, InProcess, WebSocket
@@ -165,27 +167,41 @@ def test_a_model_without_a_price_is_said_to_be_left_out(headroom, link):
     assert "leave out 1 session with a model that has no price" in headroom("trial").stdout
 
 
-@pytest.mark.parametrize(
-    "new_agent",
-    [
-        lambda server, proxy: ClaudeCode(Https(server, proxy)),
-        lambda server, proxy: Codex(WebSocket(server, proxy), held=True),
-        lambda server, proxy: Agent(Https(server, proxy), cli=False),
-        lambda server, proxy: Agent(Https(server, proxy), CHAT),
-    ],
-    ids=["claude-code", "codex", "anthropic-script", "chat-script"],
-)
+def test_it_adds_up_across_users_and_stops_counting_when_it_ends(headroom, provider, store, report):
+    for name in ("alice", "bob"):
+        users.enrol(store, name)
+    headroom("trial", "start")
+    agents = [ClaudeCode(InProcess(provider, users.of_user(store, name))) for name in ("alice", "bob", "bob")]
+    with draw(held_out=True):
+        for agent in agents:
+            agent.step()
+    assert report("--user", "alice")["sessions"]["held_out"] == 1
+    ended = report("end")
+    assert ended["sessions"]["held_out"] == 3
+    come_back(agents[0], 1)
+    assert report() == ended
+
+
 def test_real_proxies_on_one_store_send_held_out_sessions_byte_for_byte(
-    headroom, server, provider, redis, start_proxy, report, new_agent
+    headroom, server, provider, redis, start_proxy, report
 ):
-    proxies = [start_proxy(store=redis.url) for _ in range(2)]
+    proxies = cycle([start_proxy(store=redis.url) for _ in range(2)])
     headroom("trial", "start", "--store", redis.url)
     untouched = []
-    while len(set(untouched)) < 2 or len(untouched) < 4:
-        agent = new_agent(server, proxies[len(untouched) % 2])
-        alike = [sent_as_it_is(agent, provider, number) for number in range(3)]
-        assert all(alike) or MARKER.search(provider.last.results[-1])
-        untouched.append(all(alike))
+    for new_agent in (
+        lambda proxy: ClaudeCode(Https(server, proxy)),
+        lambda proxy: Codex(WebSocket(server, proxy), held=True),
+        lambda proxy: Agent(Https(server, proxy), cli=False),
+        lambda proxy: Agent(Https(server, proxy), CHAT),
+    ):
+        groups = []
+        while len(set(groups)) < 2:
+            assert len(groups) < 30
+            agent = new_agent(next(proxies))
+            alike = [sent_as_it_is(agent, provider, number) for number in range(3)]
+            assert all(alike) or MARKER.search(provider.last.results[-1])
+            groups.append(all(alike))
+        untouched += groups
     expected = {"held_out": untouched.count(True), "with_headroom": untouched.count(False)}
     eventually(lambda: report("--store", redis.url)["sessions"] == expected)
     assert report("--store", redis.url)["measures"]["cost_per_request"]["held_out"] > 0
