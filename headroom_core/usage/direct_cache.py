@@ -6,33 +6,56 @@ its position or, if it is of version 0.2 or older, by its size.
 Without us a request would have read just what it did read, and the tokens that we spared within that, unless
 
 - we changed a history, so that it missed what a direct request would have found, even on another branch; or
-- we refreshed one, so that it found what would have expired. What it then leaves in the cache would
-  have been there without us too, so that earns nothing more.
+- we refreshed one, so that it found what would have expired. What it then leaves in the cache would have been there
+  without us too, so that earns nothing more.
 """
 
-from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import msgspec
 
-from headroom_core.cache.model import STEP_TOKENS
+from headroom_core.cache import model as cache_model
 from headroom_core.usage import misses
 from headroom_core.usage.codes import CacheState
 from headroom_core.usage.manifest import Manifest
 
 UNKNOWN_LIFETIME_S = 3600
 """Version 0.1 recorded none. The longer one charges more to us."""
+PROMISED_LIFETIME_S = 1800
+"""Where no marker sets the lifetime, a manifest has the longest that is likely. This is what OpenAI promises."""
 
 
-class Prompt(msgspec.Struct):
+class Opening(msgspec.Struct, eq=False):
+    """One model's cache of one system prompt and set of tools. Only prompts that have the same share anything."""
+
+    model: str
+    head: str
+    expires_at: float = 0.0
+    """When it would have left the cache without us."""
+    refreshed_until: float = 0.0
+    always_cached: int = 0
+    """How much of it is read even after that, since the client's other users keep it cached."""
+    shared: int = 0
+    """How much of it is read before that, by a request whose history is not cached."""
+    longest_life: float = PROMISED_LIFETIME_S
+    """The longest pause that its cache has been seen to outlast."""
+
+
+type Openings = dict[tuple[str, str], Opening]
+
+
+class Prompt(msgspec.Struct, eq=False):
     """What one request sent."""
 
+    name: str | int
     parent: "Prompt | None"
+    twin: "Prompt | None"
+    """The last one before it that has the same history, as the client sent that."""
     size: int
     spared: float
     """How many tokens more the client sent."""
-    model: str
+    opening: Opening
     expires_at: float
     """When it would have left the cache without us."""
     form: float = 0.0
@@ -42,26 +65,21 @@ class Prompt(msgspec.Struct):
     our_calls: int = 0
     """The tokens in it and in its response that the model wrote only in order to call our tools."""
 
-    @property
-    def direct_size(self) -> float:
-        return self.size + self.spared
-
-    def line(self) -> Iterator["Prompt"]:
-        """It and its ancestors."""
+    def with_ancestors(self) -> Iterator["Prompt"]:
         prompt: Prompt | None = self
         while prompt:
             yield prompt
             prompt = prompt.parent
 
+    def with_twins(self) -> Iterator["Prompt"]:
+        prompt: Prompt | None = self
+        while prompt:
+            yield prompt
+            prompt = prompt.twin
 
-class Opening(msgspec.Struct):
-    """One model's cache of the tools and the system prompt, which all conversations begin with."""
-
-    expires_at: float = 0.0
-    """When it would have left the cache without us."""
-    refreshed_until: float = 0.0
-    always_cached: int = 0
-    """How much of it is read even after that, since the client's other users keep it cached."""
+    def is_cached_for(self, request: "Prompt", now: float) -> bool:
+        """Whether it would have been in the cache in which a request looks."""
+        return self.expires_at > now and self.opening is request.opening
 
 
 class DirectRead(NamedTuple):
@@ -79,7 +97,7 @@ FULL_HIT = DirectRead(1.0)
 class DirectCache:
     """One conversation's part of the cache."""
 
-    def __init__(self, openings: defaultdict[str, Opening], first_prompt: int) -> None:
+    def __init__(self, openings: Openings, first_prompt: int) -> None:
         self.first_prompt = first_prompt
         self.used_at = 0.0
         self._openings = openings
@@ -89,126 +107,146 @@ class DirectCache:
 
     def parent_of(self, manifest: Manifest) -> Prompt:
         """The prompt that a request continues. If we have not seen that, it is what the request itself says of it."""
-        parent = self._prompts.get(manifest.parent or manifest.previous_input)
-        if parent:
+        name = manifest.parent or manifest.previous_input
+        size = manifest.previous_input
+        parent = self._prompts.get(name)
+        if parent is None:
+            may_be_warm = size and manifest.cache in (CacheState.WARM, CacheState.UNKNOWN)
+            opening = self._opening(manifest.model, manifest.head)
+            spared = sum(share.tokens for share in manifest.carried)
+            return Prompt(name, None, None, size, spared, opening, manifest.at + 1 if may_be_warm else 0.0)
+        if parent.size == size:
             return parent
-        may_be_warm = manifest.previous_input and manifest.cache in (CacheState.WARM, CacheState.UNKNOWN)
-        expires_at = manifest.at + 1 if may_be_warm else 0.0
-        return Prompt(None, manifest.previous_input, 0.0, manifest.model, expires_at)
+        return next((twin for twin in parent.with_twins() if twin.size == size), parent)
 
     def refresh(self, manifest: Manifest) -> None:
         """Take note of a refresh."""
         self._refreshed_until = manifest.at + manifest.lifetime
-        self._openings[manifest.model].refreshed_until = self._refreshed_until
+        renewed = self._prompts.get(manifest.position)
+        opening = renewed.opening if renewed else self._opening(manifest.model, manifest.head)
+        opening.refreshed_until = self._refreshed_until
 
     def send(self, manifest: Manifest, parent: Prompt, size: int, carried: float, live: float) -> DirectRead:
-        """Take in a request of this size, whose history and live zone we spared so many tokens."""
-        now = self.used_at = manifest.at
-        model = manifest.model
+        """Take in a request whose last round had this size, and whose history and live zone we spared so much."""
+        now = manifest.at
+        opening = parent.opening
+        if manifest.model != opening.model or (manifest.head and manifest.head != opening.head):
+            opening = self._opening(manifest.model, manifest.head or opening.head)
         expires_at = now + (manifest.lifetime or UNKNOWN_LIFETIME_S)
-        last = manifest.usage[-1]
-        if last is not manifest.usage[0]:
-            size = last.input
-        if not parent.parent and not parent.spared:  # We have not seen it.
-            parent.spared = carried
-        spared = carried + live
-        prompt = Prompt(parent, size, spared, model, expires_at, parent.form, last.output, parent.our_calls)
-        if manifest.only_our_calls:
-            prompt.our_calls += last.output
+        if expires_at > now + opening.longest_life and not misses.caches_at_markers(manifest):
+            expires_at = now + opening.longest_life
+        name = manifest.position or size
+        output = manifest.usage[-1].output
+        our_calls = parent.our_calls + output if manifest.only_our_calls else parent.our_calls
+        twin = self._prompts.get(name)
+        prompt = Prompt(name, parent, twin, size, carried + live, opening, expires_at, parent.form, output, our_calls)
         if manifest.trim or manifest.drift:
-            self._note_changes(manifest, prompt)
-        opening = self._openings[model]
+            self._note_changes(manifest, prompt, parent)
         read = manifest.usage[0].read
-        would_be_cached = parent.expires_at > now and parent.model == model and parent.form == prompt.form
-        if would_be_cached and read and read + STEP_TOKENS >= parent.size:
+        would_be_cached = parent.expires_at > now and parent.opening is opening and parent.form == prompt.form
+        if would_be_cached and read and read + cache_model.STEP_TOKENS >= parent.size:
             parent.expires_at = expires_at
             found = FULL_HIT
         else:
-            found = self._compare(manifest, prompt, carried, opening)
+            found = self._compare(manifest, prompt, carried)
         opening.expires_at = expires_at
-        self._prompts[manifest.position or prompt.size] = prompt
+        self._prompts[name] = prompt
+        self.used_at = now
         return found
 
-    def _note_changes(self, manifest: Manifest, prompt: Prompt) -> None:
-        if any(drift.cause == "client" for drift in manifest.drift):
+    def _opening(self, model: str, head: str) -> Opening:
+        return self._openings.setdefault((model, head), Opening(model, head))
+
+    def _note_changes(self, manifest: Manifest, prompt: Prompt, parent: Prompt) -> None:
+        if prompt.opening.head == parent.opening.head and any(drift.cause == "client" for drift in manifest.drift):
             prompt.parent = None  # Without us too, it would have nothing in common with the earlier ones.
             prompt.our_calls = 0
-        elif misses.is_changed_by_us(manifest):
+        if misses.is_changed_by_us(manifest):
             prompt.form = manifest.at
             self._is_changed = True
 
-    def _compare(self, manifest: Manifest, prompt: Prompt, carried: float, opening: Opening) -> DirectRead:
+    def _compare(self, manifest: Manifest, prompt: Prompt, carried: float) -> DirectRead:
         """What a request would have read that did not simply read its parent, or would not have."""
+        self._learn_from(manifest, prompt.opening)
         read = manifest.usage[0].read
-        hit = _share(self._spared_within(read, prompt), carried, read)
-        if max(opening.expires_at, opening.refreshed_until) < manifest.at and read <= self.first_prompt:
+        as_it_was = DirectRead(self._hit(manifest, prompt, carried))
+        refreshed_until = self._refreshed_until if read > self.first_prompt else prompt.opening.refreshed_until
+        is_refreshed = manifest.at < refreshed_until
+        if not (self._is_changed or is_refreshed) or self._has_read_sibling(manifest, prompt):
+            return as_it_was
+        direct, form = self._direct_read(manifest, prompt, carried)
+        is_our_miss = direct.lost > 0 and form != prompt.form
+        is_our_hit = direct.lost < 0 and is_refreshed
+        return direct if is_our_miss or is_our_hit else as_it_was
+
+    def _learn_from(self, manifest: Manifest, opening: Opening) -> None:
+        """Note what a request's read shows of the provider's cache."""
+        read = manifest.usage[0].read
+        if read > self.first_prompt:
+            if self.used_at and manifest.at - self.used_at < manifest.lifetime:
+                opening.longest_life = max(opening.longest_life, manifest.at - self.used_at)
+        elif manifest.at < opening.expires_at:
+            opening.shared = read
+        elif manifest.at > opening.refreshed_until:
             opening.always_cached = read
-        if not (self._is_changed or opening.refreshed_until > manifest.at):
-            return DirectRead(hit)
 
-        if prompt.parent and read > prompt.parent.size and self._has_cached_sibling(manifest, prompt):
-            return FULL_HIT
-        cached, form = self._longest_cached(manifest, prompt)
-        size = manifest.usage[0].input
-        if cached:
-            direct_read = cached.direct_size
-            within = carried if cached is prompt.parent else max(cached.spared, direct_read - size)
-            direct_hit = _share(within, carried, read=1)
-        else:
-            direct_read = min(read, self.first_prompt if opening.expires_at > manifest.at else opening.always_cached)
-            direct_hit = 0.0
-        lost = min(direct_read - direct_hit * carried, size) - read
-        is_our_miss = lost > 0 and form != prompt.form
-        refreshed_until = opening.refreshed_until if read <= self.first_prompt else self._refreshed_until
-        is_our_hit = lost < 0 and manifest.at < refreshed_until
-        if is_our_miss or is_our_hit:
-            return DirectRead(direct_hit, lost)
-        return DirectRead(hit)
-
-    def _has_cached_sibling(self, manifest: Manifest, prompt: Prompt) -> bool:
-        """Whether the client itself has just sent the same history, as in a chore or a retry."""
-        return any(each.parent is prompt.parent and _is_cached(each, manifest) for each in self._prompts.values())
-
-    def _longest_cached(self, manifest: Manifest, prompt: Prompt) -> tuple[Prompt | None, float]:
-        """The ancestor that a request would have read, and the form in which the real cache has it."""
-        held = {} if misses.caches_at_markers(manifest) else self._starts_of_cached(manifest, prompt.form)
-        for ancestor in prompt.parent.line() if prompt.parent else ():
-            if _is_cached(ancestor, manifest):
-                ancestor.expires_at = max(ancestor.expires_at, prompt.expires_at)
-                return ancestor, held.get(id(ancestor), ancestor.form)
-            if id(ancestor) in held:
-                return ancestor, held[id(ancestor)]
-        return None, prompt.form
-
-    def _starts_of_cached(self, manifest: Manifest, wanted: float) -> dict[int, float]:
-        """The ids of the prompts that a cached one starts with, each with that one's form: `wanted`, if possible."""
-        cached = [each for each in self._prompts.values() if _is_cached(each, manifest)]
-        forms: dict[int, float] = {}
-        for prompt in sorted(cached, key=lambda each: each.form != wanted):
-            for start in prompt.line():
-                if id(start) in forms:
-                    break
-                forms[id(start)] = prompt.form
-        return forms
-
-    def _spared_within(self, read: int, prompt: Prompt) -> float:
-        """How many tokens we spared within the first `read` of a prompt. Between two ancestors they lie evenly."""
-        if read <= self.first_prompt or not prompt.parent:
-            return 0.0
+    def _hit(self, manifest: Manifest, prompt: Prompt, carried: float) -> float:
+        """The share of what a request carries that lies within what it read. Between two ancestors it lies evenly."""
+        usage = manifest.usage[0]
+        if usage.read and not cache_model.missed_tokens(manifest.previous_input or usage.input, usage):
+            return 1.0
+        if usage.read <= self.first_prompt or not prompt.parent:
+            return _share(0, carried, usage.read)
         longer = prompt.parent
         size, spared = self.first_prompt, 0.0
-        for ancestor in prompt.parent.line():
-            if ancestor.size <= read:
+        for ancestor in prompt.parent.with_ancestors():
+            if ancestor.size <= usage.read:
                 size, spared = ancestor.size, ancestor.spared
                 break
             longer = ancestor
-        if longer.size <= read:
-            return longer.spared
-        return spared + (longer.spared - spared) * (read - size) / (longer.size - size)
+        spared += (longer.spared - spared) * (usage.read - size) / max(longer.size - size, 1)
+        return _share(spared, carried, usage.read)
 
+    def _has_read_sibling(self, manifest: Manifest, prompt: Prompt) -> bool:
+        """Whether a request read beyond its parent what the client itself had just sent, as in a chore or a retry."""
+        if not prompt.parent or manifest.usage[0].read <= prompt.parent.size:
+            return False
+        return any(each.parent is prompt.parent and each.is_cached_for(prompt, manifest.at) for each in self._all())
 
-def _is_cached(prompt: Prompt, manifest: Manifest) -> bool:
-    return prompt.expires_at > manifest.at and prompt.model == manifest.model
+    def _direct_read(self, manifest: Manifest, prompt: Prompt, carried: float) -> tuple[DirectRead, float]:
+        """What a request would have read, and the form in which the real cache has that."""
+        usage = manifest.usage[0]
+        opening = prompt.opening
+        found = self._longest_cached(manifest, prompt)
+        if not found:
+            cached = max(opening.always_cached, opening.shared if manifest.at < opening.expires_at else 0)
+            return DirectRead(0.0, min(cached - usage.read, 0)), prompt.form
+        start, form = found
+        direct_read = start.size + start.spared
+        is_all = start is prompt or start is prompt.parent
+        hit = 1.0 if is_all else _share(max(start.spared, direct_read - usage.input), carried, read=1)
+        return DirectRead(hit, min(direct_read - hit * carried, usage.input) - usage.read), form
+
+    def _longest_cached(self, manifest: Manifest, prompt: Prompt) -> tuple[Prompt, float] | None:
+        """The longest start of a prompt that would have been cached, and the form in which it really is."""
+        holders = [each for each in self._all() if each.is_cached_for(prompt, manifest.at)]
+        holders.sort(key=lambda each: each.form != prompt.form)
+        by_name: dict[str | int, Prompt] = {}
+        for holder in holders:
+            for start in [holder] if misses.caches_at_markers(manifest) else holder.with_ancestors():
+                if by_name.setdefault(start.name, holder) is not holder:
+                    break
+        for start in prompt.with_ancestors():
+            if start is not prompt and start.is_cached_for(prompt, manifest.at):
+                by_name.setdefault(start.name, start)  # A parent that we have not seen is not among the holders.
+            if found := by_name.get(start.name):
+                if found.name == start.name:
+                    found.expires_at = max(found.expires_at, prompt.expires_at)
+                return start, found.form
+        return None
+
+    def _all(self) -> Iterator[Prompt]:
+        return (twin for prompt in self._prompts.values() for twin in prompt.with_twins())
 
 
 def _share(part: float, carried: float, read: int) -> float:

@@ -8,7 +8,8 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from headroom_core.cache.model import STEP_TOKENS, missed_tokens
+from headroom_core.cache import model as cache_model
+from headroom_core.cache.model import missed_tokens
 from headroom_core.usage import accounts, misses
 from headroom_core.usage.accounts import (
     OUTPUT,
@@ -24,7 +25,7 @@ from headroom_core.usage.accounts import (
     tokens_of,
 )
 from headroom_core.usage.codes import CacheState
-from headroom_core.usage.direct_cache import FULL_HIT, DirectCache, DirectRead, Opening, Prompt
+from headroom_core.usage.direct_cache import FULL_HIT, DirectCache, DirectRead, Openings, Prompt
 from headroom_core.usage.manifest import Action, Manifest, Share
 from headroom_core.usage.prices import Price, price_of
 from headroom_core.usage.token_scale import TokenScale
@@ -66,7 +67,7 @@ class Accountant:
     def __init__(self, prices: Mapping[str, Price]) -> None:
         self._prices = prices
         self._conversations: dict[str, _Conversation] = {}
-        self._openings: defaultdict[str, Opening] = defaultdict(Opening)
+        self._openings: Openings = {}
         self._first_prompts: dict[str, int] = {}
         self._scales: defaultdict[str, TokenScale] = defaultdict(TokenScale)
         self._tool_costs: defaultdict[str, float] = defaultdict(float)
@@ -111,7 +112,8 @@ class Accountant:
         if parent.our_calls:
             shares = [*shares, Share(*accounts.OUR_CALLS, -parent.our_calls)]
         carried, live = _enter_edits(account, counts, manifest, shares, scale.value)
-        direct = cache.send(manifest, parent, size, carried, live)
+        last_size = size if len(manifest.usage) == 1 else manifest.usage[-1].input
+        direct = cache.send(manifest, parent, last_size, carried, live)
         spared = carried + live
         if direct is not FULL_HIT or manifest.marked or size > account.up_to or size + spared > account.up_to:
             _enter_cache_effects(account, manifest, shares, scale.value, direct, spared)
@@ -168,7 +170,7 @@ class Accountant:
         if manifest.other_usage or len(manifest.usage) > 1:
             self._enter_further_usage(account, manifest, first_prompt)
         missed = 0
-        if usage.read + STEP_TOKENS < manifest.previous_input:
+        if usage.read < manifest.previous_input:
             missed = _enter_miss(account, manifest, lost)
         if not manifest.side:
             conversation.results.add(manifest, size, counts.price, parent.output, missed)
@@ -227,7 +229,7 @@ def _enter_miss(account: Account, manifest: Manifest, lost: float) -> int:
     missed = missed_tokens(manifest.previous_input, usage)
     counts = account.at_size(usage.input)
     theirs = missed - max(lost, 0)
-    if theirs <= STEP_TOKENS:
+    if theirs <= cache_model.STEP_TOKENS:
         theirs = 0
     for expense, tokens in ((Expense.OUR_MISS, missed - theirs), (misses.cause_without_us(manifest), theirs)):
         if tokens:

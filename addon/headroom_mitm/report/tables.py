@@ -6,9 +6,8 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from headroom_core.compress.codes import Whole
 from headroom_core.usage import accounts
-from headroom_core.usage.codes import Reason, worded
+from headroom_core.usage.codes import worded
 from headroom_core.usage.manifest import THINKING, TRIM_COMPRESSOR, USER_TEXT
 from headroom_core.usage.report import BY_CAUSE, BY_REQUEST, Report
 from headroom_core.usage.rows import Row
@@ -25,7 +24,6 @@ NOT_TOOLS = {
     accounts.LOWER_TIER[0]: "Long-context surcharges avoided",
 }
 """These two give a user's words for names in the manifest and in the accounts."""
-REASONS = {code: worded(code) for code in (*Whole, *Reason)}
 PARTLY_PRICED = "*"
 NOTES = {
     "tool": "Paid is about what a tool's results cost to send, and to reread in later requests.",

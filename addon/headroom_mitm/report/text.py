@@ -20,14 +20,14 @@ def render(report: Report, by: Sequence[str], advice: Sequence[str] = ()) -> str
     """The totals, and then the overview and the advice, or else the tables that were asked for."""
     asked = [table(tables.table_of(report, name)) for name in by]
     if not report.total.requests:
-        return "\n\n".join([_wrapped(wording.why_empty(report)), *asked])
+        return "\n\n".join([wrapped(wording.why_empty(report)), *asked])
     parts = [_bold(wording.period(report)), _totals(report), *(asked or _overview(report))]
     remarks = wording.remarks(report)
     if not by:
         remarks.append(f"More: --by {', '.join(tables.NAMES)}; --html FILE; --json.")
-    parts.append("\n".join(map(_wrapped, remarks)))
+    parts.append("\n".join(map(wrapped, remarks)))
     if advice:
-        lines = [_wrapped(wording.printable(line), indent=2) for line in advice]
+        lines = [wrapped(wording.printable(line), indent=2) for line in advice]
         parts.append("\n".join([_bold(wording.ADVICE_TITLE), *lines]))
     return "\n\n".join(parts)
 
@@ -38,8 +38,8 @@ def table(shown: Table) -> str:
         return f"{_bold(shown.title)}\n  none"
     header, *rows = _aligned([shown.header, *shown.rows], shown.text_columns)
     if shown.details:
-        rows = [f"{row}\n{_wrapped(detail, indent=4)}" for row, detail in zip(rows, shown.details, strict=True)]
-    note = [_wrapped(shown.note, indent=2)] if shown.note else []
+        rows = [f"{row}\n{wrapped(detail, indent=4)}" for row, detail in zip(rows, shown.details, strict=True)]
+    note = [wrapped(shown.note, indent=2)] if shown.note else []
     return "\n".join([_bold(shown.title), header, *rows, *note])
 
 
@@ -49,9 +49,9 @@ def _totals(report: Report) -> str:
     lines = []
     for head, figure in zip(heads, figures, strict=True):
         lines.append(f"{click.style(head, bold=True, fg='red' if figure.is_loss else None)}  {figure.detail}")
-        lines += [_wrapped(note, indent=len(head) + 2) for note in figure.notes]
+        lines += [wrapped(note, indent=len(head) + 2) for note in figure.notes]
     if tools := wording.dearest_tools(report):
-        lines += ["", _wrapped(tools, indent=2)]
+        lines += ["", wrapped(tools, indent=2)]
     return "\n".join(lines)
 
 
@@ -78,7 +78,8 @@ def _aligned(rows: Sequence[Sequence[str]], text_columns: int = 1) -> list[str]:
     ]
 
 
-def _wrapped(sentences: str, indent: int = 0) -> str:
+def wrapped(sentences: str, indent: int = 0) -> str:
+    """Prose, filled to the width of a report."""
     margin = " " * indent
     return textwrap.fill(sentences, WIDTH, initial_indent=margin, subsequent_indent=margin, break_on_hyphens=False)
 

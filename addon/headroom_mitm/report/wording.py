@@ -35,8 +35,8 @@ LEVERS = {
     Lever.REWRITES: "Cost: caches written again",
     Lever.MEMORY: "Cost: memory notes",
 }
-LIST_PRICES = "Dollars are the provider's usage figures at list prices."
-API_EQUIVALENT = "On a login they are API-equivalent: what the same requests would cost with an API key."
+LIST_PRICES = "Dollars are the provider's usage figures at list prices. A % saved is of the bill without Headroom."
+API_EQUIVALENT = "On a login, dollars are API-equivalent: what the same requests would cost with an API key."
 ADVICE_TITLE = "Apart from that: your clients' own settings"
 DEAREST_TOOLS = 3
 LONGEST_NAME = 80
@@ -109,8 +109,8 @@ def counted(count: int, noun: str, plural: str = "") -> str:
 
 def tokens(count: int) -> str:
     """A number of tokens, in few characters."""
-    if abs(count) >= 10_000_000:
-        return f"{count / 1e6:,.0f}M tokens"
+    if abs(count) >= 1_000_000:
+        return f"{count / 1e6:,.1f}M tokens"
     if abs(count) >= 10_000:
         return f"{count / 1e3:,.0f}k tokens"
     return f"{count:,} tokens"
@@ -191,10 +191,10 @@ def _saved(report: Report, total: Row) -> Figure:
 
 def _on_plan(report: Report, percent: float) -> Figure:
     weights = report.weights
-    outcome = "more used" if percent < 0 else "saved"
-    detail = f"{outcome} on logins, against {share(report.logins.cost_saved_pct)} saved at list prices"
+    listed = report.logins.cost_saved_pct or 0.0
+    detail = f"{_verb(percent)} on logins, against {share(abs(listed))} {_verb(listed)} at list prices"
     note = f"An estimate: it weighs a cache read at {weights.read:g} of input, and a write at {weights.write:g}."
-    return Figure("Of your plan", share(abs(percent)), detail, [note], is_loss=percent < 0)
+    return Figure("On your plan", share(abs(percent)), detail, [note], is_loss=percent < 0)
 
 
 def dearest_tools(report: Report) -> str:
@@ -202,7 +202,7 @@ def dearest_tools(report: Report) -> str:
     paid = report.total.paid_dollars
     dearest = [(tool, cost) for tool, cost in report.tool_costs().items() if cost > 0][:DEAREST_TOOLS]
     parts = [f"{name_from_traffic(tool)} {dollars(cost)} ({cost / paid:.0%})" for tool, cost in dearest]
-    return f"The dearest tools' results cost about: {', '.join(parts)}." if parts else ""
+    return f"Dearest tools, by about what their results cost: {', '.join(parts)}." if parts else ""
 
 
 def why_dear(session: Session) -> str:
@@ -211,13 +211,17 @@ def why_dear(session: Session) -> str:
     parts = [models, f"up to {tokens(session.largest_request)}"]
     others = dict(session.miss_dollars)
     if expiries := session.misses[Expense.EXPIRED]:
-        parts.append(f"{counted(expiries, 'expiry', 'expiries')} ({dollars(others.pop(Expense.EXPIRED))})")
+        parts.append(counted(expiries, "expiry", "expiries") + _costing(others.pop(Expense.EXPIRED)))
     if others:
         count = session.misses.total() - expiries
         cause = EXPENSES[max(others, key=others.__getitem__)].partition(": ")[2]
         mostly = "mostly " if len(others) > 1 else ""
-        parts.append(f"{counted(count, 'miss', 'misses')} ({dollars(sum(others.values()))}, {mostly}{cause})")
+        parts.append(f"{counted(count, 'miss', 'misses')}{_costing(sum(others.values()))} ({mostly}{cause})")
     return ", ".join(parts)
+
+
+def _costing(amount: float) -> str:
+    return f" for {dollars(amount)}" if amount else ""
 
 
 def expenses(report: Report) -> list[Bar]:
