@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from headroom_core.cache import model as cache_model
+import headroom_core.cache.model as cache_model
 from headroom_core.usage import misses
 from headroom_core.usage.codes import CacheState
 from headroom_core.usage.manifest import Manifest
@@ -127,7 +127,7 @@ class DirectCache:
         opening.refreshed_until = self._refreshed_until
 
     def send(self, manifest: Manifest, parent: Prompt, size: int, carried: float, live: float) -> DirectRead:
-        """Take in a request whose last round had this size, and whose history and live zone we spared so much."""
+        """Take in a request of this size, whose history and live zone we spared so much."""
         now = manifest.at
         opening = parent.opening
         if manifest.model != opening.model or (manifest.head and manifest.head != opening.head):
@@ -135,6 +135,9 @@ class DirectCache:
         expires_at = now + (manifest.lifetime or UNKNOWN_LIFETIME_S)
         if expires_at > now + opening.longest_life and not misses.caches_at_markers(manifest):
             expires_at = now + opening.longest_life
+        if len(manifest.usage) > 1:  # What the next request continues has our hidden rounds too.
+            live -= manifest.usage[-1].input - size
+            size = manifest.usage[-1].input
         name = manifest.position or size
         output = manifest.usage[-1].output
         our_calls = parent.our_calls + output if manifest.only_our_calls else parent.our_calls

@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from headroom_core.cache import model as cache_model
+import headroom_core.cache.model as cache_model
 from headroom_core.cache.model import missed_tokens
 from headroom_core.usage import accounts, misses
 from headroom_core.usage.accounts import (
@@ -112,8 +112,7 @@ class Accountant:
         if parent.our_calls:
             shares = [*shares, Share(*accounts.OUR_CALLS, -parent.our_calls)]
         carried, live = _enter_edits(account, counts, manifest, shares, scale.value)
-        last_size = size if len(manifest.usage) == 1 else manifest.usage[-1].input
-        direct = cache.send(manifest, parent, last_size, carried, live)
+        direct = cache.send(manifest, parent, size, carried, live)
         spared = carried + live
         if direct is not FULL_HIT or manifest.marked or size > account.up_to or size + spared > account.up_to:
             _enter_cache_effects(account, manifest, shares, scale.value, direct, spared)
