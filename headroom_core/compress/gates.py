@@ -18,8 +18,10 @@ from headroom_core.compress.marker import marker
 from headroom_core.compress.shapes import shape_of
 
 MIN_BYTES = 512
-MAX_CHARS = 2_000_000
-"""A larger result goes out whole at once. Shortening takes up to half a second and 40 MB for each million."""
+OVERSIZED_CHARS = 2_000_000
+"""Up to here the usual compressors are quick enough: they take up to half a second and 40 MB for each million."""
+MAX_CHARS = 12_000_000
+"""A larger result goes out whole at once."""
 MIN_SAVED_TOKENS = 12
 MIN_LOSSY_SHARE = 0.1
 """A view that leaves something out may cost a retrieval, so it also has to save this share."""
@@ -55,6 +57,8 @@ class Compressor:
     def _decide(self, text: str, wrapped: wrappers.Wrapped, intent: Intent, context: Context) -> Outcome:
         if context.call and is_excluded(self._exclude, context.call, context.history):
             return Outcome(None, Whole.EXCLUDED)
+        if len(text) > OVERSIZED_CHARS:
+            return _oversized(text, wrapped, origins.intent_behind(intent, context.history), context)
         reason = second_look.reason(intent, context)
         if reason:
             return Outcome(None, reason)
@@ -66,8 +70,7 @@ class Compressor:
         outcome = Outcome(None, Whole.NOTHING_TO_SHORTEN)
         if resting:
             outcome = Outcome(None, Whole.RESTING, tuple(sorted(resting)))
-        runs = [Run(output.text, output.first_line, intent, context) for output in wrapped.outputs]
-        for draft in router.drafts(runs, self._breakers, resting):
+        for draft in router.drafts(_runs(wrapped, intent, context), self._breakers, resting):
             self._breakers.clear(draft.compressors)
             view = wrapped.around(draft.texts)
             # A wrapper that the user pasted is their own text, bookkeeping and all.
@@ -77,6 +80,18 @@ class Compressor:
             if outcome.view is not None:
                 break
         return outcome
+
+
+def _oversized(text: str, wrapped: wrappers.Wrapped, intent: Intent, context: Context) -> Outcome:
+    """Returns the outcome for a result that fits no window, so that a second look at all of it would not help."""
+    if context.call is None or context.profile == "lossless" or intent.shows_source or intent.diffs:
+        return Outcome(None, Whole.TOO_LARGE)
+    draft = router.oversized_draft(_runs(wrapped, intent, context))
+    return _counted(text, wrapped.around(draft.texts), draft)
+
+
+def _runs(wrapped: wrappers.Wrapped, intent: Intent, context: Context) -> list[Run]:
+    return [Run(output.text, output.first_line, intent, context) for output in wrapped.outputs]
 
 
 def _counted(original: str, view: str, draft: router.Draft) -> Outcome:

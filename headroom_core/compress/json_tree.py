@@ -10,6 +10,8 @@ import orjson
 type Node = str | list[Node] | dict[str, Node]
 
 STRING = r'"(?:[^"\\\n]++|\\.)*+"'
+NESTED = r'"(?:\{ ?\\["nr]|\[ ?[\[{\\])'
+"""The start of a string that may hold JSON."""
 MAX_DEPTH = 60
 _TOKEN = re.compile(rf"{STRING}|[\[\]{{}}]|[^\s,:\[\]{{}}\"]++")
 
@@ -42,6 +44,17 @@ def parse(text: str) -> list[Node] | None:
         else:
             stack[-1].append(token)
     return stack[0]
+
+
+def unpacked(leaf: str) -> Node:
+    """Returns a string that holds JSON as `{"$json":…}`, and any other leaf as it is."""
+    if not re.match(NESTED, leaf):
+        return leaf
+    inner = orjson.loads(leaf)
+    documents = is_valid(inner) and parse(inner)
+    if not documents:
+        return leaf
+    return {'"$json"': documents[0]}
 
 
 def dump(node: Node) -> str:

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate, chain
 
-from headroom_core.compress import terminal
+from headroom_core.compress import oversized, terminal
 from headroom_core.compress.breakers import Breakers
 from headroom_core.compress.codes import CompressorName
 from headroom_core.compress.kinds import (
@@ -48,8 +48,8 @@ _PASTED_KINDS = (json.DOCUMENTS, logs.PASTED)
 """All that may be edited in the user's own text."""
 
 _MIN_RUN_CHARS = 120
-_MIN_LOSSY_GAIN = 300
-"""The characters that a lossy form has to save beyond the lossless one: several times the marker."""
+_MIN_LOSSY_GAIN = 200
+"""The characters that a lossy form has to save beyond the lossless one: clearly more than the marker."""
 
 
 @dataclass(frozen=True)
@@ -85,6 +85,12 @@ def drafts(runs: Sequence[Run], breakers: Breakers, resting: frozenset[str]) -> 
         if _size(tidy) - _size(short) >= _MIN_LOSSY_GAIN:
             yield _draft(runs, short, breakers, lossy=True, may_refer=may_refer)
     yield _draft(runs, tidy, breakers, lossy=False, may_refer=may_refer)
+
+
+def oversized_draft(runs: Sequence[Run]) -> Draft:
+    """Returns the one view that a result of megabytes can have."""
+    names, texts = zip(*(oversized.abridge(run, len(runs)) for run in runs), strict=True)
+    return Draft(texts, tuple(dict.fromkeys(names)), lossy=True, abridged=True, targets=())
 
 
 def _tidied(run: Run, kinds: Sequence[Kind], breakers: Breakers) -> list[_Part]:

@@ -1,12 +1,18 @@
 """What a line of output says, judged by its form. This table is the only vocabulary of failure, and of noise.
 
 A line is noise only if a row here says so. A line that matches no row is unknown, and unknown lines stay.
+
+Before adding a row of noise, ask what a user could have run the command to learn: which dependency changed, what an
+archive holds, whether any test ran. Then match the line to its end, so that a remark on it makes it another line.
 """
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import Enum, auto
 from functools import lru_cache
+from itertools import compress, repeat
+from operator import contains
 
 
 class Signal(Enum):
@@ -14,8 +20,12 @@ class Signal(Enum):
     """A test that passed."""
     TICKED = auto()
     """A line with a tick: a test, or a step of a job."""
+    REMARK = auto()
+    """A pass with something to add: it was retried, it leaked, it changed a version."""
     NO_TESTS = auto()
     """A package that had none to run, which must not read as a pass."""
+    UP_TO_DATE = auto()
+    """Work that was not done again, which must not read as progress."""
     FRAME = auto()
     """A line of a stack trace."""
     STOP = auto()
@@ -40,12 +50,19 @@ FAILURES = frozenset([Signal.STOP, Signal.FAILED_TEST, Signal.FAILED_FIELD, Sign
 URGENT = FAILURES | {Signal.TOTAL}
 """The lines that are shown however often they were seen."""
 TROUBLE = FAILURES | {Signal.WARNING, Signal.MENTION}
-NOISE = frozenset([Signal.PASSED, Signal.TICKED, Signal.NO_TESTS, Signal.PROGRESS])
+NOISE = {
+    Signal.PASSED: "passing tests",
+    Signal.TICKED: "ticked lines",
+    Signal.NO_TESTS: "packages with no tests run",
+    Signal.UP_TO_DATE: "already up to date",
+    Signal.PROGRESS: "progress",
+}
+"""The sorts of noise, and what a gap note calls each. The words have to be true of every line of that sort."""
 
 CLOCK = r"(?:\d{4}[-/]\d\d[-/]\d\d[T ])?\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d)?"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Row:
     signal: Signal
     tool: str
@@ -70,22 +87,30 @@ _TROUBLE_WORDS = (
 _TRANSLATED_ERRORS = ("erreur", "Fehler", "errore", "erro", "ошибка", "错误", "錯誤", "エラー", "오류")
 _METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE")
 _BAD_STATUS = rf"\W{{1,4}}[45]\d\d{_WORD_END}"
-_NO_VERDICT = r"(?!.*(?:\.\.\. ?|: | - | [-=]> )(?!(?i:done|ok)\b)(?:\d++ )?[^\W\d]{2,}+(?:[\s!.]*+$| ))"
+_SIZE = r"[\d.]++ ?(?:[kKMG]i?B|B|bytes)"
+_STEPS = ("Downloading", "Downloaded", "Compiling", "Checking", "Unpacking", "Extracting", "Fetching")
+_SUBJECT = (
+    r"(?:from \S+ )?+(?:\S++ v?\d\S*+|\S++ \(\d\S*\)|(?=\S*(?:[/:]\S|\d))\S++)"
+    rf"(?: \({_SIZE}(?: at {_SIZE}/s)?\))?+(?: ?\.\.\.)?+(?: (?i:done|ok)\.?)?\s*$"
+)
+"""All that follows the verb of a step: a name and a version, or a path, and at most a size."""
+_GRADLE_CHORE = r"^> Task \S*:(?:(?:compile|process|generate|merge|pre|check(?=\w+Metadata))[A-Z]\w*|\w*[cC]lasses|jar)"
 
 # The first row that matches wins. A passing test may have "error" in its name, so passes come before failures.
 ROWS = (
     *_rows(
         Signal.PASSED,
         ("go test, jest", r"^(?:--- )?PASS(?:ED)?\b(?!\s*$|.*\bFAIL(?:ED)?\b)", "--- PASS: TestErrors (0.01s)"),
-        ("go test", r"^ok\s+\S+\s+(?:[\d.]+s|\(cached\))\s*$", "ok  \texample.com/shop\t0.512s"),
+        ("go test", r"^ok\s+\S+\s+[\d.]+s\s*$", "ok  \texample.com/shop\t0.512s"),
         ("TAP", r"^ok \d", "ok 7 - saves the cart"),
         ("dotnet test", r"^Passed \S+ \[", "  Passed Cart.Total [3 ms]"),
         ("Gradle", r"^\S++ > .* PASSED\s*$", "CartTest > total() PASSED"),
         ("GoogleTest", r"\[ +OK \] ", "[       OK ] Cart.Total (0 ms)"),
-        ("pytest -v", r"^[^\s:]++::.* PASSED\b", "tests/test_a.py::test_failure_modes PASSED [ 10%]"),
+        ("pytest -v", r"^[^\s:]++::.* PASSED\s*+(?:\[[ \d%/]++\]\s*)?$", "t.py::test_failure_modes PASSED [ 10%]"),
         ("pytest", r"^(?:\S+\.py )?\.++\s++\[ *\d+%\]\s*$", "tests/test_cart.py ........    [  6%]"),
-        ("cargo test, unittest", r"^(?:test|\w++ \().* \.\.\. ok\s*$", "test parses_errors ... ok"),
-        ("CTest", r"^\d+/\d+ Test +#\d+:.* Passed\b", " 6/90 Test  #6: queue ....   Passed 0.01 sec"),
+        ("unittest", r"^\.{20,}+\s*$", "........................"),
+        ("cargo test, unittest", r"^(?:test|\w++ \()(?:(?! \.\.\. ).)*+ \.\.\. ok\s*$", "test parses_errors ... ok"),
+        ("CTest", r"^\d+/\d+ Test +#\d+:.* Passed +[\d.]+ sec\s*$", " 6/90 Test  #6: queue ....   Passed 0.01 sec"),
         ("bun test", r"^\(pass\) ", "@shop/cart test: (pass) reports an error [2.00ms]"),
     ),
     *_rows(
@@ -94,7 +119,9 @@ ROWS = (
         ("node --test", r"^[✓✔√]\s.*\d ?m?s\)?\s*$", "✔ reports an error (3.1ms)"),
     ),
     *_rows(
-        Signal.NO_TESTS, ("go test", r"^(?:ok|\?)\s.*\[no test(?: files|s to run)\]", "?   \tshop\t[no test files]")
+        Signal.NO_TESTS,
+        ("go test", r"^\?\s.*\[no test files\]", "?   \tshop\t[no test files]"),
+        ("go test", r"^ok\s.*\[no tests to run\]", "ok  \tshop\t0.1s [no tests to run]"),
     ),
     *_rows(
         Signal.FRAME,
@@ -133,6 +160,9 @@ ROWS = (
         ("Maven, Gradle", r"BUILD SUCCESS", "[INFO] BUILD SUCCESS"),
         ("node --test", r"^[#ℹ] (?:pass|fail) \d", "# pass 12"),
         ("dotnet test", r"Passed: +\d", "Passed:    12"),
+        ("Maven, jest, CTest", r"\b[Nn]o tests? (?:to run|ran|(?:were |files )?found)", "[INFO] No tests to run."),
+        ("Maven", r"Tests are skipped", "[INFO] Tests are skipped."),
+        ("Gradle", r"^> Task \S*:(?:test\w*+(?<!Classes)|\w+Test) [A-Z]{2}(?<!FA)", "> Task :billing:test NO-SOURCE"),
         ("any", r"xit(?:ed|ing)? (?:with )?(?:code|status):? 0", "Process exited with code 0"),
         ("Codex", r"\d (?:tokens|lines|characters) truncated", "…104598 tokens truncated…"),
     ),
@@ -217,53 +247,71 @@ ROWS = (
         *(("any server", rf"{method} \S++{_BAD_STATUS}", f"{method} /cart -> 500") for method in _METHODS),
     ),
     *_rows(
+        Signal.UP_TO_DATE,
+        ("go test", r"^ok\s+\S+\s+\(cached\)\s*$", "ok  \texample.com/shop\t(cached)"),
+        ("cargo", r"^Fresh \S++ v\d\S*+\s*$", "       Fresh log v0.4.1"),
+        ("pip", r"^Requirement already satisfied: .* \(from ", "Requirement already satisfied: idna in /a (from b)"),
+        ("Gradle", rf"{_GRADLE_CHORE} (?:UP-TO-DATE|FROM-CACHE)\s*$", "> Task :jar UP-TO-DATE"),
+        ("Gradle", r"^> Task \S*:process\w*Resources NO-SOURCE\s*$", "> Task :api:processResources NO-SOURCE"),
+        ("Prettier", r"\dms \(unchanged\)\s*$", "src/cart.ts 14ms (unchanged)"),
+        ("docker pull", r"^[0-9a-f]{12}: Already exists\s*$", "a2abf6c4d29d: Already exists"),
+    ),
+    *_rows(
         Signal.PROGRESS,
-        (
-            "Maven, apt",
-            r"^(?:Download(?:ing|ed)|Compiling|Checking|Fresh|Unpacking|Extracting|Fetching|Adding|Installing"
-            rf"|Setting up) (?:from \S+ )?+(?:\S++ [v(]*\d|\S*[/:]\S|\S*\d){_NO_VERDICT}",
-            "[INFO] Downloading from central: https://example.org/a.jar",
-        ),
-        ("cargo, in a task", r"  (?:Compiling|Checking) \S++ v\d\S*+(?: \(.*\))?\s*$", "lint |   Checking log v0.4.1"),
+        *(("Maven, apt, cargo", rf"^{verb} {_SUBJECT}", f"[INFO] {verb} org/a.jar (3 kB)") for verb in _STEPS),
+        ("cargo, in a task", r"  (?:Compiling|Checking) \S++ v\d\S*+\s*$", "lint |   Checking log v0.4.1"),
+        ("cargo, own crates", r" (?:Compiling|Checking) \S++ v\d\S*+ \((?:/|\w:\\).*\)\s*$", " Checking a v1.0 (/a)"),
         ("go test", r"^=== (?:RUN|PAUSE|CONT)\b", "=== RUN   TestTotal"),
         ("GoogleTest", r"\[ RUN +\] ", "[ RUN      ] Cart.Total"),
-        ("unittest", r"^\.{20,}+\s*$", "........................"),
-        ("pip", r"^Requirement already satisfied:", "Requirement already satisfied: idna"),
-        ("pip", r"^Using cached", "  Using cached flask-3.0.2.tar.gz"),
+        ("CTest", r"^Start +\d++: \S++\s*$", "      Start  6: queue"),
+        ("pip", rf"^Using cached {_SUBJECT}", "  Using cached flask-3.0.2.tar.gz"),
         ("pip", r"^Collecting \S++(?: \(from .*)?\s*$", "Collecting flask"),
         ("apt", r"^(?:Get|Hit):\d+ ", "Get:1 http://deb.debian.org/debian bookworm InRelease"),
         ("dpkg", r"^Preparing to unpack", "Preparing to unpack .../git.deb ..."),
         ("dpkg", r"^Selecting previously", "Selecting previously unselected package git."),
         ("dpkg", r"^Processing triggers", "Processing triggers for man-db"),
         ("dpkg", r"^\(Reading database", "(Reading database ... 5%"),
-        ("go", r"^go: downloading", "go: downloading golang.org/x/text v0.14.0"),
-        ("pnpm", r"^Progress\b.*\d", "Progress: resolved 12, reused 9"),
-        ("npm", r"^npm (?:http|timing|sill)\b", "npm http fetch GET 200 https://example.org/a"),
-        ("docker pull", r"^[0-9a-f]{12}: (?:Pull|Wait|Verif|Download|Already)", "a2abf6c4d29d: Pull complete"),
-        ("docker build", r"^#\d+ (?:sha256:|extracting|transferring|resolve|CACHED|DONE)", "#5 DONE 0.1s"),
-        ("git", r"^(?:remote: )?\w++ (?:objects|deltas|files): +\d", "Receiving objects:  42% (42/100)"),
-        ("Gradle", r"^> Task \S+ (?:UP-TO-DATE|NO-SOURCE|FROM-CACHE)", "> Task :jar UP-TO-DATE"),
+        ("go", r"^go: downloading \S++ \S++\s*$", "go: downloading golang.org/x/text v0.14.0"),
+        ("pnpm, Maven", r"^Progress(?:: resolved| \(\d++\):) ", "Progress: resolved 12, reused 9"),
+        ("npm", r"^npm http (?:fetch GET (?:200|304)|cache) (?!.*attempt)", "npm http fetch GET 200 https://a.org/b"),
+        (
+            "docker pull",
+            r"^[0-9a-f]{12}: (?:Pulling fs layer|Waiting|Verifying Checksum|(?:Pull|Download) complete)\s*$",
+            "a2abf6c4d29d: Pull complete",
+        ),
+        ("docker build", r"^#\d+ (?:extracting )?sha256:", "#5 sha256:a2abf6c4 1.05MB / 3.4MB 0.2s"),
+        ("git", r"^(?:remote: )?\w++ (?:objects|deltas|files): +\d++% ", "Receiving objects:  42% (42/100)"),
         (
             "CMake, ninja",
-            r"\] (?<=[\d%]\] )(?:Building|Compiling|Linking|Built|Generating)\b",
+            r"\] (?<=[\d%]\] )(?:(?:Building|Linking) [A-Z]\w* [a-z ]++\S*+|Compiling \w+ object \S++)\s*$",
             "[ 42%] Building C object a.o",
         ),
-        ("setuptools", r"^(?:copying|creating|inflating:|adding|writing(?: to)?) \S++(?: -> \S+)?\s*$", "creating lib"),
-        ("Prettier", r"\dms \(unchanged\)\s*$", "src/cart.ts 14ms (unchanged)"),
-        ("pip", r"━━━━━.*\d(?:%| ?[kKMG]i?B)", "   ━━━━━━━━━━ 1.2/1.2 MB 9.1 MB/s"),
-        ("tqdm", r"█████.*\d(?:%| ?[kKMG]i?B)", "model.bin: |██████████| 1.2 GB"),
-        ("wget, cargo", r" \[(?=[=#> ]{5})[=#]*+>?[ .-]*+\] +\d[\d.]*(?:%|/\d| ?[kKMG]i?B)", "Building [==>   ] 3/19"),
+        ("CMake", r"%\] Built target \S++\s*$", "[ 42%] Built target cart"),
+        ("setuptools", r"^copying \S++ -> (?:build[/\\]|[\w.]++-\d)\S*+\s*$", "copying a.py -> build/lib"),
+        ("setuptools", r"^(?:creating|writing(?: to)?) [^\s/\\]*+[/\\]\S++\s*$", "creating build/lib"),
+        ("pip", rf"^━━━━━[━╸╺ ]*+[\d.]++/{_SIZE}", "   ━━━━━━━━━━ 1.2/1.2 MB 9.1 MB/s"),
+        ("tqdm", r"%\|[^|]*+\| \S++ \[[\d:]++<[\d:?]++, +[^\s\]]++\]\s*$", " 40%|██  | 4/10 [00:01<00:02, 4it/s]"),
+        ("cargo, docker", r" \[(?=[=> ]{5})=*+>? *+\] +[\d.]++(?:[kMG]?B)?/\d", "Building [==>   ] 3/19"),
     ),
 )
 
-_NOT_A_PASS = re.compile(
-    r"\d (?:failed|skipped|todo|pending)\b|# (?i:skip|todo)\b|\((?i:skip)|\s(?:FAILED|ERROR)(?:\s++\[ *\d+%\])?\s*$"
+_NOT_A_PASS = re.compile(r"\d (?:failed|skipped)\b|\s(?:FAILED|ERROR)(?:\s++\[ *\d+%\])?\s*$")
+_DURATION = r"\d[\d.]*+ ?+m?s\b"
+_ROUTINE = rf"(?:< )?{_DURATION}|[ \d%/]++[\])]|[1-9]\d*+ tests?\)|ID \d"
+_REMARK = re.compile(
+    rf"\s[(\[](?!{_ROUTINE})[^()\[\]]*+[)\]]\s*$"  # in brackets at the end
+    rf"|\s# (?!time=|in {_DURATION})"  # a directive or comment of TAP's
+    rf"|[ (]{_DURATION}\)? ++\S"  # after the duration
+    r"|[✓✔√]\s++\S.*?\s\s[A-Z]"  # a state in a column of its own
+    r"|\d (?:[-=]>|→|to) v?\d++\.\d"  # a change of version
+    r"|(?i:\b(?:flaky|retried|(?:retry|attempt) [#x]?\d|leaked|quarantined|with warnings|\d (?:todo|pending))\b)"
 )
+_REMARKED = Row(Signal.REMARK, "any", _REMARK.pattern, "ok 7 - saves the cart # SKIP no database")
 _TAG = (
     rf"\[?{CLOCK}\]?|\[[\w:./@% -]{{1,40}}+\]|#\d+ [\d.]+(?= )|\d++[\t→]"
     r"|(?:(?!\d)[\w@/.-]{1,40}+:){2,3}(?= )|[\w@/.-]{1,40}+ (?:test|build|lint)[\w-]*+:(?= )"
 )
-_TAGS = re.compile(rf"(?:\s*+(?!\[(?:ERROR|WARN|FATAL|FAIL))(?:{_TAG})){{0,3}}\s*+")
+_TAGS = re.compile(rf"(?:\s*+(?!\[(?i:ERROR|WARN|FATAL|FAIL|SKIP|SLOW|RETRY|DRY))(?:{_TAG})){{0,3}}\s*+")
 """Task names, clocks and the like, in front of what a line says."""
 _JUDGED_CHARS = 300
 _LEVEL = r"(?:TRACE|DEBUG|INFO|NOTICE|WARN(?:ING)?|ERROR|FATAL)\b"
@@ -278,11 +326,23 @@ _RECORD = re.compile(
 
 
 def signal_of(line: str) -> Signal:
-    """Returns what a line says. A line is never noise on the strength of only a part of it."""
-    signal = _signal_of_start(line[:_JUDGED_CHARS])
-    if signal in NOISE and (len(line) > _JUDGED_CHARS or "\r" in line.strip()):
+    """Returns what a line says."""
+    row = row_of(line)
+    if row is None:
         return Signal.UNKNOWN
-    return signal
+    return row.signal
+
+
+def row_of(line: str) -> Row | None:
+    """Returns the first row that the line matches. A line is never noise on the strength of only a part of it."""
+    row = _row_of_start(line[:_JUDGED_CHARS])
+    if row and row.signal in NOISE and (len(line) > _JUDGED_CHARS or "\r" in line.strip()):
+        return None
+    return row
+
+
+def signals_in(rows: Iterable[Row | None]) -> list[Signal]:
+    return [row.signal if row else Signal.UNKNOWN for row in rows]
 
 
 def is_record(line: str) -> bool:
@@ -295,26 +355,18 @@ def is_failed_field(key: str, value: str) -> bool:
     return _FAILED_FIELD.search(f"{key}:{value}") is not None
 
 
-def row_of(line: str) -> Row | None:
-    """Returns the first row that the line matches."""
+@lru_cache(maxsize=2_048)  # A line is judged to find a log, to fold it and to pin it, and a polled job repeats it.
+def _row_of_start(line: str) -> Row | None:
     tags = _TAGS.match(line)
     start = tags.end() if tags else 0
-    lower = line.lower()
-    for literal, opens, pattern, row in _MATCHERS:
-        if literal not in lower:
+    for opens, pattern, row in compress(_MATCHERS, map(contains, repeat(line.lower()), _LITERALS)):
+        if not (pattern.match(line, start) if opens else pattern.search(line)):
             continue
-        found = pattern.match(line, start) if opens else pattern.search(line)
-        if found and not (row.signal in (Signal.PASSED, Signal.TICKED) and _NOT_A_PASS.search(line)):
+        if row.signal not in (Signal.PASSED, Signal.TICKED):
             return row
+        if not _NOT_A_PASS.search(line):
+            return _REMARKED if _REMARK.search(line) else row
     return None
-
-
-@lru_cache(maxsize=2_048)  # A line is judged to find a log, to fold it and to pin it, and a polled job repeats it.
-def _signal_of_start(line: str) -> Signal:
-    row = row_of(line)
-    if row is None:
-        return Signal.UNKNOWN
-    return row.signal
 
 
 def _literal_in(pattern: str) -> str:
@@ -327,7 +379,5 @@ def _literal_in(pattern: str) -> str:
 
 
 _FAILED_FIELD = re.compile("|".join(row.pattern for row in ROWS if row.signal is Signal.FAILED_FIELD))
-_MATCHERS = [
-    (_literal_in(row.pattern), row.pattern.startswith("^"), re.compile(row.pattern.removeprefix("^")), row)
-    for row in ROWS
-]
+_LITERALS = [_literal_in(row.pattern) for row in ROWS]
+_MATCHERS = [(row.pattern.startswith("^"), re.compile(row.pattern.removeprefix("^")), row) for row in ROWS]

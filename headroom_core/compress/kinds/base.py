@@ -11,7 +11,7 @@ type Span = tuple[int, int]
 """The character offsets of whole lines, without the last line break."""
 
 GAP_START = "[view omits "
-_MIN_GAP_RATIO = 1.5
+_MIN_GAP_RATIO = 3
 """How much longer than its note a stretch of lines has to be."""
 
 
@@ -26,6 +26,8 @@ class Run:
     context: Context
     within: str = ""
     """For the lines of a JSON string, which count from 1: the lines of the result that hold the string."""
+    indexes: Sequence[int] = ()
+    """For an excerpt, in which a note stands for many lines: where each line starts in the whole, and the last ends."""
 
     @property
     def whole(self) -> str:
@@ -34,6 +36,9 @@ class Run:
 
     def place(self, first: int, last: int) -> str:
         """Returns the name of some of its lines, counted from 0, in a gap note."""
+        if self.indexes:
+            first = self.indexes[first]
+            last = self.indexes[last + 1] - 1
         lines = line_range(self.first_line + first, self.first_line + last)
         if self.within:
             return f"{lines} of this string in {self.within}"

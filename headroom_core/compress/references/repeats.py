@@ -16,10 +16,11 @@ from headroom_core.compress.references import passages
 from headroom_core.compress.references.passages import IN_A_STRING, NO_NUMBER, Passage
 from headroom_core.compress.references.sources import Landmarks, Source, Sources
 
-_MIN_GAIN = 80
+_MIN_GAIN = 150
 """The characters that a note has to save. Every note makes the reader look elsewhere."""
-_MIN_GAIN_WITHIN = 200
-"""The same within one result, where short repeats are idioms of the code and read badly as notes."""
+_FEW_LINES = 6
+_MIN_GAIN_ON_FEW = 350
+"""The same for a few lines, which are quicker to read again than to look up."""
 _CANDIDATES = 6
 """The number of places that are tried for one run. The limit keeps repetitive text linear."""
 _TELLING = re.compile(r"[^\W\d]\w\w")
@@ -143,8 +144,7 @@ class Finder:
 
     def _repeat(self, start: int, end: int, place: _Place) -> Repeat | None:
         """Returns the part of a matching run that lies beyond its anchors, if a note for it saves enough."""
-        least = _MIN_GAIN_WITHIN if place.passage is self._new else _MIN_GAIN
-        if self._size(start + 1, end) <= least:
+        if self._size(start + 1, end) <= _MIN_GAIN:
             return None
         landmarks = self._landmarks_of(place, start)
         shift = place.line - start
@@ -159,6 +159,7 @@ class Finder:
         if begin >= end:
             return None
         note = self._note(begin, end, place._replace(line=begin + shift))
+        least = _MIN_GAIN if end - begin > _FEW_LINES else _MIN_GAIN_ON_FEW
         if self._size(begin, end) - len(note) < least:
             return None
         return Repeat(begin, end, note)

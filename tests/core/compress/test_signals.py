@@ -14,7 +14,7 @@ def test_each_row_is_the_first_to_match_its_example(row):
     [
         ("web:test:  PASS src/cart.test.ts", Signal.PASSED),
         ("10:00:00 [build]    Compiling serde v1.0.1", Signal.PROGRESS),
-        ("Setting up libc6:amd64 (2.36-9) ...", Signal.PROGRESS),
+        ("Setting up libc6:amd64 (2.36-9) ...", Signal.UNKNOWN),
         ("412 examples, 1 failure", Signal.STOP),
         ("  ✓ src/a.test.ts (5 tests | 1 failed) 3ms", Signal.STOP),
         ("PASS: 3 FAIL: 1", Signal.FAILED_TEST),
@@ -27,7 +27,7 @@ def test_each_row_is_the_first_to_match_its_example(row):
         ("Adding support for coupons", Signal.UNKNOWN),
         ("✓ Fixed the rounding", Signal.UNKNOWN),
         ("  ● Console", Signal.UNKNOWN),
-        ("ok 7 - saves the cart # SKIP no database", Signal.UNKNOWN),
+        ("ok 7 - saves the cart # SKIP no database", Signal.REMARK),
         ("src/errors/fail.py", Signal.UNKNOWN),
         ("ok  \tshop\t0.1s\tcoverage: 81.0%", Signal.UNKNOWN),
     ],

@@ -1,6 +1,6 @@
 """JSON and JSON Lines. A view still parses, and every value that it shows keeps its spelling.
 
-There are two lossless forms, which show by their keys that Headroom wrote them:
+There are two lossless forms, and the first in a view says under `$note` that Headroom wrote it:
 
     {"$each":{…},"$columns":[…],"$rows":[[…],…]}    objects with the same keys; `$each` is what they all share
     {"$json":…}                                      a string that holds JSON
@@ -13,23 +13,21 @@ from collections import Counter
 from collections.abc import Iterator
 from functools import lru_cache
 
-import orjson
-
 from headroom_core.compress import json_tree
 from headroom_core.compress.codes import CompressorName
 from headroom_core.compress.json_tree import Node
-from headroom_core.compress.kinds.base import Kind, Run, Span
+from headroom_core.compress.kinds.base import GAP_START, Kind, Run, Span
 from headroom_core.compress.kinds.json import samples, strings
 
-_DOCUMENT = re.compile(r"^[\[{].*+(?:(?:\n[ \t,].*+)*+\n[\]}]++[ \r]*+$|(?:\n[ \t,].*+)*+)", re.M)
+_DOCUMENT = re.compile(rf"^[\[{{].*+(?:\n[ \t,].*+)*+(?:\n[\]}}]++[ \r]*+$)?|^{json_tree.NESTED}.*+", re.M)
 """One line, or a line with indented ones after it and a closing bracket."""
+NOTE = '"$note":"Headroom added the $ keys; the program printed plain JSON"'
 _MIN_CHARS = 200
 _MIN_PASTED_CHARS = 4_000
 _MIN_ROWS = 3
 _MAX_COLUMNS = 20
 """Beyond this a reader loses track of which value is which."""
-_NESTED_STARTS = ('"{\\"', '"[{', '"{\\n', '"[\\n')
-_OWN_KEYS = ('"$rows":', '"$json":')
+_OWN_KEY = re.compile(r'"\$(?:each|columns|rows|json)\\?"')
 
 
 def may_be_edited(run: Run) -> bool:
@@ -49,7 +47,7 @@ def find(run: Run) -> list[Span]:
 
 def tidy(run: Run) -> str:
     view = _written(run.text)
-    if any(key in view for key in _OWN_KEYS):
+    if NOTE in view and NOTE not in run.text:
         return view
     return run.text
 
@@ -59,7 +57,7 @@ def abridge(run: Run) -> str:
     if samples.may_be_sampled(text, run):
         documents = json_tree.parse(text)
         if documents is not None:
-            return _write(samples.sample(documents, run))
+            return _write(samples.sample(documents, run), text)
     return _written(text)
 
 
@@ -70,7 +68,7 @@ def _streams(text: str) -> Iterator[Span]:
         return
     stream: Span | None = None
     for document in _DOCUMENT.finditer(text):
-        if not document[0].rstrip().endswith(("]", "}")) or not json_tree.is_valid(document[0]):
+        if not document[0].rstrip().endswith(("]", "}", '"')) or not json_tree.is_valid(document[0]):
             continue
         if stream and document.start() == stream[1] + 1:
             stream = (stream[0], document.end())
@@ -87,14 +85,19 @@ def _written(text: str) -> str:
     documents = json_tree.parse(text)
     if documents is None:
         return text
-    return _write(documents)
+    return _write(documents, text)
 
 
-def _write(documents: list[Node]) -> str:
-    folded = _fold(documents)
-    if isinstance(folded, list):
-        return "\n".join(map(json_tree.dump, folded))
-    return json_tree.dump(folded)
+def _write(documents: list[Node], original: str) -> str:
+    if _OWN_KEY.search(original):
+        return _dump(documents)  # The program's own keys could not be told from ours.
+    return _OWN_KEY.sub(rf"{NOTE},\g<0>", _dump(_fold(documents)), count=1)
+
+
+def _dump(documents: Node) -> str:
+    if isinstance(documents, list):
+        return "\n".join(map(json_tree.dump, documents))
+    return json_tree.dump(documents)
 
 
 def _fold(node: Node, unnest: bool = True) -> Node:
@@ -103,11 +106,8 @@ def _fold(node: Node, unnest: bool = True) -> Node:
     if isinstance(node, list):
         items = [_fold(item, unnest) for item in node]
         return _table(items) or items
-    if unnest and len(node) > _MIN_CHARS and node.startswith(_NESTED_STARTS):
-        inner = orjson.loads(node)
-        documents = json_tree.is_valid(inner) and json_tree.parse(inner)
-        if documents:
-            return {'"$json"': _fold(documents[0], unnest=False)}
+    if unnest and len(node) > _MIN_CHARS:
+        return _fold(json_tree.unpacked(node), unnest=False)
     return node
 
 
@@ -126,6 +126,8 @@ def _table(items: list[Node]) -> Node | None:
     if len(layouts) == 1:  # What is said of each row has to hold for every object in the table.
         first = rows[min(rows)]
         shared = {key: value for key, value in first.items() if all(row[key] == value for row in rows.values())}
+        # Values that were cut may have differed.
+        shared = {key: value for key, value in shared.items() if GAP_START not in json_tree.dump(value)}
     columns = [key for key in keys if key not in shared]
     if len(columns) > _MAX_COLUMNS:
         return None

@@ -1,12 +1,14 @@
 """Sampling of large JSON arrays.
 
 What stays: the first and last rows, failures, outliers, rows with a rare value or key, and rows that the call or the
-user names. Each gap is a string among the rows that says which ones are missing, of how many.
+user names. A field has one value in all the rows shown only if it has in the others too. Each gap is a string among the
+rows that says which ones are missing, of how many.
 """
 
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from itertools import islice
 
 from headroom_core.compress import json_tree, numbers
 from headroom_core.compress.json_tree import Node
@@ -15,6 +17,8 @@ from headroom_core.compress.signals import TROUBLE, is_failed_field, signal_of
 
 _LARGE = {"default": (50, 16_000), "aggressive": (20, 4_000)}
 """By profile: the rows, and the characters of values, from which an array is sampled."""
+_NESTED_CHARS = 50_000
+"""The characters from which JSON in a string is sampled too."""
 _FIRST_ROWS = 5
 _LAST_ROWS = 3
 _BUDGET_CHARS = 10_000
@@ -54,6 +58,8 @@ def sample(documents: list[Node], run: Run) -> list[Node]:
             return {key: visit(value) for key, value in node.items()}
         if isinstance(node, list):
             return visit_all(node)
+        if len(node) >= _NESTED_CHARS and isinstance(inner := json_tree.unpacked(node), dict):
+            return visit(inner)
         return node
 
     def visit_all(items: list[Node]) -> list[Node]:
@@ -62,7 +68,7 @@ def sample(documents: list[Node], run: Run) -> list[Node]:
             sizes = [sum(map(len, row.values())) + len(row) for row in rows]
             if sum(sizes) >= least_chars:
                 chosen, failed = _choose(rows, sizes, words)
-                items = _with_gaps(items, chosen, failed, place)
+                items = _with_gaps(items, _with_exceptions(items, chosen), failed, place)
         return [visit(item) for item in items]
 
     return visit_all(documents)
@@ -136,6 +142,17 @@ def _outlying(column: _Column, total: int) -> list[int]:
     if len(values) < total / 2:
         return []
     return numbers.standing_out(values)
+
+
+def _with_exceptions(items: list[Node], chosen: set[int]) -> set[int]:
+    """Returns the chosen rows and as many more as it takes for whatever they all share to be true of every row."""
+    rows = {index: item for index, item in enumerate(items) if isinstance(item, dict)}
+    shown = [rows[index] for index in sorted(chosen) if index in rows]
+    exceptions: set[int] = set()
+    for key, value in shown[0].items() if shown else ():
+        if all(row.get(key) == value for row in shown):
+            exceptions.update(islice((index for index, row in rows.items() if row.get(key) != value), 1))
+    return chosen | exceptions
 
 
 def _with_gaps(items: list[Node], chosen: set[int], failed: set[int], place: str) -> list[Node]:

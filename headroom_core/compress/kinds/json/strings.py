@@ -6,15 +6,13 @@ from dataclasses import replace
 import orjson
 
 from headroom_core.compress import json_tree, terminal
-from headroom_core.compress.kinds import logs
+from headroom_core.compress.kinds import logs, long_lines
 from headroom_core.compress.kinds.base import Run, gap
 
 _MIN_CHARS = 400
 _MIN_LOG_LINES = 10
-_SHOWN_CHARS = 60
 _STRING = re.compile(rf'({json_tree.STRING})|".*+')
 """The second branch skips a string that does not close in its line, which would otherwise be scanned many times."""
-_BLOB = re.compile(r'"(?:data:[\w/+.-]+;base64,)?[A-Za-z0-9+/=_-]{1500,}"')
 _PICTURE = re.compile(r"(?:<|\\u003c)picture.{100,900}?/picture(?:>|\\u003e)")
 """An image in a comment's Markdown, with an address for each colour scheme. Go's encoder escapes the brackets."""
 _ENCODED_QUERY = re.compile(r"(?<=[?&=])(?:[\w.~*!'=&-]|%\w\w|\\u0026){120,}+", re.A)
@@ -32,9 +30,7 @@ def abridged(run: Run) -> str:
 def _abridged(string: str, run: Run, place: str) -> str:
     if len(string) < _MIN_CHARS:
         return string
-    if _BLOB.fullmatch(string):
-        note = gap(f"{len(string) - _SHOWN_CHARS - 1} encoded characters in {place}")
-        return f'{string[:_SHOWN_CHARS]}{note}"'
+    string = long_lines.without_blobs(string, place)
     if "\\n" not in string:
         return string  # An address that is a value by itself is there to be used.
     string = _PICTURE.sub(gap(f"an image in {place}"), string)

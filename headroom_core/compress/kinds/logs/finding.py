@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from headroom_core.compress import terminal
 from headroom_core.compress.kinds.base import Run, Span
 from headroom_core.compress.kinds.logs import stamps
-from headroom_core.compress.signals import Signal, is_record, signal_of
+from headroom_core.compress.signals import NOISE, Signal, is_record, signal_of
 
 _HEADING = re.compile(r"\n#{2,4} \S.*\n")
 _LINES_PER_HEADING = 150
@@ -20,7 +20,7 @@ _HUGE_CHARS = 100_000
 _OPENS_AS_JSON = re.compile(r'\s*+(?:\{|\[\s*+[\[{"])')
 _ONLY_HISTORY = frozenset(["git", "head", "tail"])
 _EVIDENCE = frozenset(Signal) - {Signal.FAILED_FIELD, Signal.ANSWER, Signal.MENTION, Signal.UNKNOWN}
-_MACHINE_MADE = frozenset([Signal.PASSED, Signal.TICKED, Signal.PROGRESS, Signal.FRAME])
+_MACHINE_MADE = frozenset([*NOISE, Signal.REMARK, Signal.FRAME])
 _ENDINGS = frozenset([Signal.STOP, Signal.TOTAL])
 
 

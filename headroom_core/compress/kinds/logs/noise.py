@@ -3,24 +3,24 @@
 No failure and no total is among them, unless the very same lines have just been printed twice.
 """
 
+import heapq
 import re
+import statistics
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import chain
 
 from headroom_core.compress import numbers
 from headroom_core.compress.intent import Intent
 from headroom_core.compress.kinds.logs.structure import parents
-from headroom_core.compress.signals import CLOCK, FAILURES, NOISE, URGENT, Signal, is_record
+from headroom_core.compress.signals import CLOCK, FAILURES, NOISE, TROUBLE, URGENT, Row, Signal, is_record, signals_in
 
-_REASONS = {
-    Signal.PASSED: "passing tests",
-    Signal.TICKED: "ticked lines",
-    Signal.NO_TESTS: "packages with no tests run",
-    Signal.PROGRESS: "progress",
-}
-"""What a gap note calls each sort of noise. The words have to be true of every line of that sort."""
 _MIN_NOISE = 10
-"""The number of lines from which a sort is noise. A few passing tests are what the agent ran them to see."""
+"""The number of lines of one form from which they are noise. A few are what the agent ran the command to see."""
+_SLOW_TESTS = 3
+_SLOW_SECONDS = 1
+_SLOW_FACTOR = 20
+"""How many times as long as the usual test a slow one takes."""
 _MIN_SIMILAR = 20
 _FIRST_EXAMPLES = 3
 _LAST_EXAMPLES = 2
@@ -41,17 +41,20 @@ _MEASURE = re.compile(r"\D*+(\d{1,18}+(?:\.\d++)?)\D*+")
 _CELLS = re.compile(rf"{CLOCK} *+[|\t│]|\|.*\||\t.*\t")
 _LEVEL = re.compile(r"\b(?:trace|debug|info|notice|warn(?:ing)?|error)\b", re.I)
 _WORD = re.compile(r"(?<!\S)[\[\"(]?[^\W\d]")
+_DURATION = re.compile(r"[\s(\[](\d{1,9}+(?:\.\d++)?+) ?(m)?s(?:ec)?\b")
+_TIMED_OR_JOB = re.compile(r"\d ?m?s\)?\s*$|\(ID \d|Set up job")
 _TAP_DETAIL = re.compile(r"\s*+(?:---|\.\.\.|duration_ms: [\d.]++|type: '\w++')\s*+")
 _TAP_TITLE = re.compile(r"\s*+# Subtest: ")
 
 
 def hidden_lines(
-    lines: Sequence[str], signals: Sequence[Signal], intent: Intent, *, is_answer: bool
+    lines: Sequence[str], rows: Sequence[Row | None], intent: Intent, *, is_answer: bool
 ) -> list[str | None]:
     """Returns for each line why it can go, or None. In an answer, lines that are alike are data."""
     hidden: list[str | None] = [None] * len(lines)
-    for n in _noise(signals):
-        hidden[n] = _REASONS[signals[n]]
+    signals = signals_in(rows)
+    for n in _noise(lines, rows):
+        hidden[n] = NOISE[signals[n]]
     if not is_answer:
         for n in _similar(lines, signals):
             hidden[n] = "similar lines"
@@ -75,7 +78,7 @@ def _goes_with_the_line_above(
     """Returns whether a line is blank, or what TAP says about a test that passed."""
     if not lines[n].strip():
         return True
-    if hidden[n - 1] != _REASONS[Signal.PASSED]:
+    if hidden[n - 1] != NOISE[Signal.PASSED]:
         return False
     if _TAP_TITLE.match(lines[n]):
         return Signal.PASSED in signals[n + 1 : n + 2]
@@ -93,26 +96,48 @@ def _show_lists(lines: Sequence[str], signals: Sequence[Signal], hidden: list[st
 
 
 def _show_headings(lines: Sequence[str], signals: Sequence[Signal], hidden: list[str | None]) -> None:
-    """Shows the line that a kept one is indented under, and the progress line that says what it is about."""
+    """Shows the line that a kept one is indented under, and the noise that says what a message is about."""
     for n, parent in reversed(list(enumerate(parents(lines)))):
         if hidden[n] or signals[n] in NOISE or not lines[n].strip():
             continue
         if parent is not None:
             hidden[parent] = None
-        if n > 0 and signals[n - 1] is Signal.PROGRESS:
+        if n > 0 and (signals[n - 1] is Signal.PROGRESS or (signals[n - 1] in NOISE and signals[n] in TROUBLE)):
             hidden[n - 1] = None
 
 
-def _noise(signals: Sequence[Signal]) -> Iterator[int]:
-    """The first and last line of each sort stay, so that a run is never told by our note alone."""
-    passed = [n for n, signal in enumerate(signals) if signal in (Signal.PASSED, Signal.TICKED)]
-    tests = [n for n, signal in enumerate(signals) if signal is Signal.NO_TESTS]
-    if len(passed) >= _MIN_NOISE:
-        tests = sorted(tests + passed)
-    progress = [n for n, signal in enumerate(signals) if signal is Signal.PROGRESS]
-    for members in (tests, progress):
-        if len(members) >= _MIN_NOISE:
-            yield from members[1:-1]
+def _noise(lines: Sequence[str], rows: Sequence[Row | None]) -> set[int]:
+    """Returns the noise that can go. The first and last verdict and step stay, so that no note alone tells of them."""
+    forms = Counter(rows)
+    sorts: dict[Signal, list[int]] = defaultdict(list)
+    for n, row in enumerate(rows):
+        if row and row.signal in NOISE and forms[row] >= _MIN_NOISE:
+            sorts[row.signal].append(n)
+    if not _shows_tests(lines, rows):
+        sorts.pop(Signal.TICKED, None)
+    tests = {n: lines[n] for n in sorts[Signal.PASSED] + sorts[Signal.TICKED]}
+    progress = sorts.pop(Signal.PROGRESS, [])
+    verdicts = sorted(chain.from_iterable(sorts.values()))
+    return {*progress[1:-1], *verdicts[1:-1]} - _slowest(tests)
+
+
+def _shows_tests(lines: Sequence[str], rows: Sequence[Row | None]) -> bool:
+    """Returns whether ticks stand for tests or a job's steps. Otherwise they are a report of what was found or done."""
+    return any(row.signal in URGENT or _TIMED_OR_JOB.search(line) for line, row in zip(lines, rows, strict=True) if row)
+
+
+def _slowest(tests: dict[int, str]) -> set[int]:
+    """Returns the few tests that took far longer than the others."""
+    seconds = {n: _seconds(line) for n, line in tests.items()}
+    least = max(_SLOW_SECONDS, _SLOW_FACTOR * statistics.median(seconds.values() or [0]))
+    return {n for n in heapq.nlargest(_SLOW_TESTS, seconds, key=seconds.__getitem__) if seconds[n] >= least}
+
+
+def _seconds(test: str) -> float:
+    duration = _DURATION.search(test)
+    if duration is None:
+        return 0
+    return float(duration[1]) / (1_000 if duration[2] else 1)
 
 
 def _similar(lines: Sequence[str], signals: Sequence[Signal]) -> Iterator[int]:

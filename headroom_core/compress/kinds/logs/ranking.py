@@ -17,6 +17,7 @@ from headroom_core.compress.signals import CLOCK, FAILURES, Signal, is_record
 _WORTH = dict.fromkeys(FAILURES, 1.0) | {
     Signal.TOTAL: 0.5,
     Signal.ANSWER: 0.5,
+    Signal.REMARK: 0.35,
     Signal.MENTION: 0.35,
     Signal.WARNING: 0.35,
 }
@@ -104,9 +105,9 @@ def _scores(lines: Sequence[str], signals: Sequence[Signal], sorts: Sequence[_So
             lead_ups[n] = share
         else:
             own[n] = worth[n] * share * nearness[n]
-    after = _inherited(own, _FADE)
-    before = _inherited(own[::-1], _FADE)[::-1]
-    before_stop = _inherited(lead_ups[::-1], _FADE_BEFORE_A_STOP)[::-1]
+    after = inherited(own, _FADE)
+    before = inherited(own[::-1], _FADE)[::-1]
+    before_stop = inherited(lead_ups[::-1], _FADE_BEFORE_A_STOP)[::-1]
     scores = list(map(max, own, lead_ups, after, before, before_stop))
     for stop, command in steps.commands_before(stops):
         scores[command] = max(scores[command], lead_ups[stop] * _FADE_BEFORE_A_STOP)
@@ -151,14 +152,14 @@ def _novelty(
     return shares
 
 
-def _inherited(scores: Sequence[float], share: float) -> list[float]:
+def inherited(scores: Sequence[float], share: float) -> list[float]:
     """Returns what each line inherits from those before it."""
-    inherited = []
+    shares = []
     carried = 0.0
     for score in scores:
-        inherited.append(carried)
+        shares.append(carried)
         carried = max(score, carried) * share
-    return inherited
+    return shares
 
 
 @lru_cache(maxsize=1_024)

@@ -46,7 +46,7 @@ def unstamp(lines: list[str]) -> Unstamped:
     for n, stamp in stamps.items():
         bare[n] = lines[n][stamp.end() :]
         jobs[n] = stamp[1]
-    what = f"each line's timestamp ({stamps[min(stamps)][2]}Z to {stamps[max(stamps)][2]}Z)"
+    what = f"each line's timestamp (first {stamps[min(stamps)][2]}Z, last {stamps[max(stamps)][2]}Z)"
     if not any(jobs):
         return Unstamped(bare, [], gap(what))
     return Unstamped(bare, jobs, gap(f"{what} and repeated job names"))

@@ -8,7 +8,7 @@ from headroom_core.compress.kinds import long_lines
 from headroom_core.compress.kinds.base import Run, with_gaps
 from headroom_core.compress.kinds.logs import noise, ranking, stamps
 from headroom_core.compress.kinds.logs.structure import Steps, has_table_header
-from headroom_core.compress.signals import FAILURES, URGENT, Signal, is_record, signal_of
+from headroom_core.compress.signals import FAILURES, URGENT, Signal, is_record, row_of, signal_of, signals_in
 
 _BUDGETS = {"default": (16_000, 12_500), "aggressive": (6_000, 5_000)}
 """By profile: the characters from which a log is ranked, and those that it then gets."""
@@ -23,15 +23,16 @@ def abridge(run: Run) -> str:
     if "\r" in run.text:
         raw = [terminal.settled(line, run.place(n, n)) for n, line in enumerate(raw)]
     log = stamps.unstamp(raw)
-    signals = list(map(signal_of, log.lines))
-    is_kept = run.intent.prints_log or bool(log.note)
+    rows = list(map(row_of, log.lines))
+    signals = signals_in(rows)
+    is_kept = run.intent.prints_log or bool(log.note or run.indexes)
     is_answer = not is_kept and (run.intent.asks or Signal.ANSWER in signals or has_table_header(log.lines))
-    hidden = noise.hidden_lines(log.lines, signals, run.intent, is_answer=is_answer)
-    lines = long_lines.cut_data(log.lines, run)
+    hidden = noise.hidden_lines(log.lines, rows, run.intent, is_answer=is_answer)
+    lines = long_lines.cut_noise(log.lines, run)
     size = sum(len(line) + 1 for line, why in zip(lines, hidden, strict=True) if why is None)
     # A string in JSON may be a report that only quotes a log.
     may_be_ranked = not run.within and not is_answer and (is_kept or _is_a_run(log.lines, signals, run))
-    if may_be_ranked and size > _BUDGETS[run.context.profile][0]:
+    if (may_be_ranked or run.indexes) and size > _BUDGETS[run.context.profile][0]:
         lines, hidden = _ranked(log.lines, signals, hidden, run)
     view = with_gaps(log.with_jobs(lines, hidden), hidden, run)
     if log.note:

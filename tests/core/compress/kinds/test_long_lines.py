@@ -1,3 +1,4 @@
+import json
 import re
 
 import pytest
@@ -39,3 +40,33 @@ def test_minified_code_with_a_few_messages_is_cut():
 def test_a_hit_in_a_record_that_holds_prose_is_cut():
     hit = "chat.jsonl:7:" + '{"role":"user","text":"Why is the refund paid twice when it is sent again?"},' * 40
     assert "view omits" in view(hit, bash("grep -rn refund ."))
+
+
+RECORDS = [{"name": f"service-{n}", "hook": "function(){var a=1;return a}"} for n in range(300)]
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        f"payload: {json.dumps(json.dumps(RECORDS))}",
+        json.dumps(json.dumps(RECORDS))[1:-1],
+        repr(RECORDS),
+        "".join(f"<item><id>{n}</id></item>" for n in range(900)),
+        ",".join(map(str, range(4_000))),
+        ":".join(f"/opt/lib/library-{n}.jar" for n in range(400)),
+    ],
+)
+def test_a_long_line_of_data_is_the_answer(line):
+    assert view(line, bash("./invoke")) == line
+
+
+def test_a_blob_goes_and_the_rest_of_its_line_stays():
+    ids = ",".join(map(str, range(500)))
+    shown = view(f"{ids} token={'QUJD' * 2_000} {ids}", bash("./invoke"))
+    assert shown.count(ids) == 2 and len(shown) < 2 * len(ids) + 200
+
+
+def test_a_line_of_data_beyond_any_client_s_limit_keeps_much_of_both_ends():
+    line = ",".join(map(str, range(40_000)))
+    shown = view(line, bash("./invoke"))
+    assert shown.startswith(line[:20_000]) and shown.endswith(line[-9_000:]) and len(shown) < 40_000

@@ -49,3 +49,27 @@ def test_a_malformed_section_is_no_fault():
     page = PAGE.replace("<article>", "<article><![<![")
     outcome = shorten(page, bash("curl https://example.org"))
     assert outcome.reason != "compressor failed" and PARAGRAPHS[0] in (outcome.view or page)
+
+
+@pytest.mark.parametrize(
+    ("rows", "lines"),
+    [
+        ("<tr><td>a<td rowspan=2>0<td>1<tr><td>b<td>2", ["| a | 0 | 1", "| b | 0 | 2"]),
+        ("<tr><td>a<td colspan=2>25<td>9", ["| a | 25 | 25 | 9"]),
+        ("<tr><td rowspan=2 colspan=2>a<td>1<tr><td>2", ["| a | a | 1", "| a | a | 2"]),
+        ("<tr><td>a<td>b<td rowspan=0>c<tr><td>d", ["| a | b | c", "| d |  | c"]),
+        ("<thead><tr><th rowspan=9>a<th>b</thead><tr><td>1<td>2", ["| a | b", "| 1 | 2"]),
+        ("<tr><td></td><td><p>a</p><p>b</p></td><td>c|d</td></tr>", ["|  | a<br>b | c\\|d"]),
+        ('<tr><td><svg aria-label="yes"><path/></svg><td><i class="cross"></i>', ["| (icon: yes) | (icon: cross)"]),
+        ('<tr><td><input type="checkbox" checked><td><input type="checkbox">', ["| [x] | [ ]"]),
+        ("<tr><td>a<td><table><tr><td>b<td>c</table><tr><td>d<td>e", ["| a |", "| b | c", "| d | e"]),
+    ],
+)
+def test_a_value_stays_in_its_column(rows, lines):
+    page = view(PAGE.replace("<article>", f"<article><table>{rows}</table>"), bash("curl https://example.org"))
+    assert [line for line in page.split("\n") if line.startswith("|")] == lines
+
+
+def test_a_page_of_absurd_spans_stays_as_it_is():
+    page = PAGE.replace("<article>", "<table>" + "<tr><td rowspan=0 colspan=999>a" * 500)
+    assert "rowspan" in view(page, bash("curl https://example.org"))

@@ -124,3 +124,11 @@ def test_an_anchor_is_a_line_that_shows_only_once():
     conversation.send(bash("cat a.py"), "\n".join([*first, "", *second]))
     shown = conversation.send(bash("cat b.py"), "\n".join(second)).view.split("\n")
     assert shown[:3] + shown[4:] == second[:3] + second[-2:]
+
+
+@pytest.mark.parametrize(("shared", "is_referred_to"), [(8, False), (12, True)])
+def test_a_few_lines_are_shown_again(shared, is_referred_to):
+    conversation = Conversation()
+    conversation.send(bash("cat a.py"), "\n".join(LINES))
+    outcome = conversation.send(bash("cat b.py"), "\n".join([*LINES[:shared], *source(20, "other")]))
+    assert ("not repeated" in (outcome.view or "")) == is_referred_to

@@ -51,3 +51,14 @@ def test_a_file_is_never_sampled(command):
 def test_an_answer_keeps_every_row(command):
     rows = [{"id": n, "name": f"the item with number {n}"} for n in range(900)]
     assert unfolded_json(json.loads(view(json.dumps(rows), bash(command)))) == rows
+
+
+@pytest.mark.parametrize(
+    "change", [lambda row, n: row | {"owner": f"user-{n}"}, lambda row, n: row | {"owner": {"team": [n]}}]
+)
+def test_what_the_rows_shown_share_is_true_of_every_row(change):
+    rows = [{"id": n, "title": "Tidy the help text " * 6, "state": "open", "owner": None} for n in range(300)]
+    rows[100:200] = [change(row, n) for n, row in enumerate(rows[100:200])]
+    table = json.loads(view(json.dumps(rows), bash("gh api issues")))
+    assert len(table["$rows"]) < 50 and "state" in table["$each"]
+    assert all(table["$each"].items() <= row.items() for row in rows)

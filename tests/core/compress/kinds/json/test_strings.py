@@ -13,7 +13,7 @@ API = bash("gh api items")
 
 def test_a_blob_is_cut_inside_its_string():
     shown = json.loads(view(json.dumps({"name": "logo", "data": "iVBORw0KGgo" * 900}), API))
-    assert shown["name"] == "logo" and "encoded characters in line 1" in shown["data"]
+    assert shown["name"] == "logo" and "characters of line 1" in shown["data"]
 
 
 def test_a_log_in_a_string_loses_its_noise_and_says_where():

@@ -133,6 +133,6 @@ def test_a_skipped_test_is_not_among_the_passing(skipped):
 def test_ticked_lines_that_a_colon_announces_are_a_list_and_stay():
     tests = "".join(f"  ✓ adds up {n} items\n" for n in range(40))
     changes = "".join(f"  ✓ jq for platform {n}\n" for n in range(12))
-    shown = view(f"cart\n{tests}Would update:\n{changes}Done.", MAKE)
+    shown = view(f"cart\n{tests}Would update:\n{changes}40 passed", MAKE)
     assert changes in shown
     assert "adds up 20 items" not in shown

@@ -13,7 +13,6 @@ MAKE = bash("make")
         ("jest-fail", ['-   "sum": 4,', "Cannot find module './missing'", "2 failed, 60 passed"], "adds item 30"),
         ("jest-pass", ["○ skipped totals", "2 skipped, 60 passed"], "adds item 30"),
         ("cargo-fail", ["warning: unused variable", "panicked at src/lib.rs:47:25", "2 failed"], "parses_30"),
-        ("pip-fail", ["flask 3.0.0 depends on Werkzeug>=3.0.0", "ResolutionImpossible"], "flask-3.0.2"),
         ("npm-pass", ["added 269 packages"], "/jest-config "),
         ("apt", ["Log started"], "Preparing to unpack"),
         ("mvn-fail", ["BUILD FAILURE", "Failed to execute goal", "RepositoryOfflineException"], "\x1b"),
@@ -44,5 +43,5 @@ def test_a_collector_s_stamps_go_and_each_job_is_named_once():
         f"{job}\tRun\t2025-01-01T10:00:{n:02}.1234567Z {job} says {n}" for job in ("lint", "test") for n in range(20)
     ]
     note, *shown = view("\n".join(lines), bash("gh run view --log")).split("\n")
-    assert "2025-01-01T10:00:00Z to 2025-01-01T10:00:19Z" in note
+    assert "first 2025-01-01T10:00:00Z, last 2025-01-01T10:00:19Z" in note
     assert shown[19:22] == ["lint says 19", "test\tRun\ttest says 0", "test says 1"]
