@@ -17,7 +17,7 @@ _ADDED_BY_CLIENT = re.compile(r"\s*<(?!command-(?:name|message)>)")
 """Clients put what they add themselves in tags. A slash command is the user's all the same."""
 _BAD_ENDING = re.compile(r"failed|signal|exit code -?[1-9]")
 _REFUSAL = re.compile(r"Error\b|apply_patch verification failed")
-"""How a client's own refusal of a call begins, in the APIs that have no error flag."""
+"""How a client's refusal of an edit begins, in the APIs that have no error flag."""
 
 
 def conduct_in(request: Request, earlier: Sequence[Call], own_tools: Collection[str]) -> Conduct:
@@ -58,7 +58,8 @@ def _results(slots: Sequence[Slot]) -> list[tuple[Call, bool]]:
 def _has_failed(slot: Slot) -> bool:
     assert slot.call
     ending = ending_of(slot.call, slot.content, is_error=slot.text.is_error)
-    return bool(_BAD_ENDING.search(ending) or _REFUSAL.match(slot.content))
+    is_refused = _REFUSAL.match(slot.content) and intent_of(slot.call).edits
+    return bool(is_refused or _BAD_ENDING.search(ending))
 
 
 def _is_prompt(text: str) -> bool:

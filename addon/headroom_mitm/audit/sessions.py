@@ -100,17 +100,17 @@ def sessions_in(store: Store, user: str) -> list[Session]:
 def events_in(session: Session, prices: Mapping[str, Price]) -> Iterator[Event]:
     """All that there is to tell of a session, in order."""
     accountant = Accountant(prices)
-    subagents: dict[str, int] = {}
+    subagents: dict[str, str] = {}
     headings: dict[str, str] = {}
     for manifest in session.once_each():
+        agent = ""
         if manifest.subagent:
-            subagents.setdefault(manifest.conversation, len(subagents) + 1)
-        number = subagents.get(manifest.conversation)
+            agent = subagents.setdefault(manifest.conversation, f"subagent {len(subagents) + 1}")
         changes = audit.stored_changes(session.store, manifest) or _without_texts(_changed_lines(manifest))
         changes = audit.with_originals(session.store, changes)
         headings |= {change.line.hash: heading(change) for change in changes}
         for event in events_of(manifest, changes, accountant.account_of(manifest)):
-            yield msgspec.structs.replace(with_source(event, headings), agent=f"subagent {number}" if number else "")
+            yield msgspec.structs.replace(with_source(event, headings), agent=agent)
 
 
 def _readable[T](records: Iterable[bytes], kind: type[T]) -> Iterator[tuple[bytes, T]]:

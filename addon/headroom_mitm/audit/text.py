@@ -30,6 +30,8 @@ def body(event: Event, room: int = sys.maxsize) -> Iterator[str]:
 def _edit(change: Change, room: int) -> Iterator[str]:
     if not change.sent:
         yield passages.GONE
+        if change.original:
+            yield f"└ as it was: {passages.show_command(change)}"
         return
     yield "─── as the model saw it"
     yield from _quoted(change.sent, room)

@@ -24,6 +24,8 @@ class _Tally:
     steps: dict[tuple[str, str], Conduct] = field(default_factory=dict)
     """A step that was sent again counts once, as it was in the end."""
     requests: int = 0
+    hidden_calls: int = 0
+    """Retrievals that the client never saw, so that no step has them."""
     login: bool = False
 
     def add(self, manifest: Manifest, accountant: Accountant) -> None:
@@ -32,6 +34,7 @@ class _Tally:
             self.accounts[price] = Account(price)
         accountant.enter(self.accounts[price], manifest)
         self.requests += not manifest.refresh
+        self.hidden_calls += len(manifest.hidden)
         self.login |= bool(manifest.login)
         if manifest.conduct:
             self.steps[manifest.conversation, manifest.conduct.step] = manifest.conduct
@@ -48,10 +51,10 @@ class _Tally:
             unpriced=None in self.accounts,
             login=self.login,
             prompts=sum(step.prompts for step in steps),
-            calls=sum(step.calls for step in steps),
+            calls=sum(step.calls for step in steps) + self.hidden_calls,
             edits=sum(step.edits for step in steps),
             failed_edits=sum(step.failed_edits for step in steps),
-            repeated_calls=sum(step.repeated_calls for step in steps),
+            repeated_calls=sum(step.repeated_calls for step in steps) + self.hidden_calls,
             tool_errors=sum(step.tool_errors for step in steps),
             interruptions=sum(step.interruptions for step in steps),
         )

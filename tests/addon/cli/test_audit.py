@@ -1,3 +1,4 @@
+import gzip
 import json
 import re
 import stat
@@ -7,6 +8,7 @@ import pytest
 from headroom_core.conversation import housekeeping, keys
 from headroom_core.store import users
 from headroom_core.store.base import Shelf
+from tests.scenarios.engine.test_upgrade import RELEASES
 from tests.support.agent import Agent, Rejected
 from tests.support.audits import HOSTILE, assert_shows_what_was_received, eventful, session_of
 from tests.support.dialects import CHAT, HOUR
@@ -87,7 +89,13 @@ def test_a_subagents_edits_are_in_its_parents_audit(link, events):
     child = agent.subagent("Look into it.")
     child.run("curl shop", records())
     child.step()
-    assert [(event["agent"], event["title"]) for event in events()] == [("subagent 1", "Bash: curl shop")]
+    heir = agent.fork()  # Some subagents go on from their parent's history.
+    heir.headers = agent.headers | {"x-claude-code-agent-id": "heir"}
+    heir.step()
+    agent.run("curl mall", records(1))
+    agent.step()
+    whose = [(event.get("agent"), event["title"]) for event in events()]
+    assert whose == [("subagent 1", "Bash: curl shop"), (None, "Bash: curl mall")]
 
 
 def test_a_session_is_found_by_its_id_or_the_start_of_that(headroom, link, events):
@@ -161,6 +169,17 @@ def test_the_texts_are_evicted_with_their_conversation(link, store, provider):
     assert store.count(f"{Shelf.ORIGINALS}audit/")
     housekeeping.keep_under(store, 1, provider.clock() + 48 * HOUR)
     assert not store.count(f"{Shelf.ORIGINALS}audit/")
+
+
+@pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
+def test_a_store_of_an_earlier_release_has_its_counts_without_the_texts(headroom, store, release):
+    recorded = json.loads(gzip.decompress(release.read_bytes()))
+    store.write(put={key: value.encode() for key, value in recorded["store"].items()})
+    names = re.findall(r"\d\d:\d\d +(\S+)", headroom("audit").stdout)
+    shown = "".join(headroom("audit", name).stdout for name in names)
+    assert re.search(r"[1-9] of \d+ edits? left something out", shown) and "from before audits" in shown
+    assert "headroom show" in shown
+    headroom("audit", "last", "--html", "audit.html")
 
 
 def test_the_page_is_for_its_owner_only(headroom, link, home):

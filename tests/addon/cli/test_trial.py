@@ -6,7 +6,7 @@ from unittest import mock
 import pytest
 
 from headroom_core.store import users
-from tests.support.agent import Agent
+from tests.support.agent import Agent, converse
 from tests.support.dialects import CHAT, HOUR
 from tests.support.links import Https, InProcess, WebSocket
 from tests.support.outputs import build_log
@@ -140,6 +140,13 @@ def test_a_retrieval_is_a_repeat_and_no_error_and_a_subagents_task_is_no_prompt(
     agent.subagent("Look into it.").step()
     found = {name: measure["with_headroom"] for name, measure in report()["measures"].items()}
     assert (found["repeated_calls"], found["tool_errors"], found["requests_per_prompt"]) == (1 / 2, 0, 4)
+
+
+def test_a_retrieval_in_a_hidden_round_is_a_repeat_too(headroom, link, report):
+    headroom("trial", "start")
+    with draw(held_out=False):
+        converse(Agent(link, CHAT))
+    assert report()["measures"]["repeated_calls"]["with_headroom"] == 1 / 2
 
 
 def test_a_worse_agent_is_reported_as_readily_as_a_lower_bill(headroom, link):

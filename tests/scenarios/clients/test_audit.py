@@ -1,9 +1,12 @@
-"""`audit last` after the real clients have had two edits, a trim and a retrieval."""
+"""`audit last` after the real clients have had two edits, a trim and a retrieval, and what a trial counts."""
 
 import json
 
 import pytest
 
+from headroom_core.conversation import trial
+from headroom_core.usage.trial import Trial
+from headroom_mitm.trial.tally import sessions_of
 from tests.scenarios.clients.test_trim import CLAUDE_LOGIN, FILES, STREAM_JSON, ask, pause, proxy, start  # noqa: F401
 from tests.support.audits import assert_shows_what_was_received, outputs_in
 from tests.support.outputs import build_log, records
@@ -15,7 +18,8 @@ OUTPUTS = [build_log(), records(), *map(module, range(FILES))]
 
 
 @pytest.fixture
-def scripts(start, home):  # noqa: F811
+def scripts(start, home, store):  # noqa: F811
+    trial.save(store, Trial("nobody is held out", share=0, started=1))
     for name, output in zip(("pytest", "curl"), OUTPUTS, strict=False):
         (home / "shop" / name).write_text(f"#!/bin/sh\ncat <<'END'\n{output}\nEND\n")
         (home / "shop" / name).chmod(0o700)
@@ -37,8 +41,13 @@ def assert_audit_is_exact(headroom, provider, session):
     assert audit["session"] == session
 
 
+def counts_in(store):
+    (totals,) = sessions_of(trial.latest_in(store), store, prices={})
+    return totals.prompts, totals.calls, totals.repeated_calls, totals.tool_errors
+
+
 @pytest.mark.parametrize("threads", [{}, {"CLAUDE_CODE_TETHER_LIVE": "1"}], ids=["whole history", "threads"])
-def test_claude_code(start, scripts, provider, home, headroom, threads):  # noqa: F811
+def test_claude_code(start, scripts, provider, home, headroom, store, threads):  # noqa: F811
     provider.script += [Turn(calls=[("Bash", {"command": command})]) for command in COMMANDS]
     provider.script += [Turn("Read."), Turn(calls=[retrieve()]), Turn("Found it.")]
     claude = start("claude", "-p", "--allowedTools", "Bash", *STREAM_JSON, **CLAUDE_LOGIN, **threads)
@@ -48,9 +57,10 @@ def test_claude_code(start, scripts, provider, home, headroom, threads):  # noqa
     claude.communicate(timeout=60)
     assert_audit_is_exact(headroom, provider, result["session_id"])
     assert "and reasoning" in headroom("audit", "last", "--brief").stdout
+    assert counts_in(store) == (2, len(COMMANDS) + 1, 1, 0)
 
 
-def test_codex(start, scripts, provider, home, headroom):  # noqa: F811
+def test_codex(start, scripts, provider, home, headroom, store):  # noqa: F811
     (home / ".codex").mkdir()
     (home / ".codex/auth.json").write_text('{"auth_mode": "apikey", "OPENAI_API_KEY": "sk-dummy"}')
     (home / ".codex/config.toml").write_text("check_for_update_on_startup = false\n[analytics]\nenabled = false\n")
@@ -67,3 +77,4 @@ def test_codex(start, scripts, provider, home, headroom):  # noqa: F811
     codex = start("codex", "exec", "--json", "--skip-git-repo-check", "--sandbox", "danger-full-access", "Read on.")
     events, _ = codex.communicate("", timeout=120)
     assert_audit_is_exact(headroom, provider, json.loads(events.split("\n")[0])["thread_id"])
+    assert counts_in(store) == (1, len(COMMANDS) + 2, 1, 0)
