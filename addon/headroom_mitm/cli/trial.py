@@ -17,6 +17,7 @@ from headroom_core.usage.report import Report
 from headroom_core.usage.trial import Trial
 from headroom_mitm.audit.overview import minute
 from headroom_mitm.cli.common import Config, configured, for_users
+from headroom_mitm.report.text import wrapped
 from headroom_mitm.report.wording import counted, dollars
 from headroom_mitm.trial import report, tally
 
@@ -58,8 +59,8 @@ def _start(stores: Stores, prices: Mapping[str, Price], share: float) -> None:
     for store in stores.values():
         save(store, started)
     click.echo(f"Started. {share:.0%} of new sessions, drawn at random, now go through untouched.")
-    click.echo(report.wrapped(forecast))
-    click.echo(report.wrapped(report.USUAL_SIZES))
+    click.echo(wrapped(forecast))
+    click.echo(wrapped(report.USUAL_SIZES))
     click.echo("`headroom trial` reports, and `headroom trial end` ends it.")
 
 

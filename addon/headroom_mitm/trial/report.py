@@ -1,7 +1,6 @@
 """A trial's findings, as text and as JSON."""
 
 import math
-import textwrap
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,8 +8,8 @@ import msgspec
 
 from headroom_core.usage.trial import Trial
 from headroom_mitm.audit.overview import minute
-from headroom_mitm.report import text
 from headroom_mitm.report.tables import Table
+from headroom_mitm.report.text import table, wrapped
 from headroom_mitm.report.wording import counted, dollars
 from headroom_mitm.trial.measures import MEASURES, PLAN_USAGE, Finding, Measure, Totals, Verdict, finding
 from headroom_mitm.trial.statistics import CONFIDENCE, DIFFERENCE, MIN_SESSIONS, POWER
@@ -43,7 +42,7 @@ def as_text(trial: Trial, sessions: Sequence[Totals]) -> str:
     )
     title = f"Trial {state}: {counted(len(sessions) - held_out, 'session')} with Headroom, {held_out:,} held out"
     parts = [wrapped(_conclusion(trial, sessions, found))]
-    parts.append(text.table(Table(title, HEADER, [_row(each) for each in found])))
+    parts.append(table(Table(title, HEADER, [_row(each) for each in found])))
     return "\n\n".join([*parts, "\n".join(map(wrapped, _remarks(sessions, found)))])
 
 
@@ -141,7 +140,3 @@ def _forgone(sessions: Sequence[Totals]) -> float | None:
     if bill <= 0:
         return None
     return saved / bill * sum(session.dollars for session in sessions if session.held_out)
-
-
-def wrapped(sentences: str) -> str:
-    return textwrap.fill(sentences, text.WIDTH, break_on_hyphens=False)
