@@ -26,6 +26,7 @@ from headroom_mitm.hooks.service import Service
 from headroom_mitm.observers import log
 from headroom_mitm.observers.metrics import Metrics
 from headroom_mitm.options import BadOption
+from headroom_mitm.standby.keeper import allow_more_open_files
 from headroom_mitm.team.company_proxy import CompanyProxy
 from headroom_mitm.team.entrance import Entrance
 from headroom_mitm.team.health import Health
@@ -52,6 +53,7 @@ class Replica:
     def serve(self, config: Config) -> None:
         """Serve until a signal has drained it."""
         _check_certificate(self.certificate)
+        allow_more_open_files()
         Memo.scale = self.conversations / CONVERSATIONS_OF_ONE_USER
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(line_buffering=True)
