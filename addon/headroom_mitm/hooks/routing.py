@@ -6,6 +6,7 @@ mitmproxy has one upstream proxy and one set of roots for all clients, so this s
 import functools
 import logging
 import re
+import time
 from collections.abc import Awaitable, Callable, Mapping
 from pathlib import Path
 from typing import NamedTuple
@@ -28,6 +29,7 @@ from headroom_mitm.trust import variables
 logger = logging.getLogger(__name__)
 
 CLIENTS_REMEMBERED = 16_384
+FAULT_SHOWN_S = 60
 
 
 class Origin(NamedTuple):
@@ -49,8 +51,8 @@ class Routing:
     name = "headroom-routing"
 
     def __init__(self, origin_of: Callable[[http.HTTPFlow], Awaitable[Origin]]) -> None:
-        self.fault = ""
-        """Why the last connection that needed a proxy could not be made."""
+        self._fault = ""
+        self._fault_at = 0.0
         self._origin_of = origin_of
         self._router = Router()
         self._entrances: dict[str, layers.HttpLayer] = {}
@@ -69,6 +71,11 @@ class Routing:
             return Origin(variables.network(environment, client))
 
         return cls(origin_of)
+
+    @property
+    def fault(self) -> str:
+        """Why the latest connection had no way on, if that was a moment ago."""
+        return self._fault if time.monotonic() - self._fault_at < FAULT_SHOWN_S else ""
 
     def next_layer(self, data: layer.NextLayer) -> None:
         client = data.context.client
@@ -149,9 +156,10 @@ class Routing:
         except NoRoute as error:
             if str(error) != self.fault:
                 logger.warning("%s", error)
-            self.fault = str(error)
+            self._fault = str(error)
+            self._fault_at = time.monotonic()
             raise
-        self.fault = ""
+        self._fault = ""
         entrance = self._entrances[client.id]
         entrance.mode = HTTPMode.upstream if upstream else HTTPMode.regular
         for stream in entrance.streams.values():  # Each has its own copy.

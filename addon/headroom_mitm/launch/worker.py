@@ -74,7 +74,7 @@ class Editor:
         widened = Config(chosen.choices | {"hosts": Choice(list(every_host), COMMAND_LINE)}, spec.mitmproxy_options)
         widened.files = chosen.files
         self._proxy = proxy.Proxy(widened, spec.environment, advice=ADVICE, label="background")
-        self._origins = Origins(self._record, own_hosts, lambda own: self._proxy.bundles_for(own).upstream)
+        self._origins = Origins(self._record, own_hosts, self._proxy.bundles_for)
         self._routing = Routing(self._origin_of)
         password = Password(self._record.password)
         handlers = {

@@ -41,7 +41,7 @@ class StatusFiles:
         if exchange.owner and not manifest.subagent:
             self._main_conversations.put(manifest.session, manifest.conversation)
             latest |= {name: exchange.halt in reasons for name, reasons in HALTS.items()}
-            latest["lossless"] = not manifest.enrolled
+            latest["lossless"] = not exchange.may_lose
         is_main = self._main_conversations.get(manifest.session) == manifest.conversation
         if is_main and manifest.usage and not manifest.side:
             latest["expires_at"] = manifest.at + manifest.lifetime

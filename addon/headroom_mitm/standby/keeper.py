@@ -41,7 +41,7 @@ AT_ONCE = ("/health", "/metrics")
 """These questions do not."""
 LONGEST_PAUSE_S = 30
 STEADY_S = 10
-BRIEF_LIVES = 3
+BRIEF_LIVES = 5
 """So many workers in a row that ended within `STEADY_S` count as a failure to start."""
 
 

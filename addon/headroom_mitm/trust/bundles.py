@@ -4,12 +4,12 @@ import os
 import re
 import ssl
 import sys
+import time
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
 import certifi
-from cachetools import TTLCache
 
 from headroom_core.hashing import fingerprint
 from headroom_mitm import files
@@ -18,8 +18,10 @@ from headroom_mitm.trust.variables import ADDS_TO_ROOTS, ROOTS_FOLDER, TRUST
 OWN_STORE_PLATFORMS = ("darwin", "win32")
 """The systems that keep their roots in a store of their own, and not in OpenSSL's files."""
 _CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----([\w+/=\s]+)-----END CERTIFICATE-----")
-_written: TTLCache[Path, object] = TTLCache(64, 3600)
-"""What each folder's bundles were made from. The system's roots are read again after an hour."""
+FRESH_S = 3600
+"""After so long the system's roots are read again."""
+_written: dict[Path, object] = {}
+"""What each folder's bundles were last made from."""
 
 
 class Bundles(NamedTuple):
@@ -41,13 +43,14 @@ def write(ca_certificate: Path, environment: Mapping[str, str], label: str = "")
     folder = files.private_folder("bundles", fingerprint(label or str(ca_certificate), sources)[:12])
     upstream, both, extra = (folder / name for name in ("roots.pem", "roots-and-ca.pem", "extra-and-ca.pem"))
     involved = [ca_certificate, *map(Path, named.values()), upstream, both, extra]
-    if _written.get(folder) != files.last_changes(involved):
+    period = time.time() // FRESH_S
+    if _written.get(folder) != (period, files.last_changes(involved)):
         known = roots(named)
         ours = read(ca_certificate)
         _write(both, [*known, *ours])
         _write(extra, [*read(named.get(ADDS_TO_ROOTS)), *ours])
         _write(upstream, known)
-        _written[folder] = files.last_changes(involved)
+        _written[folder] = (period, files.last_changes(involved))
     return Bundles(str(upstream), dict.fromkeys(TRUST, str(both)) | {ADDS_TO_ROOTS: str(extra)})
 
 

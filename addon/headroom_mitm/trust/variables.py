@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Literal
-from urllib.parse import quote, unquote, urlsplit
+from urllib.parse import quote
 
 from headroom_mitm import files
 from headroom_mitm.clients import CLIENTS, USUAL_PROXY_VARIABLES, Client
@@ -157,25 +157,6 @@ def users_own(environment: Mapping[str, str]) -> dict[str, str]:
 def show_the_users_own(environment: Mapping[str, str]) -> bool:
     """Whether `users_own` can find all of them, which it cannot where a client's settings have replaced some."""
     return REPLACED in environment or SAVED in environment or not is_background_proxy(proxy_in(environment))
-
-
-def chained(environment: Mapping[str, str], own_port: int) -> dict[str, str]:
-    """mitmproxy's options for going on through the proxy that the user already has."""
-    if "*" in map(environment.get, NO_PROXY):
-        return {}
-    try:
-        url = urlsplit(proxy_in(environment))
-        if not url.hostname or (url.port == own_port and Host(url.hostname).is_loopback):
-            return {}
-    except ValueError:
-        raise BadOption("HTTPS_PROXY is set, but not to a URL.") from None
-    if url.scheme not in ("http", "https"):
-        raise BadOption(f"Headroom can go on through an HTTP proxy, but not through the {url.scheme} one that is set.")
-    # Lazily, because a request may turn out to be exempt from that proxy.
-    found = {"mode": f"upstream:{url.scheme}://{url.netloc.rpartition('@')[2]}", "connection_strategy": "lazy"}
-    if url.username:
-        found["upstream_auth"] = f"{unquote(url.username)}:{unquote(url.password or '')}"
-    return found
 
 
 def assignment(shell: Shell, name: str, value: str) -> str:
