@@ -128,10 +128,10 @@ def _clients(config: Config) -> Iterator[Finding]:
         try:
             variables.check_proxy(launch.network, client)
             findings.check_trust(launch)
-        except BadOption as error:
-            yield Finding("HTTPS_PROXY", str(error), "Correct it or unset it, in the shell or the client's settings.")
         except background.CannotEdit as error:
             yield Finding("CA", str(error), "Move that setting to your shell, or use that client without Headroom.")
+        except BadOption as error:
+            yield Finding("HTTPS_PROXY", str(error), "Correct it or unset it, in the shell or the client's settings.")
     yield from findings.stranded()
     if not edits.INSTALLED.made():
         # `run` keeps its client clear of these, so they are no fault.

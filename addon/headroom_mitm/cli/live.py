@@ -3,18 +3,23 @@
 import shlex
 import tempfile
 from collections.abc import Iterator, Sequence
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 import click
 
+from headroom_core import open_store
 from headroom_core.cache.model import missed_tokens
 from headroom_core.usage.manifest import Manifest
 from headroom_core.wire.errors import OBJECTIONS
 from headroom_mitm.audit import words
 from headroom_mitm.clients import Client
 from headroom_mitm.config import Choice, Config
+from headroom_mitm.launch import background, child, last_good, summary
+from headroom_mitm.launch.command import Launch
+from headroom_mitm.launch.runs import Run
 
 # The second step makes the client resend the first result, and leaves time for a refresh. The second prompt is
 # trimmed, and its command shows whether the provider takes the thinking that follows a trim.
@@ -37,19 +42,23 @@ class Verdict(NamedTuple):
 
 def check(config: Config, client: Client, *, ask: bool) -> bool:
     """Hold the conversation and print the verdicts. Returns whether none is a failure."""
-    from headroom_mitm.launch.proxy import run_through  # It loads mitmproxy.
-
     if ask:
         click.confirm(f"Run {client.name} on a made-up log? It makes about six requests on your account", abort=True)
     rehearsing = replace(config, choices={**config.choices, "rehearsal": Choice(True, "doctor --live")})
-    manifests: list[Manifest] = []
+    runs: list[Run] = []
     status = 0
     with tempfile.TemporaryDirectory() as folder:
         for name, text in FILES.items():
             (Path(folder) / name).write_text(text)
         for command in _commands(client):
-            status = status or run_through(rehearsing, command, manifests.append, folder)
-    verdicts = list(judge([manifest for manifest in manifests if manifest.billed], status))
+            found, run, arguments, environment = background.join(rehearsing, Launch.of(command, folder))
+            runs.append(run)
+            status = status or child.run(arguments, environment, folder)
+            background.ask(found, "summary", object, run.user)  # It answers once the last request is in the store.
+    # An installed proxy may have another store than this command's.
+    with closing(open_store(last_good.recall()["values"]["store"])) as store:
+        manifests = [manifest for run in runs for manifest in summary.manifests_of(run, store) if manifest.billed]
+    verdicts = list(judge(manifests, status))
     for verdict in verdicts:
         click.secho(verdict.text, fg={True: "green", False: "red", None: None}[verdict.passed])
     return all(verdict.passed is not False for verdict in verdicts)

@@ -5,17 +5,15 @@ from collections.abc import Iterable
 
 import click
 
-from headroom_mitm import files, options
+from headroom_mitm import files
 from headroom_mitm.cli import findings
 from headroom_mitm.cli.common import Config, configured, tell
 from headroom_mitm.cli.findings import Finding
 from headroom_mitm.clients import Client
 from headroom_mitm.launch import background, child, record
 from headroom_mitm.launch.command import Launch
-from headroom_mitm.launch.record import Record, Spec
+from headroom_mitm.launch.record import Record
 from headroom_mitm.launch.runs import Run, Summary
-from headroom_mitm.options import PROXY_OPTIONS
-from headroom_mitm.trust import variables
 
 
 @click.command(context_settings={"allow_interspersed_args": False})
@@ -25,14 +23,9 @@ def run(config: Config, command: tuple[str, ...]) -> None:
     """Run COMMAND through the background proxy, which is started if need be and stays when COMMAND has ended."""
     launch = Launch.of(command)
     client = launch.client
-    variables.check_proxy(launch.network, client)
     try:
         findings.check_trust(launch)
-        network = variables.about_network(launch.network)
-        values = options.request_values(config.values)
-        this_run = Run.begin(values, list(config.values["hosts"]), network, client.command if client else "")
-        found, proxy = background.join(_spec(config, launch), this_run)
-        arguments, environment = launch.through(found.url(this_run.user), proxy, this_run.client_settings)
+        found, this_run, arguments, environment = background.join(config, launch)
         _tell_once(launch)
     except (OSError, background.CannotEdit) as error:
         tell(f"{str(error).rstrip('.')}. The command runs without this run's proxy, options and summary.")
@@ -44,12 +37,6 @@ def run(config: Config, command: tuple[str, ...]) -> None:
         status = child.run(arguments, environment)
     _sum_up(found, this_run, client, command[0])
     child.exit_like(status)
-
-
-def _spec(config: Config, launch: Launch) -> Spec:
-    """The other options, and the hosts, are each run's own."""
-    values = {name: value for name, value in config.outside_files().items() if name in PROXY_OPTIONS.keys() - {"hosts"}}
-    return Spec.of(config, values, launch.network)
 
 
 def _tell_once(launch: Launch) -> None:

@@ -20,7 +20,6 @@ from mitmproxy.proxy.mode_specs import RegularMode
 from OpenSSL import SSL
 
 from headroom_mitm import hosts
-from headroom_mitm.clients import Client
 from headroom_mitm.standby.control import OWN_HOST
 from headroom_mitm.standby.networks import Network, NoRoute, Upstream
 from headroom_mitm.standby.routes import Router, outside_address
@@ -63,12 +62,12 @@ class Routing:
         self._upstreams: LRUCache[object, Upstream] = LRUCache(CLIENTS_REMEMBERED)
 
     @classmethod
-    def fixed(cls, environment: Mapping[str, str], client: Client | None = None) -> "Routing":
+    def fixed(cls, environment: Mapping[str, str]) -> "Routing":
         """The routing for clients that all have these variables. Raises `BadOption` for a proxy that we cannot use."""
-        variables.check_proxy(environment, client)
+        variables.check_proxy(environment, None)
 
         async def origin_of(flow: http.HTTPFlow) -> Origin:
-            return Origin(variables.network(environment, client))
+            return Origin(variables.network(environment, None))
 
         return cls(origin_of)
 

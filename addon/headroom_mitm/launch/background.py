@@ -13,19 +13,23 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 from msgspec.structs import replace
 
 from headroom_core.store.paths import state_folder
-from headroom_mitm import files
+from headroom_mitm import files, options
+from headroom_mitm.config import Config
 from headroom_mitm.launch import processes, record, runs, service_managers
+from headroom_mitm.launch.command import Launch
 from headroom_mitm.launch.processes import wait_until
 from headroom_mitm.launch.record import Record, Running, Spec
 from headroom_mitm.launch.runs import Run
-from headroom_mitm.options import PREFIX, BadOption
+from headroom_mitm.options import PREFIX, PROXY_OPTIONS, BadOption
 from headroom_mitm.standby import control, locks
 from headroom_mitm.standby.control import OWN_USER
+from headroom_mitm.trust import variables
 
 WORKER = "headroom_mitm.launch.worker"
 KEEPER = "headroom_mitm.standby.keeper"
@@ -42,8 +46,17 @@ _PASSED_ON = re.compile(
 )
 
 
-class CannotEdit(Exception):
+class CannotEdit(BadOption):
     """A command cannot go through Headroom, for a reason that need not keep it from running."""
+
+
+class Joined(NamedTuple):
+    """A run, and how its command is to be started."""
+
+    record: Record
+    run: Run
+    arguments: list[str]
+    environment: dict[str, str]
 
 
 def is_running() -> bool:
@@ -70,9 +83,19 @@ def ask[T](found: Record, question: str, kind: type[T], user: str = OWN_USER, se
     return None
 
 
-def join(spec: Spec, run: Run) -> tuple[Record, Running]:
-    """The proxy for a run: up to date, with the run's hosts, and started if need be."""
+def join(config: Config, launch: Launch) -> Joined:
+    """Begin a run on the proxy, which is started or brought up to date if need be."""
+    variables.check_proxy(launch.network, launch.client)
+    client = launch.client.command if launch.client else ""
+    network = variables.about_network(launch.network)
+    run = Run.begin(options.request_values(config.values), list(config.values["hosts"]), network, client)
+    # The other options, and the hosts, are each run's own.
+    values = {name: value for name, value in config.outside_files().items() if name in PROXY_OPTIONS.keys() - {"hosts"}}
+    found, running = _ready_for(Spec.of(config, values, network), run)
+    return Joined(found, run, *launch.through(found.url(run.user), running, run.client_settings))
 
+
+def _ready_for(spec: Spec, run: Run) -> tuple[Record, Running]:
     def if_ready() -> tuple[Record, Running] | None:
         found = record.load()
         if not found or _misfits(spec, found) or not (found.profiles or found.commands[:1] == [_own_worker()]):
@@ -94,7 +117,7 @@ def join(spec: Spec, run: Run) -> tuple[Record, Running]:
         if not found or not found.profiles:
             found = replace(with_free_port(found, spec), spec=spec, commands=worker_commands())
         try:
-            bring_up(replace(found, commands=found.commands or worker_commands()))
+            bring_up(replace(found, commands=found.commands or worker_commands()), strictly=not found.profiles)
         except BadOption as error:
             if found.profiles:  # The run's own options are not at fault, as they do not reach the proxy's start.
                 raise CannotEdit(str(error)) from None
@@ -113,7 +136,7 @@ def with_free_port(found: Record | None, spec: Spec) -> Record:
     return Record(next(filter(_is_free, random.sample(PORTS, len(PORTS)))), secrets.token_hex(16), spec)
 
 
-def bring_up(wanted: Record, *, strictly: bool = False) -> None:
+def bring_up(wanted: Record, *, strictly: bool) -> None:
     """Have a new worker run by this record. If none can, the earlier record is put back, and its worker goes on.
 
     `strictly`, a worker that has to use the last good options does not count.
@@ -131,10 +154,10 @@ def bring_up(wanted: Record, *, strictly: bool = False) -> None:
         return
     if earlier and earlier.port == wanted.port:
         earlier.save()
-    if state["trouble"] == "last-good":
-        ask(wanted, "restart", str, seconds=START_TIMEOUT_S)
-    elif not was_running and not wanted.profiles:
+    if not was_running and not wanted.profiles:
         stop()
+    elif state["trouble"] == "last-good":
+        ask(wanted, "restart", str, seconds=START_TIMEOUT_S)
     raise BadOption(failure or state.get("detail") or f"The proxy did not start. See {record.log_file()}.")
 
 

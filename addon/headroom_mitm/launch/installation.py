@@ -186,7 +186,7 @@ def _take_back(folders: Sequence[str]) -> list[UserProcess]:
     )
     paused.save()
     with suppress(BadOption):
-        background.bring_up(paused)
+        background.bring_up(paused, strictly=False)
     return users
 
 

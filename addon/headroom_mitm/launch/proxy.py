@@ -5,35 +5,22 @@ import importlib.metadata
 import logging
 import os
 import signal
-import sys
-import tempfile
-import threading
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import Future
-from contextlib import closing, contextmanager, suppress
-from logging.handlers import RotatingFileHandler
-from pathlib import Path
+from collections.abc import Callable, Mapping, Sequence
 
 import msgspec
 from mitmproxy import exceptions, hooks, options
 from mitmproxy.master import Master
 from mitmproxy.tools.dump import DumpMaster
 
-from headroom_core.usage.manifest import Manifest
 from headroom_mitm import addon, files
 from headroom_mitm.config import Config
 from headroom_mitm.hooks.configuration import Configuration
 from headroom_mitm.hooks.routing import Routing
-from headroom_mitm.hooks.service import Observer
-from headroom_mitm.launch import child
-from headroom_mitm.launch.command import Launch
 from headroom_mitm.launch.record import Running
 from headroom_mitm.options import BadOption
 from headroom_mitm.standby import keeper, locks
 from headroom_mitm.trust import authority, bundles, variables
-
-LOG_BYTES = 2 << 20
 
 
 class Proxy:
@@ -48,22 +35,15 @@ class Proxy:
         self.configuration = Configuration(config)
         self._write_certificates()
 
-    def equip(
-        self,
-        master: Master,
-        port: int,
-        observers: Sequence[Observer] = (),
-        more: Sequence[object] = (),
-        routing: Routing | None = None,
-    ) -> None:
-        """Give a master our options and addons, and `more` after them. Without `routing`, the environment decides."""
+    def equip(self, master: Master, port: int, more: Sequence[object]) -> None:
+        """Give a master our options and addons, and `more` after them."""
         keeper.allow_more_open_files()
         logging.getLogger().setLevel(logging.INFO)
         logging.getLogger("tornado").setLevel(logging.WARNING)
         try:
             master.options.set(*self._mitmproxy_options(port), defer=True)
-            master.addons.add(*addon.create(observers, self.configuration, self._write_certificates, self._advice))
-            master.addons.add(*more, routing or Routing.fixed(self._environment))
+            master.addons.add(*addon.create((), self.configuration, self._write_certificates, self._advice))
+            master.addons.add(*more)
             if master.options.deferred:
                 raise BadOption(f"There is no option {next(iter(master.options.deferred))}.")
             master.addons.trigger(hooks.ConfigureHook(set(master.options.keys())))
@@ -117,7 +97,9 @@ class WhenRunning:
 def serve(config: Config, port: int, *, web: bool) -> None:
     """Run a proxy in the foreground until it is stopped."""
     note = files.private_folder("serving") / f"{port}.json"
-    proxy = Proxy(config, variables.users_own(os.environ))
+    own = variables.users_own(os.environ)
+    routing = Routing.fixed(own)
+    proxy = Proxy(config, own)
 
     async def main() -> None:
         make: Callable[[options.Options], Master] = DumpMaster
@@ -126,30 +108,11 @@ def serve(config: Config, port: int, *, web: bool) -> None:
 
         master = make(options.Options())
         announce = WhenRunning(lambda: locks.hold(note, msgspec.json.encode(proxy.describe(master))))
-        proxy.equip(master, port, more=[announce])
+        proxy.equip(master, port, [routing, announce])
         shut_down_on_signals(master)
         await master.run()
 
     asyncio.run(main())
-
-
-def run_through(
-    config: Config, command: Sequence[str], observe: Callable[[Manifest], None], folder: str | None = None
-) -> int:
-    """Run a command through a proxy of its own, and return its exit status. `observe` gets each request's manifest.
-
-    The proxy ends with the command, so this is for commands that leave nothing running.
-    """
-    launch = Launch.of(command, folder)
-    proxy = Proxy(config, launch.network)
-    routing = Routing.fixed(launch.network, launch.client)
-    with (
-        in_thread(proxy, lambda _, exchange: observe(exchange.manifest), routing) as running,
-        tempfile.TemporaryDirectory(dir=files.private_folder()) as scratch,
-    ):
-        url = variables.proxy_url("", running.port, config.login)
-        arguments, environment = launch.through(url, running, Path(scratch) / "settings.json")
-        return child.run(arguments, environment, folder)
 
 
 def quiet_master() -> Master:
@@ -160,58 +123,3 @@ def quiet_master() -> Master:
 def shut_down_on_signals(master: Master) -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: master.shutdown())
-
-
-class LogFile:
-    """Sends the log to a file that rotates. Until the proxy has started, errors go to standard error too."""
-
-    def __init__(self, name: str) -> None:
-        logging.raiseExceptions = False  # A full disk costs the log, and no more.
-        self._file: logging.Handler = logging.NullHandler()
-        with suppress(OSError):
-            path = files.private_folder("logs") / name
-            self._file = RotatingFileHandler(path, maxBytes=LOG_BYTES, backupCount=1, encoding="utf-8")
-        self._file.setFormatter(logging.Formatter("%(asctime)s %(process)d %(message)s"))
-        self._errors = logging.StreamHandler(sys.stderr)
-        self._errors.setLevel(logging.ERROR)
-        logging.captureWarnings(True)
-        logging.getLogger().handlers += [self._file, self._errors]
-
-    def end_start_up(self) -> None:
-        logging.getLogger().removeHandler(self._errors)
-
-    def close(self) -> None:
-        self.end_start_up()
-        logging.getLogger().removeHandler(self._file)
-        logging.captureWarnings(False)
-        self._file.close()
-
-
-@contextmanager
-def in_thread(proxy: Proxy, observer: Observer, routing: Routing | None = None) -> Iterator[Running]:
-    """Run a proxy on a free port, in a thread of this process."""
-    started: Future[Master] = Future()
-
-    async def main() -> None:
-        master = quiet_master()
-        proxy.equip(master, 0, [observer], [WhenRunning(lambda: started.set_result(master))], routing)
-        await master.run()
-
-    def work() -> None:
-        try:
-            asyncio.run(main())
-        except BaseException as error:
-            if not started.done():
-                started.set_exception(error)
-
-    with closing(LogFile("doctor.log")) as log:
-        thread = threading.Thread(target=work, daemon=True)
-        thread.start()
-        master = started.result()
-        log.end_start_up()
-        try:
-            yield proxy.describe(master)
-        finally:
-            with suppress(RuntimeError):  # Its loop has already ended.
-                master.shutdown()
-            thread.join(timeout=3)

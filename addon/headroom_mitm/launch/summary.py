@@ -8,6 +8,7 @@ from collections.abc import Mapping
 
 from headroom_core.conversation import usage_records
 from headroom_core.store.base import Store, StoreError
+from headroom_core.usage.manifest import Manifest
 from headroom_core.usage.prices import Price
 from headroom_core.usage.report import Report
 from headroom_mitm.launch.runs import Run, Summary
@@ -16,6 +17,10 @@ from headroom_mitm.report.wording import headlines, printable
 WARNINGS_KEPT = 100
 WARNINGS_SHOWN = 5
 _SESSION_ID = re.compile(r"\w[\w-]*", re.ASCII)  # It goes into a command for the user to paste.
+
+
+def manifests_of(run: Run, store: Store) -> list[Manifest]:
+    return [manifest for manifest in usage_records.manifests(store, run.started_at) if manifest.run == run.id]
 
 
 class Summaries(logging.Handler):
@@ -33,7 +38,7 @@ class Summaries(logging.Handler):
         warnings = dict.fromkeys(printable(text) for at, text in list(self._warnings) if at >= run.started_at)
         shown = list(warnings)[:WARNINGS_SHOWN]
         try:
-            manifests = [each for each in usage_records.manifests(store, run.started_at) if each.run == run.id]
+            manifests = manifests_of(run, store)
         except StoreError:
             return Summary("What was saved is unknown, as the store cannot be read.", 0, [], shown)
         report = Report(prices)

@@ -10,10 +10,9 @@ import sys
 import threading
 import time
 import weakref
-from collections.abc import Mapping
-from contextlib import closing, suppress
+from contextlib import suppress
+from logging.handlers import RotatingFileHandler
 from pathlib import Path
-from typing import Any
 
 from mitmproxy import http
 from mitmproxy.utils import asyncio_utils
@@ -21,23 +20,20 @@ from msgspec.structs import replace
 
 import headroom_core
 import headroom_mitm
-from headroom_core import open_store
-from headroom_core.settings import Settings
-from headroom_core.store.base import BadStore, StoreError
 from headroom_core.store.paths import config_folder
-from headroom_mitm import config, files, hosts, options
+from headroom_mitm import config, files, hosts
 from headroom_mitm.config import COMMAND_LINE, Choice, Config
 from headroom_mitm.hooks.control import Control, Password
 from headroom_mitm.hooks.routing import Origin, Routing
 from headroom_mitm.hooks.service import Service
-from headroom_mitm.launch import background, proxy, record, runs
+from headroom_mitm.launch import background, last_good, proxy, record, runs
 from headroom_mitm.launch.origins import Origins
 from headroom_mitm.launch.record import Record, Running
 from headroom_mitm.launch.runs import Summary
 from headroom_mitm.launch.summary import Summaries
 from headroom_mitm.observers.metrics import Metrics
-from headroom_mitm.options import BadOption, UserFiles
-from headroom_mitm.standby.control import CLIENT_PORT, MEMORY
+from headroom_mitm.options import BadOption
+from headroom_mitm.standby.control import CLIENT_PORT
 from headroom_mitm.standby.workers import READY
 from headroom_mitm.trust import variables
 
@@ -46,6 +42,7 @@ logger = logging.getLogger("headroom.worker")
 ADVICE = "Start the client with `headroom run`, or evaluate `headroom env` in its shell."
 REVIEW_INTERVAL_S = 60
 LAST_REQUEST_S = 2
+LOG_BYTES = 2 << 20
 
 
 class Editor:
@@ -56,22 +53,19 @@ class Editor:
     def __init__(self, found: Record) -> None:
         self._record = found
         self._stamp = _stamp()
-        self._memory = files.load(record.folder() / MEMORY, dict[str, Any]) or {}
-        """What has to be known when the user's files cannot be used, or no worker can run."""
-        self._bad_option = ""
         self._flows: weakref.WeakSet[http.HTTPFlow] = weakref.WeakSet()
         self._summaries = Summaries()
         logging.getLogger().addHandler(self._summaries)
 
-    async def serve(self, log: proxy.LogFile) -> None:
+    async def serve(self, errors: logging.Handler) -> None:
         spec = self._record.spec
         # The Redis client finds its roots only in the environment.
         os.environ.update({name: value for name, value in spec.environment.items() if name.startswith("SSL_CERT_")})
-        chosen = self._config()
-        self._good_values = chosen.values | options.request_values(chosen.values)
+        chosen, self._bad_option = last_good.choose(spec)
+        self._good_values = chosen.values
         own_hosts = list(chosen.values["hosts"])
         every_host = dict.fromkeys([*own_hosts, *(host for run in runs.every_run() for host in run.hosts)])
-        widened = Config(chosen.choices | {"hosts": Choice(list(every_host), COMMAND_LINE)}, spec.mitmproxy_options)
+        widened = Config(chosen.choices | {"hosts": Choice(list(every_host), COMMAND_LINE)}, chosen.mitmproxy_options)
         widened.files = chosen.files
         self._proxy = proxy.Proxy(widened, spec.environment, advice=ADVICE, label="background")
         self._origins = Origins(self._record, own_hosts, self._proxy.bundles_for)
@@ -86,15 +80,15 @@ class Editor:
         if chosen.values["metrics_port"]:  # That port is opened while the addons load.
             background.ask(self._record, "metrics", object)
         self._master = proxy.quiet_master()
-        self._proxy.equip(self._master, 0, more=[password, Control(password, handlers), self], routing=self._routing)
+        self._proxy.equip(self._master, 0, [password, Control(password, handlers), self, self._routing])
         self._service: Service = self._master.addons.get(Service.name)
-        self._log = log
+        self._errors = errors
         proxy.shut_down_on_signals(self._master)
         await self._master.run()
 
     def running(self) -> None:
         self._running = self._proxy.describe(self._master)
-        self._log.end_start_up()
+        logging.getLogger().removeHandler(self._errors)
         threading.Thread(target=self._end_with_input, daemon=True).start()
         for work in (self._beat(), self._review()):
             asyncio_utils.create_task(work, name=self.name, keep_ref=True)
@@ -103,30 +97,6 @@ class Editor:
         if not flow.response and not flow.is_replay:
             self._flows.add(flow)
 
-    def _config(self) -> Config:
-        """The present options. Installed clients have no other route, so if those are bad they get the last good."""
-        spec = self._record.spec
-        try:
-            os.chdir(spec.folder or ".")
-            chosen = _with_values(config.load([], {}).choices, spec.values)
-            options.check(chosen.values)
-            chosen.settings  # noqa: B018 (this reads the user's other files)
-            _check_store(chosen.values["store"])
-        except (BadOption, BadStore, OSError) as error:
-            if not self._record.profiles or "values" not in self._memory:
-                raise BadOption(str(error)) from None
-            logger.warning("%s The last good options stay in use.", error)
-            self._bad_option = str(error)
-            chosen = _with_values(config.defaults(), self._memory["values"] | {"project": ""})
-            chosen.files = UserFiles(Settings().prices, frozenset())
-        return chosen
-
-    def _remember(self, **facts: object) -> None:
-        if any(self._memory.get(name) != value for name, value in facts.items()):
-            self._memory = self._memory | facts
-            with suppress(OSError):
-                files.save(record.folder() / MEMORY, self._memory)
-
     async def _origin_of(self, flow: http.HTTPFlow) -> Origin:
         user, _ = flow.metadata["proxyauth"]
         client_port = int(flow.request.headers.pop(CLIENT_PORT, 0))
@@ -134,7 +104,7 @@ class Editor:
         def find() -> Origin:
             origin = self._origins.of(user, client_port)
             if origin.own.https:
-                self._remember(network=list(origin.own), roots=origin.roots)
+                last_good.remember(network=list(origin.own), roots=origin.roots)
             return origin
 
         return await asyncio.to_thread(find)
@@ -191,9 +161,9 @@ class Editor:
 
     async def _review(self) -> None:
         """Ask for a successor when this one is out of date."""
-        network = list(variables.network(self._record.spec.environment, None))
-        facts = {"values": self._good_values, "decrypted": hosts.pattern(hosts.decrypted(self._running.hosts))}
-        await asyncio.to_thread(self._remember, **{"network": network, **self._memory, **facts})
+        network = last_good.recall().get("network") or list(variables.network(self._record.spec.environment, None))
+        decrypted = hosts.pattern(hosts.decrypted(self._running.hosts))
+        await asyncio.to_thread(last_good.remember, values=self._good_values, decrypted=decrypted, network=network)
         await asyncio.to_thread(runs.delete_old)
         while True:
             await asyncio.sleep(REVIEW_INTERVAL_S)
@@ -205,20 +175,6 @@ class Editor:
                     return
 
 
-def _with_values(choices: dict[str, Choice], values: Mapping[str, Any]) -> Config:
-    return Config(choices | {name: Choice(values[name], COMMAND_LINE) for name in values.keys() & choices.keys()}, [])
-
-
-def _check_store(url: str) -> None:
-    """Raises `BadStore` for a store that will never work. One that is down for now is no reason not to start."""
-    with closing(open_store(url)) as store:
-        try:
-            store.check()
-        except StoreError as error:
-            if isinstance(error, BadStore):
-                raise
-
-
 def _stamp() -> dict[str, tuple[int, int]]:
     """The last change to each file that a worker reads at its start."""
     paths = [*config_folder().glob("*.toml"), *config.mitmproxy_files()]
@@ -227,13 +183,28 @@ def _stamp() -> dict[str, tuple[int, int]]:
     return files.last_changes(paths)
 
 
+def _log_to_file() -> logging.Handler:
+    """Send the log to a file that rotates, and return the handler that tells the keeper why a start fails."""
+    logging.raiseExceptions = False  # A full disk costs the log, and no more.
+    logging.captureWarnings(True)
+    errors = logging.StreamHandler(sys.stderr)
+    errors.setLevel(logging.ERROR)
+    logging.getLogger().addHandler(errors)
+    with suppress(OSError):
+        files.private_folder("logs")
+        file = RotatingFileHandler(record.log_file(), maxBytes=LOG_BYTES, backupCount=1, encoding="utf-8")
+        file.setFormatter(logging.Formatter("%(asctime)s %(process)d %(message)s"))
+        logging.getLogger().addHandler(file)
+    return errors
+
+
 def main() -> None:
     found = record.load()
     if not found:
         sys.exit("The proxy's record has been deleted. Run `headroom install`.")
-    log = proxy.LogFile(record.log_file().name)
+    errors = _log_to_file()
     try:
-        asyncio.run(Editor(found).serve(log))
+        asyncio.run(Editor(found).serve(errors))
     except (BadOption, OSError) as error:
         logger.error("%s", error)
 

@@ -101,7 +101,7 @@ def test_a_successor_takes_the_metrics_port_and_one_that_fails_leaves_the_proxy_
 
     options.write_text(f"metrics_port = {port}\nstore = 'x'\n")
     assert "store URL" in headroom("run", "true", check=False).stderr
-    assert background.health(record.load()) == {"trouble": ""}
+    assert background.health(record.load())["trouble"] == "last-good" and is_listening(port)
 
 
 @pytest.mark.parametrize("victims", [proxies, workers])
@@ -174,6 +174,15 @@ def test_a_port_that_another_program_has_taken_is_given_up_with_its_password(ope
     with socket.create_server(("127.0.0.1", first.port)):
         second = open_run()
     assert second.port != first.port and second.link.url.password != first.link.url.password
+
+
+def test_the_log_rotates(home):
+    script = "from headroom_mitm.launch.worker import _log_to_file, logger; _log_to_file()"
+    script += "; logger.warning('x' * 10**6)" * 9
+    subprocess.run([sys.executable, "-c", script], env=bare_environment(home), check=True)
+    logs = sorted(record.log_file().parent.iterdir())
+    assert [path.name for path in logs] == ["proxy.log", "proxy.log.1"]
+    assert all(path.stat().st_size <= 2 << 20 for path in logs)
 
 
 def test_old_runs_are_deleted_unless_they_are_still_going(home):

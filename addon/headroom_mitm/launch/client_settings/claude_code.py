@@ -86,8 +86,8 @@ def for_install(
         without_package = shlex.join(["/bin/sh", str(record.folder() / "start"), "control"])
         wanted[STATUS_LINE] = {"type": "command", "command": f"{program} 2>/dev/null || {without_package}"}
     for_process = f'{shlex.quote(str(_scripts()))}/"${{CLAUDE_PID-}}".sh'
-    choice = f"if [ -f {for_process} ]; then . {for_process}; return; fi\n"
-    return Plan({path: wanted}, {script: os.fsencode(choice) + _script(ours, own)})
+    choice = os.fsencode(f"if [ -f {for_process} ]; then . {for_process}; else\n")
+    return Plan({path: wanted}, {script: choice + _script(ours, own) + b"fi\n"})
 
 
 def on_connection(start: Start, pid: int, own: Mapping[str, str]) -> None:
