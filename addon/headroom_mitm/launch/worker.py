@@ -198,16 +198,16 @@ def _log_to_file() -> logging.Handler:
     return errors
 
 
-def main() -> None:
+async def main() -> None:
     found = record.load()
     if not found:
         sys.exit("The proxy's record has been deleted. Run `headroom install`.")
     errors = _log_to_file()
     try:
-        asyncio.run(Editor(found).serve(errors))
+        await Editor(found).serve(errors)
     except (BadOption, OSError) as error:
         logger.error("%s", error)
 
 
 if __name__ == "__main__":
-    main()
+    asyncio.run(main())
