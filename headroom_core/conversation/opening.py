@@ -33,7 +33,9 @@ _SIDE_PROMPTS = {SUGGESTION: b"[SUGGESTION MODE", AWAY_SUMMARY: b"The user stepp
 _SERVER_TOOL = re.compile(r"mcp__(.+?)(?:__|$)")
 _NESTED_TOOLS = re.compile(r"^## (?P<name>[a-z_]+)\n(?s:.*?)(?=^## [a-z_]+\n|\Z)", re.M)
 """A group of tools that Codex describes inside its one tool for scripts."""
-_SKILL_LIST = re.compile(r"(?:skills are available for use with the Skill tool:|### Available skills)\n+((?:.+\n?)+)")
+_SKILL_LIST = re.compile(
+    r"(?:skills are available for use with the Skill tool:|### Available skills)\n+((?:[^#<\n].*\n?)+)"
+)
 _LISTED_SKILL = re.compile(r"^- (?P<name>[\w.:-]{1,100}?)(?:: .*|$)(?:\n(?!- ).+)*\n?", re.M)
 _INSTRUCTION_FILE = re.compile(
     r"^(?:Contents of (?P<path>.{1,300}?\.md) \(.*\):|# AGENTS\.md instructions for (?P<folder>.{1,300}))\n"
@@ -41,6 +43,8 @@ _INSTRUCTION_FILE = re.compile(
     re.M,
 )
 _ABOUT_AGENTS = "<multi_agent_"
+_ABOUT_ARTIFACT = " with the Artifact tool "
+"""The system prompt has text on these two features, which goes when they do."""
 
 
 def opening_of(request: Request) -> Parts:
@@ -111,6 +115,8 @@ def _in_text(text: str) -> Iterator[tuple[str, int]]:
         found.append((INSTRUCTIONS + (file["path"] or f"{file['folder']}/AGENTS.md"), len(file[0])))
     if not found and (skills := _SKILL_LIST.search(text)):
         found = list(listed_skills(skills[1]).items())
+    if not found and _ABOUT_ARTIFACT in text:
+        found = [(TOOL + "Artifact", len(line)) for line in text.splitlines() if _ABOUT_ARTIFACT in line]
     yield from found
     yield REST, len(text) - sum(size for _, size in found)
 

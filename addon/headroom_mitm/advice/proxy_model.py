@@ -30,7 +30,7 @@ class Traits(NamedTuple):
 
 TRAITS = {
     CLAUDE_CODE: Traits(0.10, 0.38, PAUSE_S, binds_thinking=True, can_refresh=True),
-    CODEX: Traits(0.20, 0.27, ONE_HOUR.seconds, binds_thinking=False, can_refresh=False),
+    CODEX: Traits(0.30, 0.27, ONE_HOUR.seconds, binds_thinking=False, can_refresh=False),
 }
 
 

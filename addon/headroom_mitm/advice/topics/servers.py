@@ -10,36 +10,29 @@ from headroom_mitm.report.wording import counted
 
 
 def proposals(habits: Habits) -> Iterator[Proposal]:
+    if habits.client != CLAUDE_CODE:  # Codex loads none until it is searched for.
+        return
     for part, size in habits.parts_like(SERVER).items():
         name = part.removeprefix(SERVER)
         if habits.used[part]:
             yield from _load_on_demand(habits, part, size)
-        elif switch := _switch_for(habits, name):
+        else:
             yield Proposal(
                 client=habits.client,
                 title=f"Turn off the MCP server {name}",
-                setting=switch[0],
-                value=switch[1],
+                setting="permissions.deny",
+                value=[f"mcp__{name}"],
                 evidence=carried_unused(habits, name, {part: size}),
-                gives_up="The agent cannot call its tools.",
+                gives_up="Claude cannot call its tools. A session that you resume rewrites its cache once.",
                 scenario=without_parts([part]),
                 is_harmless=True,
             )
 
 
-def _switch_for(habits: Habits, name: str) -> tuple[str, object] | None:
-    """The setting and the value that take a server's tools away. Codex refuses one for a server that it lacks."""
-    if habits.client == CLAUDE_CODE:
-        return "permissions.deny", [f"mcp__{name}"]
-    if habits.setting("mcp_servers", name):
-        return f"mcp_servers.{name}.enabled", False
-    return None
-
-
 def _load_on_demand(habits: Habits, part: str, size: float) -> Iterator[Proposal]:
     """With tool search on, only `alwaysLoad` puts a server's tools into the opening."""
     carrying = [timeline for timeline in habits.timelines if part in timeline.parts]
-    if habits.client != CLAUDE_CODE or TOOL + "ToolSearch" not in carrying[-1].parts:
+    if TOOL + "ToolSearch" not in carrying[-1].parts:
         return
     name = part.removeprefix(SERVER)
     calling = sum(part in timeline.uses for timeline in carrying)
