@@ -1,12 +1,14 @@
 """What a client sends of its own accord: the parts of its opening, and its side requests. Names and sizes, no text.
 
-`headroom advise` prices the client's settings from these. Sizes are in characters, and add up to the whole request,
-so that the provider's own count of its tokens can be shared out among them.
+`headroom advise` prices the client's settings from these. A size is a count of words and signs, which is within a few
+percent of o200k_base's tokens and needs no vocabulary. The sizes add up to the whole request, so that the provider's
+own count of its tokens can be shared out among them.
 """
 
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from itertools import chain
 from typing import Any
 
@@ -22,6 +24,8 @@ SERVER = "mcp:"
 """The loaded tools of an MCP server."""
 SKILL = "skill:"
 INSTRUCTIONS = "instructions:"
+SKILLS_PREFACE = TOOL + "skills"
+"""What Codex says about skills, beside listing them."""
 REST = "rest"
 
 SUGGESTION = "suggestion"
@@ -29,6 +33,7 @@ AWAY_SUMMARY = "away-summary"
 COMPACTION = "compaction"
 OTHER = "other"
 
+_WORD_OR_SIGN = re.compile(r"\w{1,12}|[^\w\s]{1,3}")
 _SIDE_PROMPTS = {SUGGESTION: b"[SUGGESTION MODE", AWAY_SUMMARY: b"The user stepped away"}
 _SERVER_TOOL = re.compile(r"mcp__(.+?)(?:__|$)")
 _NESTED_TOOLS = re.compile(r"^## (?P<name>[a-z_]+)\n(?s:.*?)(?=^## [a-z_]+\n|\Z)", re.M)
@@ -42,14 +47,14 @@ _INSTRUCTION_FILE = re.compile(
     r"(?s:.*?)(?=^Contents of .*\.md \(|^</system-reminder>|^</INSTRUCTIONS>|\Z)",
     re.M,
 )
-_ABOUT_AGENTS = "<multi_agent_"
+_TAGGED = {"<multi_agent_": TOOL + "collaboration", "<skills_instructions>": SKILLS_PREFACE}
 _ABOUT_ARTIFACT = " with the Artifact tool "
-"""The system prompt has text on these two features, which goes when they do."""
+"""Text on a feature goes when the feature does."""
 
 
 def opening_of(request: Request) -> Parts:
-    """The parts of a request that opens a conversation. Any other request, or one of an odd form, has none."""
-    if not request.opens or request.is_side or not request.tools:
+    """The parts of a request that opens a conversation, if its session's id can tie it to a transcript."""
+    if not request.opens or request.is_side or not request.tools or not request.client.session_id:
         return {}
     prompt = [*request.envelope.system, *(item.node for item in request.history.items)]
     try:
@@ -81,7 +86,7 @@ def parts_of(tools: Iterable[Json], prompt: Any) -> Parts:
 
 def listed_skills(listing: str) -> Parts:
     """The skills in a client's list of them."""
-    return {SKILL + skill["name"]: len(skill[0]) for skill in _LISTED_SKILL.finditer(listing)}
+    return {SKILL + skill["name"]: _size(skill[0]) for skill in _LISTED_SKILL.finditer(listing)}
 
 
 def part_called(tool: str) -> str:
@@ -98,27 +103,36 @@ def _in_tool(tool: Json) -> Iterator[tuple[str, int]]:
     if name == "functions":  # Codex's namespace for the tools that have no other.
         yield from chain(*map(_in_tool, tool["tools"]))
         return
-    size = len(dumps(tool))
+    size = _size_of_definition(dumps(tool))
     if name == "exec":
         for group in _NESTED_TOOLS.finditer(tool.get("description", "")):
-            size -= len(group[0])
-            yield part_called(group["name"]), len(group[0])
+            own = _size_of_definition(dumps(group[0]))
+            size -= own
+            yield part_called(group["name"]), own
     yield part_called(name), size
 
 
 def _in_text(text: str) -> Iterator[tuple[str, int]]:
-    if text.startswith(_ABOUT_AGENTS):
-        yield TOOL + "collaboration", len(text)
-        return
     found = []
     for file in _INSTRUCTION_FILE.finditer(text):
-        found.append((INSTRUCTIONS + (file["path"] or f"{file['folder']}/AGENTS.md"), len(file[0])))
+        found.append((INSTRUCTIONS + (file["path"] or f"{file['folder']}/AGENTS.md"), _size(file[0])))
     if not found and (skills := _SKILL_LIST.search(text)):
         found = list(listed_skills(skills[1]).items())
     if not found and _ABOUT_ARTIFACT in text:
-        found = [(TOOL + "Artifact", len(line)) for line in text.splitlines() if _ABOUT_ARTIFACT in line]
+        found = [(TOOL + "Artifact", _size(line)) for line in text.splitlines() if _ABOUT_ARTIFACT in line]
     yield from found
-    yield REST, len(text) - sum(size for _, size in found)
+    owner = next((part for tag, part in _TAGGED.items() if text.startswith(tag)), REST)
+    yield owner, _size(text) - sum(size for _, size in found)
+
+
+def _size(text: str) -> int:
+    return _WORD_OR_SIGN.subn("", text)[1]
+
+
+@lru_cache(256)
+def _size_of_definition(encoded: bytes) -> int:
+    """Most openings have the same tools."""
+    return _size(encoded.decode())
 
 
 def _texts(value: Any) -> Iterator[str]:

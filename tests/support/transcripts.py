@@ -69,7 +69,7 @@ class Transcribing(Direct):
 
 
 class Sized:
-    """A transcript of today's Claude Code, written from sizes. A token of its opening is four characters."""
+    """A transcript of today's Claude Code, written from sizes. A word of its opening is a token."""
 
     def __init__(self, tools=None, skills=None, *, login=True, subagent="", session="", start=None, instructions=0):
         """`tools` and `skills` give the tokens of each."""
@@ -79,12 +79,12 @@ class Sized:
         self.lifetime = 3600 if login and not subagent else 300
         self.now = start or time.time() - 3600
         self.rows = [{"type": "api-request-route", "credential": "login" if login else "key"}]
-        tools = [{"name": name, "description": "text" * size} for name, size in (tools or {"Bash": 2000}).items()]
-        listing = "\n".join(f"- {name}: {'text' * size}" for name, size in (skills or {}).items())
-        system = [f"These skills are available for use with the Skill tool:\n\n{listing}", "text" * 2000]
-        system += [f"Contents of {FOLDER}/CLAUDE.md (yours):\n{'text' * instructions}"]
+        tools = [{"name": name, "description": "word " * size} for name, size in (tools or {"Bash": 2000}).items()]
+        listing = "\n".join(f"- {name}: {'word ' * size}" for name, size in (skills or {}).items())
+        system = [f"These skills are available for use with the Skill tool:\n\n{listing}", "word " * 2000]
+        system += [f"Contents of {FOLDER}/CLAUDE.md (yours):\n{'word ' * instructions}"]
         self._write("api-request-shape", shape={"tools": tools, "system": system})
-        self.size = len(json.dumps([tools, system])) // 4
+        self.size = json.dumps([tools, system]).count("word ") + 100
         self.cached = 0
         self._last_request = self.now
 

@@ -22,10 +22,10 @@ from headroom_mitm.recordings.workers import SessionFiles, each_session
 
 BYTES_PER_WORKER = 40 << 20
 TYPICAL_TOOLS = {
-    SKILL + "artifact-design": (TOOL + "Artifact", 57_400),
-    SKILL + "workflow-authoring": (TOOL + "Workflow", 5_800),
+    SKILL + "artifact-design": (TOOL + "Artifact", 13_000),
+    SKILL + "workflow-authoring": (TOOL + "Workflow", 1300),
 }
-"""A skill that Claude Code lists only beside a certain tool, with that tool and its size in characters."""
+"""A skill that Claude Code lists only beside a certain tool, with that tool and its size."""
 DENSEST = 1.25
 """A first request that has more than so many times the usual tokens for its text holds an image."""
 
@@ -86,7 +86,7 @@ class Evidence:
             request.miss = _miss_of(before, request)
         first = turns[0]
         records = self._proxied.get(first.session)
-        timeline = Timeline(requests, login, records is not None, ADVISEES[first.client].tokens_per_character)
+        timeline = Timeline(requests, login, records is not None, ADVISEES[first.client].token_scale)
         _measure_opening(timeline, records or ())
         unrecorded.add_side_requests(timeline, sketches, records or ())
         return timeline
@@ -139,19 +139,19 @@ def _measure_opening(timeline: Timeline, records: Sequence[Manifest]) -> None:
     sizes = dict(recorded or shown.opening)
     if not sizes:
         return
-    densest = timeline.tokens_per_character
+    densest = timeline.token_scale
     if recorded or shown.shows_tools:
         densest *= DENSEST
     elif not timeline.is_subagent:
         typical = _typical_tools(sizes, room=first.size / densest)
         timeline.typical_parts = frozenset(typical)
         sizes |= typical
-    timeline.tokens_per_character = min(first.size / sum(sizes.values()), densest)
-    timeline.parts = {name: size * timeline.tokens_per_character for name, size in sizes.items()}
+    timeline.token_scale = min(first.size / sum(sizes.values()), densest)
+    timeline.parts = {name: size * timeline.token_scale for name, size in sizes.items()}
 
 
 def _typical_tools(sizes: Parts, room: float) -> Parts:
-    """The tools that the listed skills give away, if a request of so many characters can have held them."""
+    """The tools that the listed skills give away, if a request of this size can have held them."""
     typical = {tool: size for skill, (tool, size) in TYPICAL_TOOLS.items() if skill in sizes and tool not in sizes}
     return typical if sum((sizes | typical).values()) < room else {}
 

@@ -25,13 +25,13 @@ class Advisee(NamedTuple):
 
     title: str
     settings_file: Callable[[], Path]
-    tokens_per_character: float = 0.0
-    """About how its provider counts a prompt, for where the usage figures cannot tell."""
+    token_scale: float = 1.0
+    """About how many tokens its provider counts for one of ours, for where the usage figures cannot tell."""
 
 
 ADVISEES = {
-    CLAUDE_CODE: Advisee(clients.CLAUDE_CODE.name, claude_code.user_file, 0.35),
-    CODEX: Advisee(clients.CODEX.name, codex.config_file, 0.22),
+    CLAUDE_CODE: Advisee(clients.CLAUDE_CODE.name, claude_code.user_file, 1.6),
+    CODEX: Advisee(clients.CODEX.name, codex.config_file),
     HEADROOM: Advisee("Headroom", config.own_file),
 }
 

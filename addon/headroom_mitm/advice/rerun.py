@@ -129,7 +129,7 @@ class _Rerun:
 
     def _compact(self, request: PastRequest, read: float, compacting: Compacting) -> float:
         """Pay for a compaction and for what follows from it. Returns what the request then reads."""
-        prompt = COMPACTION_PROMPT * self._timeline.tokens_per_character
+        prompt = COMPACTION_PROMPT * self._timeline.token_scale
         self._pay(request, request.size - self._spared + prompt, read, uncached=prompt, output=compacting.summary)
         size = self._opening + compacting.restart
         self._pay(request, size, read=size, output=REREADING_OUTPUT, times=REREADING_REQUESTS)

@@ -61,7 +61,8 @@ class Timeline:
     login: bool
     proxied: bool
     """It went through Headroom, so its usage is already net of that."""
-    tokens_per_character: float
+    token_scale: float
+    """How many tokens the provider counts for one of ours."""
     parts: dict[str, float] = field(default_factory=dict)
     """The parts of its opening, as far as they are known."""
     typical_parts: frozenset[str] = frozenset()

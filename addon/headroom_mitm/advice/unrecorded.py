@@ -16,10 +16,11 @@ from headroom_mitm.advice.habits import CLAUDE_CODE
 from headroom_mitm.advice.timeline import PastRequest, SideRequest, Timeline
 from headroom_mitm.recordings.sketch import Sketch
 
-SUGGESTION_PROMPT = 1500
-AWAY_SUMMARY_PROMPT = 500
-COMPACTION_PROMPT = 6500
-"""These three are in characters."""
+SUGGESTION_PROMPT = 350
+AWAY_SUMMARY_PROMPT = 120
+COMPACTION_PROMPT = 1500
+"""These three are in our tokens."""
+CHARACTERS_PER_TOKEN = 4
 SHORT_REPLY = 40
 """The tokens of a suggestion or of an away summary."""
 
@@ -38,12 +39,14 @@ def add_side_requests(timeline: Timeline, sketches: Sequence[Sketch], records: S
 
 def _add_compactions(timeline: Timeline, sketches: Sequence[Sketch]) -> None:
     recorded = {after.id: each.usage for each, after in pairwise(sketches) if each.is_compaction}
-    scale = timeline.tokens_per_character
+    scale = timeline.token_scale
     for before, request in pairwise(timeline.requests):
         if usage := recorded.get(request.sketch.id):
             before.followed_by += (SideRequest(COMPACTION, max(usage.input - before.size, 0), usage.output),)
         elif size := request.sketch.summary_size:
-            before.followed_by += (SideRequest(COMPACTION, COMPACTION_PROMPT * scale, size * scale),)
+            before.followed_by += (
+                SideRequest(COMPACTION, COMPACTION_PROMPT * scale, size / CHARACTERS_PER_TOKEN * scale),
+            )
 
 
 def _add_recorded(timeline: Timeline, records: Sequence[Manifest]) -> None:
@@ -55,7 +58,7 @@ def _add_recorded(timeline: Timeline, records: Sequence[Manifest]) -> None:
 
 
 def _add_away_summaries(timeline: Timeline) -> None:
-    summary = SideRequest(AWAY_SUMMARY, AWAY_SUMMARY_PROMPT * timeline.tokens_per_character, SHORT_REPLY)
+    summary = SideRequest(AWAY_SUMMARY, AWAY_SUMMARY_PROMPT * timeline.token_scale, SHORT_REPLY)
     for before, request in pairwise(timeline.requests):
         before.followed_by += (summary,) * request.sketch.away_summaries
 
@@ -70,7 +73,7 @@ def _add_suggestions(timeline: Timeline) -> None:
     told = [shows for _, shows in shown if shows is not None]
     if not any(told):
         return
-    prompt = SUGGESTION_PROMPT * timeline.tokens_per_character
+    prompt = SUGGESTION_PROMPT * timeline.token_scale
     for before, shows in shown:
         if chance := sum(told) / len(told) if shows is None else float(shows):
             before.followed_by += (SideRequest(SUGGESTION, prompt, SHORT_REPLY, chance),)

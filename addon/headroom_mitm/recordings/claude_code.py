@@ -13,10 +13,9 @@ from headroom_core.hashing import fingerprint
 from headroom_core.wire.anthropic import Anthropic
 from headroom_core.wire.reply import Json
 from headroom_core.wire.shape import FIVE_MINUTES, ONE_HOUR, Lifetime
-from headroom_core.wire.spans import dumps
-from headroom_core.wire.splice import array_of, object_of
+from headroom_core.wire.spans import Unreadable, dumps
 from headroom_mitm.clients import CLAUDE_CODE
-from headroom_mitm.recordings.recorded import NO_REQUEST, UNRECORDED_TOOLS, Recorded, size_of, text_in, time_of
+from headroom_mitm.recordings.recorded import Recorded, body_with, size_of, text_in, time_of, with_digest
 from headroom_mitm.recordings.sketch import PROMPT_SOURCE, Sketch, Transcribed
 
 NAME = "claude-code"
@@ -56,7 +55,8 @@ class _Message:
 
     @cached_property
     def modern_blocks(self) -> list[Json]:
-        return [_modernised(block) if block.get("tool_use_id") in self.file_calls else block for block in self.blocks]
+        blocks = (with_digest(block, "signature") for block in self.blocks)
+        return [_modernised(block) if block.get("tool_use_id") in self.file_calls else block for block in blocks]
 
     @cached_property
     def encoded(self) -> bytes:
@@ -210,8 +210,8 @@ def _whole(sketch: Sketch, row: Json, sent: list[_Message], answer: _Message) ->
             "x-claude-code-session-id": sketch.session or "session",
             "x-claude-code-agent-id": sketch.subagent,
         },
-        body=_body(sketch, sent) if sent else NO_REQUEST,
-        document=dumps(row["message"] | {"id": sketch.id, "content": answer.blocks}),
+        body=_body(sketch, sent),
+        document=dumps(row["message"] | {"id": sketch.id, "content": answer.modern_blocks}),
         model=sketch.model,
         session=sketch.session,
         folder=text_in(row, "cwd"),
@@ -221,12 +221,11 @@ def _whole(sketch: Sketch, row: Json, sent: list[_Message], answer: _Message) ->
     )
 
 
-def _body(sketch: Sketch, messages: list[_Message]) -> bytes:
+def _body(sketch: Sketch, messages: list[_Message]) -> bytes | Unreadable:
     marker = {"type": "ephemeral", "ttl": "1h" if sketch.lifetime.long else "5m"}
-    settings = {"model": dumps(sketch.model), "max_tokens": b"1", "cache_control": dumps(marker)}
-    if sketch.fast:
-        settings["speed"] = b'"fast"'
-    return object_of(settings | {"tools": UNRECORDED_TOOLS, "messages": array_of([each.encoded for each in messages])})
+    speed = "fast" if sketch.fast else "standard"
+    fields = {"model": sketch.model, "max_tokens": 1, "cache_control": marker, "speed": speed}
+    return body_with(fields, "messages", [message.encoded for message in messages])
 
 
 def _note_client_row(agent: _Agent, row: Json) -> None:

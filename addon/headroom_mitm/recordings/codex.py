@@ -14,7 +14,7 @@ from headroom_core.wire.shape import Lifetime
 from headroom_core.wire.spans import dumps
 from headroom_core.wire.splice import array_of, object_of
 from headroom_mitm.clients import CODEX
-from headroom_mitm.recordings.recorded import NO_REQUEST, UNRECORDED_TOOLS, Recorded, size_of, text_in, time_of
+from headroom_mitm.recordings.recorded import Recorded, body_with, size_of, text_in, time_of, with_digest
 from headroom_mitm.recordings.sketch import Sketch, Transcribed
 
 NAME = "codex"
@@ -50,7 +50,7 @@ class _RolloutItem:
 
     @cached_property
     def encoded(self) -> bytes:
-        return dumps(_modernised(self.value))
+        return dumps(with_digest(_modernised(self.value), "encrypted_content"))
 
 
 class _RolloutReader:
@@ -152,20 +152,18 @@ class _RolloutReader:
         sketch.fast = self._fast
         sketch.usage = openai.usage_of(usage, "input_tokens", "output_tokens")
         sketch.lifetime = LIFETIME
-        document = {"id": sketch.id, "output": [item.value for item in output], "usage": usage}
-        return Transcribed(sketch, partial(_whole, sketch, sent, document, text_in(self._meta, "cwd")))
+        return Transcribed(sketch, partial(_whole, sketch, sent, output, usage, text_in(self._meta, "cwd")))
 
 
-def _whole(sketch: Sketch, sent: list[_RolloutItem], document: Json, folder: str) -> Recorded:
-    fields = {"model": dumps(sketch.model), "tools": UNRECORDED_TOOLS, "store": b"false"}
-    fields["input"] = array_of([item.encoded for item in sent])
+def _whole(sketch: Sketch, sent: list[_RolloutItem], output: list[_RolloutItem], usage: Json, folder: str) -> Recorded:
+    response = {"id": dumps(sketch.id), "output": array_of([item.encoded for item in output]), "usage": dumps(usage)}
     return Recorded(
         id=sketch.id,
         at=sketch.at,
         path="/v1/responses",
         headers=HEADERS,
-        body=object_of(fields) if sent else NO_REQUEST,
-        document=dumps(document),
+        body=body_with({"model": sketch.model, "store": False}, "input", [item.encoded for item in sent]),
+        document=object_of(response),
         model=sketch.model,
         session=sketch.session,
         folder=folder,

@@ -5,11 +5,9 @@ usage that the recorded one did have, and it refreshes and trims by that as it w
 """
 
 import heapq
-import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
@@ -17,7 +15,6 @@ from typing import NamedTuple
 
 from msgspec import structs
 
-from headroom_core import open_store
 from headroom_core.conversation.lineage import call_anchors
 from headroom_core.engine import Engine
 from headroom_core.exchange import Ending, Exchange
@@ -34,6 +31,7 @@ from headroom_core.wire.reply import Usage
 from headroom_core.wire.shape import Wire
 from headroom_mitm.recordings import files
 from headroom_mitm.recordings.recorded import BadRecording, Recorded
+from headroom_mitm.recordings.scratch_store import ScratchStore
 
 PRETENDED_KEY = {"x-api-key": "sk-ant-api-of-an-estimate"}
 PRETENDED_LOGIN = {"authorization": "Bearer sk-ant-oat-of-an-estimate"}
@@ -81,13 +79,12 @@ def play(paths: Sequence[Path], settings: Settings, since: float = 0.0) -> Playe
         return played
     # Recorded usage cannot show what markers would have done to the cache, or notes to the model.
     settings = replace(settings, stabilise=False, memory="off", paused=False, time_budget_ms=NO_TIME_LIMIT_MS)
-    with tempfile.TemporaryDirectory() as folder, closing(open_store(f"sqlite://{folder}/store.db")) as store:
-        clock = _Clock()
-        replay = _Replay(Engine(store, clock), clock, settings, played)
-        for name, recorded in requests:
-            replay.wait_until(recorded.at)
-            replay.send(name, recorded)
-        replay.wait_until(time.time())
+    clock = _Clock()
+    replay = _Replay(Engine(ScratchStore(), clock), clock, settings, played)
+    for name, recorded in requests:
+        replay.wait_until(recorded.at)
+        replay.send(name, recorded)
+    replay.wait_until(time.time())
     return played
 
 

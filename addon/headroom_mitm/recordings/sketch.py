@@ -15,7 +15,7 @@ PROMPT_SOURCE = "prompt:"
 
 
 class Sketch(msgspec.Struct, gc=False):
-    """A reader fills one in as the rows come. Its own sizes are in characters."""
+    """A reader fills one in as the rows come. The fields that end in `_size` count characters."""
 
     id: str = ""
     at: float = 0.0

@@ -4,7 +4,6 @@ import multiprocessing
 import os
 import signal
 import sys
-import tempfile
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ProcessPoolExecutor
@@ -45,20 +44,17 @@ def cores() -> int:
 
 def _in_workers[T](workers: int, work: Callable[[SessionFiles], T], sessions: Sequence[SessionFiles]) -> Iterator[T]:
     ahead: deque[Future[T]] = deque()
-    with tempfile.TemporaryDirectory() as scratch:
-        pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _start_worker, (scratch,))
-        try:
-            for session in sessions:
-                ahead.append(pool.submit(work, session))
-                if len(ahead) > SESSIONS_AHEAD:
-                    yield ahead.popleft().result()
-            while ahead:
+    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _end_silently_on_ctrl_c)
+    try:
+        for session in sessions:
+            ahead.append(pool.submit(work, session))
+            if len(ahead) > SESSIONS_AHEAD:
                 yield ahead.popleft().result()
-        finally:
-            pool.shutdown(cancel_futures=True)
+        while ahead:
+            yield ahead.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
-def _start_worker(scratch: str) -> None:
-    """On Ctrl-C a worker ends at once and in silence, and the parent deletes its files, which hold tool output."""
+def _end_silently_on_ctrl_c() -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    tempfile.tempdir = scratch

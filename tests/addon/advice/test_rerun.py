@@ -83,7 +83,7 @@ def test_a_compaction_is_charged_its_read_its_summary_its_restart_and_five_reque
     compacting = Sized(login=False).task(steps=19, growth=5000)
     opening = Sized().size
     compacting.size += 5000
-    summarising = compacting.cached * 0.2 + 5100 * 5 + 1625 * 4 + 3000 * 20
+    summarising = compacting.cached * 0.2 + 5100 * 5 + 1500 * 4 + 3000 * 20
     compacting.compact(0, opening + 40_000).cached = 2000
     compacting.task(steps=10, growth=5000)
     rereading = 5 * ((opening + 40_000) * 0.2 + 300 * 20)

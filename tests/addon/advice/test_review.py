@@ -81,14 +81,14 @@ def test_a_typical_size_is_used_only_where_the_transcript_gives_the_tool_away(ho
     as_older_client(Sized({"Bash": 9000}), "- artifact-design: Draws.").task().save(home / "no room")
     as_older_client(Sized({"Bash": 40_000}), "- artifact-design: Draws.").task().save(home / "shown")
     assert not advice_in(home / "no sign") and not advice_in(home / "no room")
-    assert "20,000 tokens (a typical size)" in advice_in(home / "shown")["enableArtifact"].proposal.evidence
+    assert "21,000 tokens (a typical size)" in advice_in(home / "shown")["enableArtifact"].proposal.evidence
 
 
 def test_the_proxys_records_give_the_opening_and_the_side_requests(home):
     transcript = as_older_client(Sized({"Bash": 38_000}), "")
     first = [Usage(written=transcript.size)]
     transcript.task().save(home)
-    records = [record(transcript, usage=first, opening={"tool:Artifact": 30_000, "rest": 90_000})]
+    records = [record(transcript, usage=first, opening={"tool:Artifact": 7500, "rest": 22_500})]
     records += [record(transcript, transcript.now, usage=[Usage(400, output=30)], side_kind="suggestion")] * 2
     advice = advice_in(home, records=records)
     assert advice["enableArtifact"].proposal.evidence.startswith("Artifact: 10,000 tokens in every")

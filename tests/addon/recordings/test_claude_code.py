@@ -139,5 +139,5 @@ def test_the_opening_is_whole_where_the_client_wrote_its_request_down_and_else_h
     blob = {"type": "api-request-blob", "message": {"role": "user", "content": "Go."}}
     (older,) = sketches([user("Go."), listing, assistant("a1", "one")])
     newer, later = sketches([user("Go."), shape, blob, assistant("a1", "one"), blob, assistant("a2", "two")])
-    assert (older.opening, older.shows_tools) == ({"skill:deploy": 16}, False)
-    assert (newer.opening, newer.shows_tools, later.opening) == ({"tool:Bash": 15, "rest": 11}, True, {})
+    assert (older.opening, older.shows_tools) == ({"skill:deploy": 5}, False)
+    assert (newer.opening, newer.shows_tools, later.opening) == ({"tool:Bash": 5, "rest": 5}, True, {})

@@ -27,6 +27,7 @@ def request(route, body, **headers):
     wire, raw, reader = wire_for(route), json.dumps(body).encode(), HistoryReader()
     envelope = read_envelope(wire, route, raw)
     history = reader.read(wire, envelope.history, None, reader.recognise(wire, raw))
+    headers |= dict.fromkeys(["session-id", "x-claude-code-session-id"], "0123abcd")
     return Request(wire, route, identify(headers), (), raw, envelope, history)
 
 
@@ -39,22 +40,22 @@ def claude(*messages, purpose="main", tools=None):
 
 def test_claude_codes_opening_is_named_and_sized_without_its_text():
     parts = opening.opening_of(claude(("user", FILES), ("system", SKILLS)))
-    assert {name: round(size, -1) for name, size in parts.items()} == {
-        "tool:Big": 6050,
-        "mcp:shop": 240,
-        "instructions:/shop/CLAUDE.md": 650,
-        "instructions:/me/CLAUDE.md": 60,
-        "skill:deploy": 90,
-        "skill:shop:audit": 20,
-        "skill:bare": 10,
-        "rest": 130,
+    assert parts == {
+        "tool:Big": 2011,
+        "mcp:shop": 62,
+        "instructions:/shop/CLAUDE.md": 212,
+        "instructions:/me/CLAUDE.md": 14,
+        "skill:deploy": 27,
+        "skill:shop:audit": 7,
+        "skill:bare": 2,
+        "rest": 29,
     }
 
 
 def test_codex_has_tools_in_namespaces_and_inside_its_script_tool():
-    script = {"name": "exec", "description": f"Run.\n## image_gen\n{'i' * 500}\n## web\n## Citations\n{'w' * 900}\n"}
+    script = {"name": "exec", "description": f"Run.\n## image_gen\n{'i ' * 500}\n## web\n## Citations\n{'w ' * 900}\n"}
     spaces = [{"name": "functions", "tools": [script]}, {"name": "collaboration", "tools": [tool("spawn_agent")]}]
-    said = [f"<multi_agent_role>{'a' * 2000}", "# AGENTS.md instructions for /shop\n<INSTRUCTIONS>\n" + "x" * 3000]
+    said = [f"<multi_agent_role>{'a ' * 2100}", "# AGENTS.md instructions for /shop\n<INSTRUCTIONS>\n" + "x " * 3000]
     items = [{"type": "additional_tools", "role": "developer", "tools": spaces}]
     items += [{"role": "developer", "content": [{"type": "input_text", "text": text}]} for text in said]
     parts = opening.opening_of(request("/v1/responses", {"model": "m", "input": items}))

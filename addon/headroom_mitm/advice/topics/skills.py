@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from headroom_core.conversation.opening import SKILL, TOOL
+from headroom_core.conversation.opening import SKILL, SKILLS_PREFACE, TOOL
 from headroom_mitm.advice.habits import CLAUDE_CODE, CODEX, Habits
 from headroom_mitm.advice.proposal import Proposal, bare_names, carried_unused, some_of, without_parts
 from headroom_mitm.report.wording import counted
@@ -56,6 +56,6 @@ def _hide_all(habits: Habits) -> Iterator[Proposal]:
             value=False,
             evidence=carried_unused(habits, counted(len(parts), "skill"), parts),
             gives_up="Codex no longer picks a skill by itself, nor one that you add later.",
-            scenario=without_parts(parts),
+            scenario=without_parts([*parts, SKILLS_PREFACE]),
             is_harmless=True,
         )
