@@ -7,7 +7,16 @@ import pytest
 from headroom_core.conversation import trial
 from headroom_core.usage.trial import Trial
 from headroom_mitm.trial.tally import sessions_of
-from tests.scenarios.clients.test_trim import CLAUDE_LOGIN, FILES, STREAM_JSON, ask, pause, proxy, start  # noqa: F401
+from tests.scenarios.clients.test_long_conversations import (  # noqa: F401
+    CLAUDE_LOGIN,
+    FILES,
+    STREAM_JSON,
+    ask,
+    log_codex_in,
+    pause,
+    proxy,
+    start,
+)
 from tests.support.audits import assert_shows_what_was_received, outputs_in
 from tests.support.outputs import build_log, records
 from tests.support.provider import Turn, retrieve
@@ -61,9 +70,7 @@ def test_claude_code(start, scripts, provider, home, headroom, store, threads): 
 
 
 def test_codex(start, scripts, provider, home, headroom, store):  # noqa: F811
-    (home / ".codex").mkdir()
-    (home / ".codex/auth.json").write_text('{"auth_mode": "apikey", "OPENAI_API_KEY": "sk-dummy"}')
-    (home / ".codex/config.toml").write_text("check_for_update_on_startup = false\n[analytics]\nenabled = false\n")
+    log_codex_in(home)
 
     def after_a_long_job(received):
         pause(home, provider)
