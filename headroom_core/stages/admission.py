@@ -199,7 +199,7 @@ def _halt(request: Request, found: Status, settings: Settings, now: Moment, *, s
 
 def _terms_if_new(store: ResilientStore, request: Request, found: Status, settings: Settings, now: Moment) -> Terms:
     member = None
-    if found.trial and not request.precedes_conversation:
+    if found.trial and (request.client.session or not request.precedes_conversation):  # A prewarm has a session.
         # A compaction can leave a history that looks like a first request.
         has_begun = bool(request.client.session and store.get([keys.begun(request.client.session)]))
         member = trial.member_for(store, found.trial, request.client, is_new_session=not has_begun)

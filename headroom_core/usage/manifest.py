@@ -3,14 +3,13 @@
 It is stored, so its field names are part of the store's format, and it holds no content and no credential.
 """
 
-from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from enum import StrEnum
 from typing import Literal
 
 import msgspec
 
-from headroom_core.usage.codes import CacheState, Reason, TrimCause, worded
+from headroom_core.usage.codes import CacheState, Reason, TrimCause
 from headroom_core.usage.trial import Conduct, Member
 from headroom_core.wire.reply import Allowance, Usage
 
@@ -157,7 +156,7 @@ class Manifest(msgspec.Struct, frozen=True, omit_defaults=True):
     miss_reason: str = ""
     """The provider's own code for why it missed the cache, such as `system_changed`."""
     opening: Mapping[str, int] = {}
-    """For a conversation's first request: the size of each tool, skill and instruction file, in characters."""
+    """For a conversation's first request: the size of each tool, skill and instruction file, in rough tokens."""
     side_kind: str = ""
     """Which chore it is, as `read.opening` names them."""
     conduct: Conduct | None = None
@@ -188,47 +187,6 @@ class Manifest(msgspec.Struct, frozen=True, omit_defaults=True):
     def edited(self) -> bool:
         return bool(self.replayed) or self.has_new_edits
 
-    def summary(self) -> str:
-        """One line, for the log and for the flow's comment."""
-        if self.untouched:
-            return f"untouched: {self.untouched}"
-        if self.resend_asked:
-            return "asked the client for its whole history, in order to trim it"
-        if self.refresh:
-            read = sum(usage.read for usage in self.usage)
-            return f"cache refresh by Headroom, {read:,} of {self.previous_input:,} tokens read"
-        parts = list(self._new_forms()) or ["no new results"]
-        return "; ".join([*parts, *self._remarks()])
-
-    def _new_forms(self) -> Iterator[str]:
-        lines = (*self.lines, *self.hidden)
-        for action in (Action.SHORTENED, Action.ANSWERED, Action.RECALLED):
-            if done := [line for line in lines if line.action is action]:
-                yield f"{len(done)} {action}, {_sizes(done)}"
-        if self.trim:
-            trimmed = [line for line in lines if line.action is Action.TRIMMED]
-            tools = Counter(line.tool for line in trimmed if line.tool != THINKING)
-            gone = [f"{count} {tool}" for tool, count in tools.most_common()]
-            gone += ["earlier thinking" for line in trimmed if line.tool == THINKING]
-            yield f"trimmed, as {worded(self.trim.cause)}: {', '.join(gone) or 'nothing'}, {_sizes(trimmed)}"
-        if reasons := Counter(line.reason for line in lines if line.action is Action.WHOLE):
-            yield ", ".join(f"{count} whole ({worded(reason)})" for reason, count in reasons.items())
-
-    def _remarks(self) -> Iterator[str]:
-        carried = -sum(share.tokens for share in self.carried)
-        if self.replayed:
-            yield f"{self.replayed} replayed, {carried:+,} tokens"
-        elif self.has_earlier_edits and not self.trim:
-            yield f"earlier edits on the server, {carried:+,} tokens"
-        if self.first:
-            yield "first request, enrolled" if self.enrolled else "first request, lossless edits only"
-        if self.declares_late:
-            yield "retrieval tool declared"
-        if self.betas_added:
-            yield f"{self.betas_added} sticky betas added"
-        for drift in self.drift:
-            yield f"drift in {drift.axis}, caused by {drift.cause}"
-
 
 def merged(shares: Iterable[Share]) -> list[Share]:
     """One share for each tool and compressor."""
@@ -237,7 +195,3 @@ def merged(shares: Iterable[Share]) -> list[Share]:
         key = (share.tool, share.compressor)
         totals[key] = totals.get(key, 0) + share.tokens
     return [Share(*key, tokens) for key, tokens in totals.items() if tokens]
-
-
-def _sizes(lines: Sequence[Line]) -> str:
-    return f"{sum(line.before for line in lines):,} → {sum(line.after for line in lines):,} tokens"

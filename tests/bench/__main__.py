@@ -4,10 +4,10 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.bench import commands, compressors, reports, soak, stores, trims, wires
+from tests.bench import audits, commands, compressors, reports, soak, stores, trims, wires
 from tests.bench.measure import Results
 
-MODULES = (wires, trims, compressors, stores, commands, reports, soak)
+MODULES = (wires, trims, compressors, stores, commands, reports, audits, soak)
 BENCHMARKS = {module.__name__.rpartition(".")[2]: module for module in MODULES}
 
 names = sys.argv[1:] or [name for name in BENCHMARKS if name != "soak"]
