@@ -160,9 +160,12 @@ class RedisStore(Store):
                 raise BadStore(f"The store {self.name} refused the user name or password.") from error
             if isinstance(error, redis.ReadOnlyError):
                 self._servers.leave_replica()
-            # A server's error quotes the command, and with it the tool output that was being written.
-            cause = str(error).rpartition("caused error: ")[2].partition(" : ")[0].rstrip(".")
-            raise StoreError(f"The store {self.name} cannot be used: {cause}.") from error
+            raise StoreError(f"The store {self.name} cannot be used: {_cause_of(error)}.") from error
+
+
+def _cause_of(error: Exception) -> str:
+    """The end of redis-py's message. Before it may come a command, with its tool output, or a Sentinel's login."""
+    return re.split("caused error: |> - ", str(error))[-1].rstrip(".")
 
 
 def _index(transaction: Any, keys: Iterable[str], *, only_known: bool) -> None:
