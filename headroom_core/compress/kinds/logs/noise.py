@@ -17,10 +17,10 @@ from headroom_core.compress.signals import CLOCK, FAILURES, NOISE, TROUBLE, URGE
 
 _MIN_NOISE = 10
 """The number of lines of one form from which they are noise. A few are what the agent ran the command to see."""
-_SLOW_TESTS = 3
+_SLOW_LINES = 3
 _SLOW_SECONDS = 1
 _SLOW_FACTOR = 20
-"""How many times as long as the usual test a slow one takes."""
+"""How many times as long as usual a slow test or step takes."""
 _MIN_SIMILAR = 20
 _FIRST_EXAMPLES = 3
 _LAST_EXAMPLES = 2
@@ -115,10 +115,9 @@ def _noise(lines: Sequence[str], rows: Sequence[Row | None]) -> set[int]:
             sorts[row.signal].append(n)
     if not _shows_tests(lines, rows):
         sorts.pop(Signal.TICKED, None)
-    tests = {n: lines[n] for n in sorts[Signal.PASSED] + sorts[Signal.TICKED]}
     progress = sorts.pop(Signal.PROGRESS, [])
     verdicts = sorted(chain.from_iterable(sorts.values()))
-    return {*progress[1:-1], *verdicts[1:-1]} - _slowest(tests)
+    return {*progress[1:-1], *verdicts[1:-1]} - _slowest(lines, progress) - _slowest(lines, verdicts)
 
 
 def _shows_tests(lines: Sequence[str], rows: Sequence[Row | None]) -> bool:
@@ -126,15 +125,15 @@ def _shows_tests(lines: Sequence[str], rows: Sequence[Row | None]) -> bool:
     return any(row.signal in URGENT or _TIMED_OR_JOB.search(line) for line, row in zip(lines, rows, strict=True) if row)
 
 
-def _slowest(tests: dict[int, str]) -> set[int]:
-    """Returns the few tests that took far longer than the others."""
-    seconds = {n: _seconds(line) for n, line in tests.items()}
+def _slowest(lines: Sequence[str], members: Sequence[int]) -> set[int]:
+    """Returns the few tests or steps that took far longer than the others."""
+    seconds = {n: _seconds(lines[n]) for n in members}
     least = max(_SLOW_SECONDS, _SLOW_FACTOR * statistics.median(seconds.values() or [0]))
-    return {n for n in heapq.nlargest(_SLOW_TESTS, seconds, key=seconds.__getitem__) if seconds[n] >= least}
+    return {n for n in heapq.nlargest(_SLOW_LINES, seconds, key=seconds.__getitem__) if seconds[n] >= least}
 
 
-def _seconds(test: str) -> float:
-    duration = _DURATION.search(test)
+def _seconds(line: str) -> float:
+    duration = _DURATION.search(line)
     if duration is None:
         return 0
     return float(duration[1]) / (1_000 if duration[2] else 1)
