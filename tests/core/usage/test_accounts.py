@@ -198,3 +198,60 @@ def test_a_tools_results_cost_their_write_and_their_reads_until_a_compaction():
     compacted = request(4, 61_110, Usage(read=10_000, written=500))
     costs = reported(read, bash, later, compacted).tool_costs()
     assert list(costs.items()) == [("Bash", pytest.approx(13_500)), ("Read", pytest.approx(1_450))]
+
+
+def test_a_twin_of_a_trimmed_request_that_goes_out_whole_is_our_miss():
+    same = {"cache": CacheState.EXPIRED, "position": "b"}
+    trim = request(9000, 50_000, Usage(written=31_000), **same, **TRIM, **TRIMMED)
+    whole = request(9010, 50_000, Usage(written=51_000), **same)
+    follows_trim = request(9020, 31_000, Usage(read=31_000, written=10), parent="b", **TRIMMED)
+    assert saved(trim, whole, follows_trim) == 20_000 * 1.25 - 51_000 * REWRITE + 20_000 * 0.1
+
+
+@pytest.mark.parametrize(("at", "cause"), [(9020, Expense.OTHER_MISS), (9305, Expense.OUR_MISS)])
+def test_a_trimmed_branch_misses_by_our_doing_once_only_its_whole_twin_is_cached(at, cause):
+    same = {"cache": CacheState.EXPIRED, "position": "b"}
+    trim = request(9000, 50_000, Usage(written=31_000), **same, **TRIM, **TRIMMED)
+    whole = request(9010, 50_000, Usage(written=51_000), **same)
+    missing = request(at, 31_000, Usage(written=31_010), parent="b", **TRIMMED)
+    more = reported(trim, whole, missing).expenses()[cause] - reported(trim, whole).expenses()[cause]
+    assert more == pytest.approx(31_000 * 1.25)
+
+
+@pytest.mark.parametrize(("head", "lost"), [("old", 50_000), ("new", 0)])
+def test_a_sibling_with_another_system_prompt_would_have_missed_without_us_too(head, lost):
+    cold = {"cache": CacheState.EXPIRED, "wire": "responses"}
+    trim = request(9000, 50_000, Usage(written=31_000), head="old", **cold, **TRIM, **TRIMMED)
+    sibling = request(9010, 50_000, Usage(written=52_000), head=head, **cold)
+    assert saved(trim, sibling, head="old") == 20_000 * 1.25 - lost * REWRITE
+
+
+@pytest.mark.parametrize(("first_pause", "lost"), [(10, 0), (3000, 51_000)])
+def test_openais_cache_is_taken_to_outlast_its_promise_only_once_it_has(first_pause, lost):
+    openai = {"wire": "responses", "lifetime": 3600}
+    back = request(first_pause, 50_000, Usage(read=50_000, written=1_000), **openai)
+    soon = request(first_pause + 1, 51_000, Usage(read=51_000), **openai)
+    changed = request(first_pause + 2500, 51_000, Usage(written=51_000), drift=[Drift("tools", "headroom")], **openai)
+    assert saved(back, soon, changed, **openai) == -lost * REWRITE
+
+
+def test_a_refresh_gets_no_credit_for_the_opening_that_a_subagent_keeps_cached():
+    subagent = request(290, 0, Usage(read=6_000, written=500), conversation="d", first=True, enrolled=True)
+    bridged = request(400, 50_000, Usage(read=50_000, written=100))
+    report = reported(refresh(280, Usage(read=50_000)), subagent, bridged)
+    assert report.levers()[Lever.REFRESHES] == pytest.approx(44_000 * REWRITE)
+
+
+def test_a_direct_run_would_not_have_cached_our_hidden_rounds():
+    rounds = replace(request(1, 50_000), usage=[Usage(read=50_000, written=100), Usage(read=50_100, written=5_000)])
+    retrieved = [Share("headroom_retrieve", "retrieval", -5_000)]
+    changed = request(2, 55_100, Usage(written=70_000), carried=retrieved, drift=[Drift("tools", "headroom")])
+    assert reported(rounds, changed).levers()[Lever.REWRITES] == pytest.approx(-55_100 * REWRITE)
+    assert saved(rounds, changed) == -(5_010 + 6_250) + 50_100 * 0.1 - 55_100 * 1.25
+
+
+def test_a_result_that_a_chore_has_cached_is_spared_only_a_read():
+    line = Line("Bash", Action.SHORTENED, "", ["log"], before=3_000, after=300)
+    chore = request(1, 50_000, Usage(read=50_000, written=400), lines=[line], side=True)
+    turn = request(2, 50_000, Usage(read=50_350, written=5), lines=[line])
+    assert saved(chore, turn) == 2_700 * (1.25 + 0.1)
