@@ -1,15 +1,17 @@
 """`headroom run`: the command's route, its options, and what is said before and after it."""
 
+import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+import trustme
 
 from tests.support.agent import Agent
 from tests.support.background import OpenRun, proxies
 from tests.support.outputs import build_log
-from tests.support.processes import BIN, ROOT
+from tests.support.processes import BIN, ROOT, Redis, free_port
 from tests.support.provider import MARKER, Turn, retrieve
 
 # A client that knows only what the environment tells it.
@@ -111,6 +113,31 @@ def test_a_way_past_the_proxy_is_told_before_the_command_starts(headroom):
     environment = {"NO_PROXY": ".anthropic.com", "OPENAI_BASE_URL": "https://gateway.example/v1"}
     before, _ = headroom("run", "sh", "-c", "echo started >&2", environment=environment).stderr.split("started")
     assert "sends api.anthropic.com past" in before and "gateway.example is not decrypted" in before
+
+
+def test_a_subscriber_is_told_once_what_they_are_choosing_and_a_key_is_not(headroom, home):
+    (home / "claude").symlink_to(shutil.which("true"))
+    (home / ".claude.json").write_text('{"oauthAccount": {}}')
+    told = [headroom("run", "./claude", environment=each).stderr for each in ({"ANTHROPIC_API_KEY": "a"}, {}, {})]
+    assert ["anthropic.com/legal/aup" in each for each in told] == [False, True, False]
+
+
+def test_without_a_state_folder_the_command_still_runs_and_the_user_is_told(headroom, home):
+    (home / "file").touch()
+    done = headroom("run", "sh", "-c", "echo $HTTPS_PROXY.", environment={"XDG_STATE_HOME": str(home / "file")})
+    assert done.stdout == ".\n" and "runs without" in done.stderr
+
+
+def test_a_redis_with_a_private_ca_is_trusted_as_in_the_shell(headroom, home, need, started):
+    need("redis-server")
+    authority, port = trustme.CA(), free_port()
+    authority.cert_pem.write_to_path(home / "ca.pem")
+    authority.issue_cert("localhost").private_key_and_cert_chain_pem.write_to_path(home / "redis.pem")
+    files = ["--tls-cert-file", "redis.pem", "--tls-key-file", "redis.pem"]
+    started(Redis(home, "--tls-port", port, *files, "--tls-auth-clients", "no"))
+    trust = {"SSL_CERT_FILE": str(home / "ca.pem")}
+    told = headroom("run", "--store", f"rediss://localhost:{port}/0", "true", environment=trust).stderr
+    assert told.startswith("Headroom: No requests")
 
 
 def test_a_run_that_was_paused_says_so(headroom, run_client):

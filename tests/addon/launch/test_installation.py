@@ -10,9 +10,16 @@ import sys
 import dotenv
 import pytest
 
+from headroom_mitm import config
+from headroom_mitm.clients import CODEX
 from headroom_mitm.launch import background, record
+from headroom_mitm.launch.client_settings import codex
 from headroom_mitm.launch.client_settings.edits import INSTALLED
+from headroom_mitm.launch.client_settings.source import Start
+from headroom_mitm.launch.installation import Installation
 from headroom_mitm.launch.processes import is_listening
+from headroom_mitm.options import BadOption
+from headroom_mitm.trust.variables import SAVED, SAVED_NAMES
 from tests.support.agent import Agent, converse
 from tests.support.background import ByVariables, OpenRun, proxies, workers
 from tests.support.outputs import build_log
@@ -105,6 +112,38 @@ def test_a_ca_in_an_administrators_settings_rolls_install_back_and_keeps_run_fro
     assert done.stdout == "-p .\n" and "remote-settings.json" in done.stderr
 
 
+def test_on_windows_install_refuses(home, monkeypatch):
+    chosen = config.load()
+    monkeypatch.setattr(sys, "platform", "win32")
+    with pytest.raises(BadOption, match="start the proxy at login"):
+        Installation(chosen, [CODEX], status_line=True)
+
+
+@pytest.mark.parametrize("shell", ["bash", "zsh"])
+def test_codexs_commands_get_the_variables_of_the_day_and_the_users_own_start_up_file(home, need, shell):
+    write(home / "mine/.zshenv", "export MINE=1")
+    write(home / ".codex/config.toml", 'shell_environment_policy.exclude = ["NO_*"]')
+    trust = {"SSL_CERT_FILE": "/ours/bundle"}
+    plan = codex.for_install(Start([], home, home / ".codex"), {"HTTPS_PROXY": "ours"}, trust, {}, False)
+    ((script, text),) = plan.scripts.items()
+    write(script, text.decode())
+    own = {
+        "SSL_CERT_FILE": "/a b/$c",
+        "NO_PROXY": "hidden",
+        "ZDOTDIR": f"{home}/mine",
+        "BASH_ENV": f"{home}/mine/.zshenv",
+    }
+    saved = "".join(f"{own.get(name, '')}|" for name in SAVED_NAMES)
+    given = {"PATH": os.environ["PATH"], SAVED: saved * 2, "ZDOTDIR": str(script.parent), "BASH_ENV": str(script)}
+    output = subprocess.check_output([need(shell), "-c", "env"], env=given, stdin=subprocess.DEVNULL, text=True)
+    seen = dict(line.split("=", 1) for line in output.splitlines())
+    assert {name: seen.get(name) for name in (*own, SAVED, "MINE")} == own | {
+        "NO_PROXY": None,
+        SAVED: None,
+        "MINE": "1",
+    }
+
+
 def test_being_offline_is_no_reason_to_roll_back_and_doctor_tells_it(user, home):
     offline = dict.fromkeys(("ANTHROPIC_BASE_URL", "HEADROOM_HOSTS"), f"https://localhost:{free_port()}")
     assert "cannot without Headroom either" in user("install", "claude", "--yes", **offline).stdout
@@ -166,8 +205,8 @@ def test_what_is_left_can_be_removed_without_the_package(user, home, is_laid_out
     user("install", "--yes", SSL_CERT_DIR="none", CURL_CA_BUNDLE=str(home / "none"))
     if is_laid_out_anew:
         write(home / ".claude/settings.json", json.dumps(claudes_settings(home) | {"theme": "light"}, sort_keys=True))
-        with (home / ".codex/config.toml").open("a") as config:
-            config.write("[tui]\nseen = true\n")
+        with (home / ".codex/config.toml").open("a") as file:
+            file.write("[tui]\nseen = true\n")
     subprocess.run(["sh", record.folder() / "start", "removal"], env=bare_environment(home), check=True)
     if is_laid_out_anew:
         assert claudes_settings(home) == {"theme": "light", "env": {"SSL_CERT_FILE": "mine"}}

@@ -47,6 +47,15 @@ def test_it_shows_the_sessions_saving_its_own_cache_and_the_plan(home, headroom,
     eventually(lambda: run(home, given).stdout.startswith("Headroom paused"))
 
 
+def test_it_says_when_a_session_gets_only_lossless_edits(home, server, start_proxy):
+    agent = Agent(Https(server))
+    agent.run("pytest", build_log())
+    agent.link = Https(server, start_proxy())
+    agent.step()
+    given = json.dumps({"session_id": agent.headers["x-claude-code-session-id"]})
+    eventually(lambda: run(home, given).stdout.startswith("Headroom lossless only (run /clear"))
+
+
 @pytest.mark.parametrize(
     ("status", "line"),
     [

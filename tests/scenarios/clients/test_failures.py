@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import uuid
 from contextlib import suppress
 from pathlib import Path
 
@@ -119,12 +120,19 @@ def test_kills_a_hang_stop_and_a_bad_option(laptop, user, home):
 
 
 def test_a_full_disk_a_read_only_one_and_a_broken_store(laptop, user):
-    laptop.works(edited=True)
+    def replays():
+        user.types("claude", "--resume", session, "-p", "Again.")
+        return user.was_shortened()
+
+    session = str(uuid.uuid4())
+    user.types("claude", "--session-id", session, "-p", "Go.")
     laptop.restarts(lambda: subprocess.run(["cp", "/dev/zero", laptop.state / "filler"], capture_output=True))
+    assert replays()
     laptop.works(edited=False, told="cannot use its store")
     (laptop.state / "filler").unlink()
 
     laptop.restarts(lambda: mount("-o", "remount,ro", laptop.state))
+    assert replays()
     laptop.works(edited=False, told="cannot use its store")
     mount("-o", "remount,rw", laptop.state)
 
@@ -183,9 +191,32 @@ def test_moving_between_networks(laptop, user, home, server, started):
 
     office.start()
     before = len(office.log)
-    user.environment["HTTP_PROXY"] = url
+    user.types("claude", "-p", "Go.")
+    assert "server connect api.anthropic.com" in office.log[before:]
+
+
+def test_http_proxy_and_an_administrators_proxy_count_as_for_claude_code_itself(user, home, server, started):
+    office = started(Mitmproxy(home, server, "--ignore-hosts", ".*", addon=False))
+    user.types("headroom", "install", "claude", "--yes")
+    user.environment["HTTP_PROXY"] = office.url
+    user.types("claude", "-p", "Go.")
+    assert user.was_shortened() and "server connect api.anthropic.com" in office.log
+
+    del user.environment["HTTP_PROXY"]
+    before = len(office.log)
+    managed = home / "etc/claude-code/managed-settings.json"
+    managed.parent.mkdir(parents=True)
+    managed.write_text("{}")
+    shutil.copy("/etc/hosts", home / "etc")
+    mount("-t", "overlay", "-o", f"lowerdir={home / 'etc'}:/etc", "etc", "/etc")
+    managed.write_text(json.dumps({"env": {"HTTPS_PROXY": office.url}}))
     user.types("claude", "-p", "Go.")
     assert user.was_shortened() and "server connect api.anthropic.com" in office.log[before:]
+
+    managed.write_text(json.dumps({"env": {"NODE_EXTRA_CA_CERTS": str(server.ca_file)}}))
+    assert "replaces our NODE_EXTRA_CA_CERTS" in user.types("headroom", "doctor", check=False)
+    assert "taken back" in user.types("headroom", "install", "--yes", check=False)
+    assert "Finished." in user.types("claude", "-p", "Go.")
 
 
 def test_claude_codes_sandbox_is_as_strict_as_without_us_and_sees_real_certificates(user, home, server, need, provider):
