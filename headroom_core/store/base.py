@@ -8,6 +8,7 @@ from itertools import batched
 from typing import NamedTuple
 
 FORMAT = 1
+"""Bytes, mostly JSON, under the keys of `conversation/keys.py`. The tests keep a store of each released format."""
 DAY = 86_400
 PAGE = 500
 """How many keys are read or deleted at a time, where there may be any number of them."""

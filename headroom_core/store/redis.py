@@ -14,7 +14,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 import redis
-from redis.exceptions import RedisClusterException
+from redis.exceptions import ClusterCrossSlotError, ClusterDownError, RedisClusterException
 
 from headroom_core.store.base import FORMAT, PAGE, BadStore, Record, Store, StoreError, check_format, lifetime, place_of
 from headroom_core.store.redis_servers import KINDS
@@ -49,8 +49,7 @@ class RedisStore(Store):
     def check(self) -> None:
         with self._redis() as client:
             self._servers.follow_master()
-            if not self._servers.tag and client.info("cluster").get("cluster_enabled"):
-                raise BadStore(f"The store {self.name} is a Cluster: start its URL with redis+cluster://.")
+            client.exists(FORMAT_KEY, NAMESPACE)  # A Cluster refuses keys of two slots, except to a client for it.
             # A Redis that is out of memory refuses any SET, and `purge` has to be able to open it.
             found = client.get(FORMAT_KEY) or client.set(FORMAT_KEY, FORMAT, nx=True, get=True) or FORMAT
         check_format(int(found), self.name)
@@ -158,6 +157,8 @@ class RedisStore(Store):
         except (redis.RedisError, RedisClusterException, OSError) as error:
             if isinstance(error.__cause__ or error, redis.AuthenticationError):
                 raise BadStore(f"The store {self.name} refused the user name or password.") from error
+            if isinstance(error, ClusterCrossSlotError | ClusterDownError) and not self._servers.tag:
+                raise BadStore(f"The store {self.name} is a Cluster: start its URL with redis+cluster://.") from error
             if isinstance(error, redis.ReadOnlyError):
                 self._servers.leave_replica()
             raise StoreError(f"The store {self.name} cannot be used: {_cause_of(error)}.") from error

@@ -1,6 +1,7 @@
 """Promise 5 at a gateway: a request needs TLS and a token, and goes on, without that token, to a named provider."""
 
 import asyncio
+import logging
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -15,6 +16,8 @@ from headroom_mitm.hooks.service import USER
 from headroom_mitm.team import tokens
 from headroom_mitm.team.providers import Destination, destination_of
 from headroom_mitm.team.tokens import Roster
+
+logger = logging.getLogger(__name__)
 
 RELOAD_S = 1.0
 ERROR_TYPES = {401: "authentication_error", 404: "not_found_error", 500: "api_error", 503: "api_error"}
@@ -65,6 +68,7 @@ class Entrance:
             await self._admit(flow)
             flow.response = None
         except _TurnedAway as refusal:
+            logger.info("A request was turned away with %s: %s", *refusal.args)
             flow.response = _error(*refusal.args)
         if flow.response and flow.request.stream:  # It is too large to wait for.
             flow.kill()

@@ -1,6 +1,7 @@
 """One contract for every store, whole and as one user has it."""
 
 import math
+import random
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
@@ -137,6 +138,28 @@ def test_no_call_reaches_another_users_keys(store, url, other):
         assert theirs.write(add={A: b"theirs"}, put={NOTE: b"theirs"}) == {A: b"theirs"}
         assert [theirs.clear(Shelf.LEDGER), theirs.clear(Shelf.KEPT)] == [1, 1]
     assert store.get([A, NOTE]) == {A: b"mine", NOTE: b"mine"}
+
+
+def test_users_who_write_and_delete_at_random_each_find_what_a_dictionary_would_hold(url):
+    rng = random.Random(1)
+    pool = [f"{shelf}{number}" for shelf in Shelf for number in range(4)]
+    with closing(open_store(url)) as whole:
+        expected = {users.of_user(whole, name): {} for name in ("", "ann", "anna")}
+        for step in range(300):
+            store, held = rng.choice(list(expected.items()))
+            added, put, deleted, renewed = (rng.sample(pool, rng.randrange(3)) for _ in range(4))
+            value = b"%d" % step
+            store.write(add=dict.fromkeys(added, value), put={key: value for key in put if key not in added})
+            held |= {key: held.get(key, value) if key in added else value for key in added + put}
+            store.delete(deleted)
+            for key in deleted:
+                held.pop(key, None)
+            store.renew(renewed)
+            shelf = rng.choice(list(Shelf))
+            assert list(store.scan(shelf)) == sorted(item for item in held.items() if item[0].startswith(shelf))
+            assert store.count(shelf) == sum(key.startswith(shelf) for key in held)
+        for store in expected:
+            store.delete(pool)
 
 
 def test_it_says_how_much_it_holds(store):

@@ -7,7 +7,7 @@ from redis import Redis as Client
 
 from headroom_core.store import base, open_store, users
 from headroom_core.store.base import BadStore, Shelf, StoreError
-from tests.support.processes import Redis, eventually, free_port
+from tests.support.processes import Redis, eventually
 from tests.support.redis_groups import SERVICE, Cluster, Watched
 
 KEY = f"{Shelf.LEDGER}a"
@@ -44,9 +44,17 @@ def test_an_index_keeps_nothing_that_has_expired_or_been_deleted(redis, monkeypa
 
 
 def test_a_cluster_that_is_taken_for_one_server_is_refused(home, started):
-    node = started(Redis(home, "--cluster-enabled", "yes", "--cluster-port", free_port()))
-    with closing(open_store(node.url)) as store, pytest.raises(BadStore, match=r"redis\+cluster://"):
+    for node in Cluster(home, started).nodes:
+        with closing(open_store(node.url)) as store, pytest.raises(BadStore, match=r"redis\+cluster://"):
+            store.check()
+
+
+def test_a_login_that_may_use_only_our_keys_and_no_dangerous_command_will_do(redis):
+    with Client.from_url(redis.url) as client:
+        client.execute_command("ACL SETUSER proxy on >hunter2 ~headroom:* +@all -@dangerous")
+    with closing(users.of_user(open_store(redis.url.replace("//", "//proxy:hunter2@")), "ann")) as store:
         store.check()
+        assert takes_writes(store)
 
 
 def test_a_wrong_password_is_refused_and_not_shown(home, started):

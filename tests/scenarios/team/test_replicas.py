@@ -97,16 +97,17 @@ def test_requests_that_wait_for_the_store_hold_up_no_conversation_that_is_rememb
 
 
 def test_two_replicas_make_one_refresh_for_each_user(start_gateway, server, redis, provider):
-    first, second = (start_gateway("--store", redis.url, "--set", "headroom_rehearsal=true") for _ in range(2))
+    options = ["--store", redis.url, "--set", "headroom_rehearsal=true", "--set", "headroom_refresh_hosts=localhost"]
+    first, second = start_gateway(*options), start_gateway(*options)
     tokens = {name: token_for(name, redis.url) for name in ("ann", "bob")}
     ann = ClaudeCode(Member(server, first, tokens["ann"]))
     ann.run("true", "")
-    # A balancer sends her next request to both. He sends the same, with her session id.
+    # A balancer sends her next request to both. He has her session id, and a key for a gateway.
     links = [ann.link, Member(server, second, tokens["ann"]), Member(server, second, tokens["bob"])]
     may_end = threading.Event()
     provider.script += [Turn(calls=[("Bash", {"command": "sleep 9"})], before_end=may_end)] * len(links)
     bob = ClaudeCode(links[2])
-    bob.headers = ann.headers | {"x-api-key": f"{API_KEY}-bob"}
+    bob.headers = ann.headers | {"x-api-key": "sk-litellm"}
     responses = [link.open(*agent.request()) for link, agent in zip(links, [ann, ann, bob], strict=True)]
     may_end.set()
     assert all(b"message_stop" in response.read() for response in responses)
@@ -118,7 +119,7 @@ def test_two_replicas_make_one_refresh_for_each_user(start_gateway, server, redi
 
     eventually(lambda: len(refreshed()) >= 2)
     time.sleep(1)
-    assert refreshed() == [API_KEY, f"{API_KEY}-bob"]
+    assert refreshed() == [API_KEY, "sk-litellm"]
     with closing(open_store(redis.url)) as store:
         eventually(lambda: users.of_user(store, "bob").count(Shelf.USAGE) == 2)
         assert not store.count(Shelf.USAGE)
