@@ -199,7 +199,7 @@ class DirectCache:
         if usage.read and not cache_model.missed_tokens(manifest.previous_input or usage.input, usage):
             return 1.0
         if usage.read <= self.first_prompt or not prompt.parent:
-            return _share(0, carried, usage.read)
+            return 0.0
         longer = prompt.parent
         size, spared = self.first_prompt, 0.0
         for ancestor in prompt.parent.with_ancestors():
@@ -208,7 +208,7 @@ class DirectCache:
                 break
             longer = ancestor
         spared += (longer.spared - spared) * (usage.read - size) / max(longer.size - size, 1)
-        return _share(spared, carried, usage.read)
+        return _share(spared, carried)
 
     def _has_read_sibling(self, manifest: Manifest, prompt: Prompt) -> bool:
         """Whether a request read beyond its parent what the client itself had just sent, as in a chore or a retry."""
@@ -227,7 +227,7 @@ class DirectCache:
         start, form = found
         direct_read = start.size + start.spared
         is_all = start is prompt or start is prompt.parent
-        hit = 1.0 if is_all else _share(max(start.spared, direct_read - usage.input), carried, read=1)
+        hit = 1.0 if is_all else _share(max(start.spared, direct_read - usage.input), carried)
         return DirectRead(hit, min(direct_read - hit * carried, usage.input) - usage.read), form
 
     def _longest_cached(self, manifest: Manifest, prompt: Prompt) -> tuple[Prompt, float] | None:
@@ -243,7 +243,7 @@ class DirectCache:
             if start is not prompt and start.is_cached_for(prompt, manifest.at):
                 by_name.setdefault(start.name, start)  # A parent that we have not seen is not among the holders.
             if found := by_name.get(start.name):
-                if found.name == start.name:
+                if found.name == start.name and start is not prompt:  # A read renews it.
                     found.expires_at = max(found.expires_at, prompt.expires_at)
                 return start, found.form
         return None
@@ -252,8 +252,5 @@ class DirectCache:
         return (twin for prompt in self._prompts.values() for twin in prompt.with_twins())
 
 
-def _share(part: float, carried: float, read: int) -> float:
-    """A part of what a history carries, as a share. If that is only our tool, it is read with the opening."""
-    if carried <= 0:
-        return float(read > 0)
-    return min(max(part / carried, 0.0), 1.0)
+def _share(part: float, whole: float) -> float:
+    return min(max(part / whole, 0.0), 1.0) if whole else 0.0
