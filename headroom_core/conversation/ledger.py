@@ -185,7 +185,7 @@ class Ledger:
         self, conversation: Conversation, decided: Mapping[str, Entry], beside: Writes
     ) -> dict[str, Entry] | None:
         """The same for decisions that can be made again later. If the store fails, nothing is kept of them."""
-        stored = self._store.write(_terms_write(conversation) | _entry_writes(conversation, decided), beside)
+        stored = self._store.write(_entry_writes(conversation, decided), _terms_write(conversation) | beside)
         if stored is None:
             return None
         standing = {key: _decode_entry(stored[keys.entry(conversation.id, key)]) for key in decided}

@@ -40,20 +40,24 @@ class Forms:
         return [(form.slot, form.entry) for form in self.slots if form.entry and form.entry.is_edit]
 
 
-def _needs_entry(admitted: Admitted, slot: Slot) -> bool:
-    """Whether a slot could ever be edited."""
-    if slot.size >= MIN_BYTES or slot.quotes_marker:
-        return True
-    if slot.call is None:
-        return admitted.conversation.terms.recalls
-    return bool(in_place.refused_calls(slot, admitted.tools.names))
+def _editable(admitted: Admitted) -> list[Slot]:
+    """The slots that could ever be edited."""
+    own_tools = admitted.tools.names
+    recalls = admitted.conversation.terms.recalls
+    return [
+        slot
+        for slot in admitted.request.history.slots
+        if slot.size >= MIN_BYTES
+        or slot.quotes_marker
+        or (in_place.refused_calls(slot, own_tools) if slot.call else recalls)
+    ]
 
 
 def load(ledger: Ledger, admitted: Admitted, trim_key: str) -> Forms:
     """The forms that the ledger has for a request, under this trim."""
     history = admitted.request.history
     edited = admitted.checkpoint.edited
-    editable = [slot for slot in history.slots if _needs_entry(admitted, slot)]
+    editable = _editable(admitted)
     turn = history.live.number
     wanted = [slot.key for slot in editable if slot.turn != turn]
     wanted += edited.hidden
