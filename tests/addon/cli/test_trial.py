@@ -7,7 +7,7 @@ import pytest
 
 from headroom_core.store import users
 from tests.support.agent import Agent, converse
-from tests.support.dialects import CHAT, HOUR
+from tests.support.dialects import CHAT, HOUR, RESPONSES
 from tests.support.links import Https, InProcess, WebSocket
 from tests.support.outputs import build_log
 from tests.support.processes import eventually
@@ -93,6 +93,17 @@ def test_subagents_and_forks_are_in_their_sessions_group_on_any_proxy(headroom, 
         child.step()
         assert bool(MARKER.search(provider.last.results[0])) != held_out
     assert {manifest.member for manifest in other.manifests} == {member}
+
+
+def test_a_prewarm_before_a_held_out_session_is_untouched_too(headroom, link, provider):
+    headroom("trial", "start")
+    with draw(held_out=True):
+        agent = Agent(link, RESPONSES)
+        path, headers, body = agent.request()
+        prewarm = json.dumps(json.loads(body) | {"generate": False}).encode()
+        link.send(path, headers, prewarm)
+        agent.step()
+    assert [received.raw for received in provider.received] == [prewarm, body]
 
 
 def test_a_session_that_is_older_than_the_trial_stays_out_with_its_subagents(headroom, link, report):
