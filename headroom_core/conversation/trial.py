@@ -25,7 +25,7 @@ def save(store: Store, trial: Trial) -> None:
 
 
 def member_for(
-    store: ResilientStore, stored_trial: bytes | None, client: Client, *, is_new_session: bool = True
+    store: ResilientStore, stored_trial: bytes | None, client: Client, *, is_new_session: bool
 ) -> Member | None:
     """The place of a conversation that this client is opening; None if it is in no trial."""
     if not stored_trial:

@@ -112,6 +112,7 @@ def test_a_session_that_is_older_than_the_trial_stays_out_with_its_subagents(hea
     headroom("trial", "start")
     come_back(agent, 1)
     agent.subagent("Look into it.").step()
+    ClaudeCode(link).subagent("Its session began without the proxy.").step()
     assert not any(manifest.member for manifest in link.manifests)
     assert report()["sessions"] == {"with_headroom": 0, "held_out": 0}
 
