@@ -28,13 +28,13 @@ def summary(manifest: Manifest, account: Account | None = None) -> str:
 
 def refresh(manifest: Manifest, account: Account | None) -> str:
     """Whether a refresh found the cache, and what it cost."""
+    cost = f", {dollars(account.paid_dollars)}" if account and account.paid_dollars else ""
     if not manifest.usage:
-        return f"failed ({manifest.status or 'no response'})"
+        return f"failed ({manifest.status or 'no response'}){cost}"
     usage = manifest.usage[0]
-    outcome = f"hit, {usage.read:,} tokens read"
     if missed := missed_tokens(manifest.previous_input, usage):
-        outcome = f"missed, {missed:,} tokens written again and {usage.read:,} read"
-    return f"{outcome}, {dollars(account.paid_dollars)}" if account and account.price else outcome
+        return f"missed, {missed:,} tokens written again and {usage.read:,} read{cost}"
+    return f"hit, {usage.read:,} tokens read{cost}"
 
 
 def trim(manifest: Manifest) -> str:

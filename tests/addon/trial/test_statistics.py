@@ -53,12 +53,12 @@ def test_one_extreme_session_does_not_make_the_other_group_look_different():
 def test_the_interval_holds_where_the_small_group_is_the_uneven_one():
     rng = random.Random(5)
     alarms = 0
-    for _ in range(300):
+    for _ in range(1500):
         steady = [Sample(rng.uniform(95, 105), 100) for _ in range(60)]
         uneven = [Sample(rng.uniform(20, 180), 100) for _ in range(12)]
         found = difference(uneven, steady, counts=False)
         alarms += not found.low <= 0 <= found.high
-    assert alarms <= 0.07 * 300
+    assert alarms <= 0.07 * 1500
 
 
 def test_as_many_sessions_as_it_asks_for_find_a_rise_as_often_as_it_says():
