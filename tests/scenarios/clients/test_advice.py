@@ -209,6 +209,7 @@ def person(programs, server, provider, home, monkeypatch):
     provider.binds_reasoning = False
     provider.finished = []
     provider.policy = lambda received: provider.finished.append((turn := model(received)).text) or turn
+    leave_titles_unbilled(provider)
     shop = home / "shop"
     shop.mkdir()
     for number in range(CALLS):
@@ -233,6 +234,16 @@ def person(programs, server, provider, home, monkeypatch):
     return Person(programs, server, home)
 
 
+def leave_titles_unbilled(provider):
+    """Codex asks a small model for a title. The mock lists no models, so here it asks the main one, at odd moments."""
+    meter = provider._meter
+
+    def without_titles(dialect, model, received, *others):
+        return meter(dialect, "small" if b"thread_title" in received.raw else model, received, *others)
+
+    provider._meter = without_titles
+
+
 def pretend_size(provider, monkeypatch, tokens):
     """Have the provider report this size for every request, until a compaction."""
     meter = type(provider)._meter
@@ -253,7 +264,7 @@ def apply_and_compare(person, command, settings_file, expected):
     original = settings_file.read_bytes()
     before = person.works(*command, sessions=2, tasks=3)
     report = json.loads(person.advise("--json"))
-    assert 0.8 * before < report["paid_dollars"] < 1.02 * before  # The requests for titles leave no trace.
+    assert report["paid_dollars"] == pytest.approx(before, rel=0.02)
     assert {item["setting"] for item in report["advice"] if not item["by_hand"]} == expected
 
     person.advise("--apply", answers="y\n" * 20)
