@@ -7,7 +7,7 @@ much of it the cache held. With nothing changed, the result is what was paid.
 from collections.abc import Iterable
 from functools import lru_cache
 
-from headroom_core.conversation.opening import COMPACTION, SERVER, SUGGESTION, TOOL
+from headroom_core.conversation.opening import COMPACTION, SUGGESTION
 from headroom_core.wire.shape import Lifetime
 from headroom_mitm.advice.proxy_model import ProxyModel
 from headroom_mitm.advice.scenario import Bearing, Compacting, Scenario, Spend
@@ -115,13 +115,13 @@ class _Rerun:
         return self._opening + (self._size - self._opening) * (read - self._timeline.opening) / history
 
     def _read_cold(self, request: PastRequest) -> float:
-        """What a request reads that read at most the opening when it was recorded. The tools come first in that."""
+        """What a request reads that read at most the opening when it was recorded."""
         if self._bearing.unshared and request.borrowed:
             return 0.0
         read = request.sketch.usage.read
         if read >= self._timeline.opening:
             return read - self._removed
-        return read and read - self._bearing.tools_removed
+        return read - self._bearing.tools_removed * min(read / max(self._timeline.tools, 1), 1)
 
     def _read_afresh(self) -> float:
         """What a request reads whose history is not in the cache: as much as the agent's first one did."""
@@ -135,8 +135,7 @@ class _Rerun:
         self._pay(request, size, read=size, output=REREADING_OUTPUT, times=REREADING_REQUESTS)
         self._start_afresh(request.size - size)
         self._is_out_of_step = True
-        tools = sum(size for name, size in self._timeline.parts.items() if name.startswith((TOOL, SERVER)))
-        return max(self._read_afresh(), tools - self._bearing.tools_removed)
+        return max(self._read_afresh(), self._timeline.tools - self._bearing.tools_removed)
 
     def _start_afresh(self, spared: float) -> None:
         self._spared = spared

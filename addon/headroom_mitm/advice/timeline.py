@@ -6,6 +6,7 @@ from functools import cached_property
 
 import msgspec
 
+from headroom_core.conversation.opening import SERVER, TOOL
 from headroom_core.usage.prices import Price
 from headroom_mitm.recordings.sketch import Sketch
 
@@ -84,6 +85,11 @@ class Timeline:
     def opening(self) -> int:
         """The size of what every request begins with."""
         return min(MAX_OPENING, *(request.size for request in self.requests))
+
+    @cached_property
+    def tools(self) -> float:
+        """The size of the tools, which come first in the opening."""
+        return sum(size for name, size in self.parts.items() if name.startswith((TOOL, SERVER)))
 
     @cached_property
     def largest(self) -> int:

@@ -13,9 +13,10 @@ from headroom_core.hashing import fingerprint
 from headroom_core.wire.anthropic import Anthropic
 from headroom_core.wire.reply import Json
 from headroom_core.wire.shape import FIVE_MINUTES, ONE_HOUR, Lifetime
-from headroom_core.wire.spans import Unreadable, dumps
+from headroom_core.wire.spans import dumps
 from headroom_mitm.clients import CLAUDE_CODE
-from headroom_mitm.recordings.recorded import Recorded, body_with, size_of, text_in, time_of, with_digest
+from headroom_mitm.recordings.bodies import BodyWriter, with_digest
+from headroom_mitm.recordings.recorded import Recorded, size_of, text_in, time_of
 from headroom_mitm.recordings.sketch import PROMPT_SOURCE, Sketch, Transcribed
 
 NAME = "claude-code"
@@ -45,7 +46,7 @@ def read(rows: Iterable[Json]) -> Iterator[Transcribed]:
     return _TranscriptReader().read(rows)
 
 
-@dataclass
+@dataclass(eq=False)
 class _Message:
     role: str
     blocks: list[Json]
@@ -90,6 +91,7 @@ class _Agent:
     sent_first: list[Json] | None = None
     """The system prompt and the messages of its first request, while they are being read."""
     tools: list[Json] = field(default_factory=list)
+    writer: BodyWriter = field(default_factory=lambda: BodyWriter("messages", _thread))
 
 
 type _Place = tuple[list[_Message], int]
@@ -164,7 +166,7 @@ class _TranscriptReader:
         sketch.usage = usage
         sketch.lifetime = agent.lifetime
         sketch.miss_reason = reply.miss_reason
-        yield Transcribed(sketch, partial(_whole, sketch, row, sent, agent.history[response.position]))
+        yield Transcribed(sketch, partial(_recorded, agent.writer, sketch, row, sent, agent.history[response.position]))
 
     def _is_login(self, subagent: str, agent: _Agent) -> bool | None:
         """Older clients do not say how they paid. But a login caches for an hour, except in subagents."""
@@ -199,7 +201,18 @@ def _subagent_of(row: Json) -> str:
     return str(row.get("agentId", "subagent"))
 
 
-def _whole(sketch: Sketch, row: Json, sent: list[_Message], answer: _Message) -> Recorded:
+def _thread(parent: str) -> Json:
+    return {"thread": {"type": "continue", "previous_message_id": parent} if parent else {"type": "create"}}
+
+
+def _recorded(writer: BodyWriter, sketch: Sketch, row: Json, sent: list[_Message], answer: _Message) -> Recorded:
+    marker = {"type": "ephemeral", "ttl": "1h" if sketch.lifetime.long else "5m"}
+    speed = "fast" if sketch.fast else "standard"
+    fields = {"model": sketch.model, "max_tokens": 1, "cache_control": marker, "speed": speed}
+    if sketch.login:
+        body, resend = writer.short(fields, sent, sketch.id, [answer])
+    else:  # A thread is never refreshed.
+        body, resend = writer.whole(fields, sent), None
     return Recorded(
         id=sketch.id,
         at=sketch.at,
@@ -210,7 +223,8 @@ def _whole(sketch: Sketch, row: Json, sent: list[_Message], answer: _Message) ->
             "x-claude-code-session-id": sketch.session or "session",
             "x-claude-code-agent-id": sketch.subagent,
         },
-        body=_body(sketch, sent),
+        body=body,
+        resend=resend,
         document=dumps(row["message"] | {"id": sketch.id, "content": answer.modern_blocks}),
         model=sketch.model,
         session=sketch.session,
@@ -219,13 +233,6 @@ def _whole(sketch: Sketch, row: Json, sent: list[_Message], answer: _Message) ->
         fast=sketch.fast,
         modernised=any(each.modern_blocks != each.blocks for each in sent[-1:]),
     )
-
-
-def _body(sketch: Sketch, messages: list[_Message]) -> bytes | Unreadable:
-    marker = {"type": "ephemeral", "ttl": "1h" if sketch.lifetime.long else "5m"}
-    speed = "fast" if sketch.fast else "standard"
-    fields = {"model": sketch.model, "max_tokens": 1, "cache_control": marker, "speed": speed}
-    return body_with(fields, "messages", [message.encoded for message in messages])
 
 
 def _note_client_row(agent: _Agent, row: Json) -> None:

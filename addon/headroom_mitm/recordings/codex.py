@@ -14,7 +14,8 @@ from headroom_core.wire.shape import Lifetime
 from headroom_core.wire.spans import dumps
 from headroom_core.wire.splice import array_of, object_of
 from headroom_mitm.clients import CODEX
-from headroom_mitm.recordings.recorded import Recorded, body_with, size_of, text_in, time_of, with_digest
+from headroom_mitm.recordings.bodies import BodyWriter, with_digest
+from headroom_mitm.recordings.recorded import Recorded, size_of, text_in, time_of
 from headroom_mitm.recordings.sketch import Sketch, Transcribed
 
 NAME = "codex"
@@ -61,6 +62,7 @@ class _RolloutReader:
         self._model = ""
         self._fast = False
         self._login = False
+        self._writer = BodyWriter("input", lambda parent: {"previous_response_id": parent} if parent else {})
         self._tools: list[Json] = []
         self._history: list[_RolloutItem] = []
         self._pending: list[_RolloutItem] = []
@@ -152,24 +154,25 @@ class _RolloutReader:
         sketch.fast = self._fast
         sketch.usage = openai.usage_of(usage, "input_tokens", "output_tokens")
         sketch.lifetime = LIFETIME
-        return Transcribed(sketch, partial(_whole, sketch, sent, output, usage, text_in(self._meta, "cwd")))
+        return Transcribed(sketch, partial(self._recorded, sketch, sent, output, usage))
 
-
-def _whole(sketch: Sketch, sent: list[_RolloutItem], output: list[_RolloutItem], usage: Json, folder: str) -> Recorded:
-    response = {"id": dumps(sketch.id), "output": array_of([item.encoded for item in output]), "usage": dumps(usage)}
-    return Recorded(
-        id=sketch.id,
-        at=sketch.at,
-        path="/v1/responses",
-        headers=HEADERS,
-        body=body_with({"model": sketch.model, "store": False}, "input", [item.encoded for item in sent]),
-        document=object_of(response),
-        model=sketch.model,
-        session=sketch.session,
-        folder=folder,
-        login=sketch.login,
-        fast=sketch.fast,
-    )
+    def _recorded(self, sketch: Sketch, sent: list[_RolloutItem], output: list[_RolloutItem], usage: Json) -> Recorded:
+        body, resend = self._writer.short({"model": sketch.model}, sent, sketch.id, output)
+        items = array_of([item.encoded for item in output])
+        return Recorded(
+            id=sketch.id,
+            at=sketch.at,
+            path="/v1/responses",
+            headers=HEADERS,
+            body=body,
+            resend=resend,
+            document=object_of({"id": dumps(sketch.id), "output": items, "usage": dumps(usage)}),
+            model=sketch.model,
+            session=sketch.session,
+            folder=text_in(self._meta, "cwd"),
+            login=sketch.login,
+            fast=sketch.fast,
+        )
 
 
 def _note(sketch: Sketch, item: Json) -> None:

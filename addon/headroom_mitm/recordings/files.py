@@ -84,7 +84,7 @@ def read(path: Path) -> Iterator[Recorded]:
 
             yield from flows.read(file)
         else:
-            yield from (request.whole() for request in _transcript(file))
+            yield from (request.recorded() for request in _transcript(file))
 
 
 def sketches(path: Path) -> Iterator[Sketch]:

@@ -1,16 +1,12 @@
 """One request and its response, as a recording has them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from headroom_core.hashing import fingerprint
 from headroom_core.read.response import Response
 from headroom_core.wire.reply import Json
-from headroom_core.wire.spans import Unreadable, dumps
-
-UNRECORDED_TOOLS = ({"name": "unrecorded"},)
-NO_REQUEST = Unreadable("it is not in the transcript")
+from headroom_core.wire.spans import Unreadable
 
 
 class BadRecording(Exception):
@@ -30,6 +26,8 @@ class Recorded:
     body: bytes | Unreadable
     document: bytes = b""
     events: Sequence[Json] = ()
+    resend: Callable[[], bytes | Unreadable] | None = None
+    """Gives the body with the whole history, where `body` may have only the new items."""
     model: str = ""
     session: str = ""
     folder: str = ""
@@ -45,21 +43,6 @@ class Recorded:
             response.take_event(event)
         if self.document:
             response.take_document(self.document)
-
-
-def body_with(fields: Json, history_key: str, items: list[bytes]) -> bytes | Unreadable:
-    """A request with this history, which is copied only once."""
-    if not items:
-        return NO_REQUEST
-    head = dumps(fields | {"tools": UNRECORDED_TOOLS, history_key: []}).removesuffix(b"]}")
-    pieces = [head + items[0], *items[1:]]
-    pieces[-1] += b"]}"
-    return b",".join(pieces)
-
-
-def with_digest(item: Json, key: str) -> Json:
-    """An item with a digest in the place of its sealed reasoning, which is large and only has to be told apart."""
-    return item | {key: fingerprint(item[key])} if item.get(key) else item
 
 
 def text_in(row: Json, key: str) -> str:

@@ -125,9 +125,10 @@ class _Replay:
             self._credential = PRETENDED_LOGIN if recorded.login else PRETENDED_KEY
         headers = {**recorded.headers, **self._credential}
         exchange = self._engine.prepare(wire, route, headers, recorded.body, self._settings)
-        if exchange.instead:  # A recorded client cannot resend its history, so the engine goes on without a trim.
+        if exchange.instead:  # Where the history cannot be resent, the engine goes on without a trim.
             self._engine.finish(exchange, exchange.instead)
-            exchange = self._engine.prepare(wire, route, headers, recorded.body, self._settings)
+            body = recorded.resend() if recorded.resend else recorded.body
+            exchange = self._engine.prepare(wire, route, headers, body, self._settings)
         self._schedule.on_sending(exchange)
         exchange = replace(exchange, manifest=_with_owner(exchange.manifest, name, recorded))
         self._played.anchors |= dict.fromkeys(call_anchors(exchange.calls), exchange.manifest.conversation)

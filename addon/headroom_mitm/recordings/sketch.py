@@ -56,4 +56,4 @@ class Transcribed(NamedTuple):
     """A request in a transcript. To put the whole of it together takes far longer than to sketch it."""
 
     sketch: Sketch
-    whole: Callable[[], Recorded]
+    recorded: Callable[[], Recorded]

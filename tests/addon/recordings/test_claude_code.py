@@ -26,7 +26,7 @@ def result(key, text):
 
 
 def whole(rows):
-    return [each.whole() for each in claude_code.read(rows)]
+    return [each.recorded() for each in claude_code.read(rows)]
 
 
 def sketches(rows):

@@ -53,7 +53,7 @@ def test_a_count_that_is_written_again_is_no_request_and_one_without_output_is()
 
 def test_the_command_that_older_clients_echoed_is_left_out():
     _, second = codex.read(PARENT)
-    assert json.loads(second.whole().body)["input"][-1]["output"] == "Chunk ID: 1\nOutput:\na"
+    assert json.loads(second.recorded().body)["input"][-1]["output"] == "Chunk ID: 1\nOutput:\na"
 
 
 def test_a_compaction_counts_once_whether_or_not_a_token_count_covers_it():
@@ -76,5 +76,5 @@ def test_fast_mode_and_a_plan_are_noticed():
     fast = row("event_msg", type="thread_settings_applied", thread_settings={"service_tier": "priority"})
     limited = count(9, 39)
     limited["payload"]["rate_limits"] = {"primary": {"used_percent": 3}}
-    first, _, last = (each.whole() for each in codex.read([*PARENT, fast, said("assistant", "On."), limited]))
+    first, _, last = (each.recorded() for each in codex.read([*PARENT, fast, said("assistant", "On."), limited]))
     assert (first.fast, first.login, last.fast, last.login) == (False, False, True, True)

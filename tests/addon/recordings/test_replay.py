@@ -1,12 +1,16 @@
 import time
 
+import pytest
+
 from headroom_core.settings import Settings
 from headroom_core.usage.accounts import Expense
 from headroom_core.usage.report import Report
 from headroom_mitm.recordings import files
+from headroom_mitm.recordings.bodies import BodyWriter
 from headroom_mitm.recordings.replay import play
+from tests.core.usage.support import work_with_pauses
 from tests.support.agent import Agent
-from tests.support.dialects import HOUR
+from tests.support.dialects import ANTHROPIC, HOUR, RESPONSES
 from tests.support.outputs import build_log, source
 from tests.support.provider import Turn
 from tests.support.transcripts import Transcribing
@@ -61,9 +65,7 @@ def test_an_advisor_is_paid_for_at_its_own_price(tmp_path):
     Agent(recorder).step()
     advice = {"type": "advisor_message", "model": "claude-opus-4-7", "input_tokens": 100_000, "output_tokens": 4_000}
     recorder.rows[-1]["message"]["usage"]["iterations"] = [{"type": "message", "input_tokens": 999}, advice]
-    assert (
-        round(report_on(tmp_path, {"s.jsonl": recorder}).total.paid_dollars - recorder.provider.bill, 6) == 0.6
-    )
+    assert round(report_on(tmp_path, {"s.jsonl": recorder}).total.paid_dollars - recorder.provider.bill, 6) == 0.6
 
 
 def test_a_request_that_was_smaller_than_its_transcript_is_paid_for_and_saves_nothing(tmp_path):
@@ -75,3 +77,16 @@ def test_a_request_that_was_smaller_than_its_transcript_is_paid_for_and_saves_no
     total = report_on(tmp_path, {"s.jsonl": recorder}).total
     assert total.requests == 2
     assert total.net_dollars_saved <= 0
+
+
+@pytest.mark.parametrize("user", ["claude-login", "codex"])
+def test_bodies_with_only_the_new_items_give_what_whole_ones_give(tmp_path, monkeypatch, user):
+    recorder = Transcribing(RESPONSES if user == "codex" else ANTHROPIC)
+    recorder.wait(-86_400)
+    work_with_pauses(recorder, user)
+    short = report_on(tmp_path, {"s.jsonl": recorder})
+    assert max(len(each.body) for each in files.read(tmp_path / "s.jsonl")) < len(recorder.data) / 10
+    monkeypatch.setattr(BodyWriter, "short", lambda writer, fields, sent, *_: (writer.whole(fields, sent), None))
+    whole = report_on(tmp_path, {"s.jsonl": recorder})
+    assert short.plain()["trims"] == whole.plain()["trims"] > 0
+    assert short.total.net_dollars_saved == pytest.approx(whole.total.net_dollars_saved, rel=0.001)
