@@ -35,7 +35,7 @@ from headroom_core.stages.outgoing import Outgoing
 from headroom_core.stages.reading import Reader
 from headroom_core.stages.refreshing import Refresh, Refreshing
 from headroom_core.stages.replay import Forms
-from headroom_core.stages.settlement import Outcome, Settlement
+from headroom_core.stages.settlement import Aftermath, Settlement
 from headroom_core.store.base import Store
 from headroom_core.store.resilient import ResilientStore
 from headroom_core.tools.answers import Answers
@@ -103,14 +103,14 @@ class Engine:
             allowance = exchange.wire.allowance(ending.headers)
             own_tools = sent.admitted.tools.names if sent else ()
             manifest = manifests.with_response(manifest, exchange.response, own_tools, allowance, ending.usage)
-        outcome = Outcome()
+        aftermath = Aftermath()
         refresh = None
         writes: Writes = {}
         with contained("The response is passed on unrecorded."):
             if exchange.refresh:
-                outcome, refresh = self._refreshing.settle(exchange.refresh, manifest)
+                aftermath, refresh = self._refreshing.settle(exchange.refresh, manifest)
             elif sent and exchange.response:
-                outcome = self._settle(sent, exchange.response, manifest, ending)
+                aftermath = self._settle(sent, exchange.response, manifest, ending)
         if sent and exchange.response:
             with contained("Our clock is not checked against the provider's."):
                 writes |= self._redated_lease(sent.admitted, ending.headers.get("date", ""))
@@ -121,12 +121,12 @@ class Engine:
                     manifest = msgspec.structs.replace(manifest, audit=secrets.token_hex(4))
                     writes[keys.audit(manifest.conversation, manifest.audit)] = audit.packed(changes)
             with contained("The cache is not refreshed."):
-                if outcome.growth:
+                if aftermath.growth:
                     writes |= self._refreshing.note_return(sent.admitted)
                     open_calls = exchange.response.open_calls
-                    refresh = self._refreshing.plan(exchange.owner, sent, manifest, outcome.growth, open_calls)
-        manifest = msgspec.structs.replace(manifest, warnings=(*manifest.warnings, *outcome.warnings))
-        self.store.put_or_queue(outcome.writes | writes | usage_records.stored(manifest))
+                    refresh = self._refreshing.plan(exchange.owner, sent, manifest, aftermath.growth, open_calls)
+        manifest = msgspec.structs.replace(manifest, warnings=(*manifest.warnings, *aftermath.warnings))
+        self.store.put_or_queue(aftermath.writes | writes | usage_records.stored(manifest))
         return replace(exchange, manifest=manifest, refresh=refresh)
 
     def conversation_of(self, wire: Wire, route: str, headers: Mapping[str, str], body: bytes) -> str:
@@ -198,7 +198,7 @@ class Engine:
         originals = Originals(self.store, admitted.request, admitted.conversation, forms.entries)
         return Answers(originals, Notebook(self.store, admitted.conversation.terms.project))
 
-    def _settle(self, sent: Outgoing, response: Response, manifest: Manifest, ending: Ending) -> Outcome:
+    def _settle(self, sent: Outgoing, response: Response, manifest: Manifest, ending: Ending) -> Aftermath:
         if manifest.succeeded and not response.failed_at_once:
             return self._settlement.settle(sent, response, manifest)
         error = response.error or ending.error

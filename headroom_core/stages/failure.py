@@ -13,7 +13,7 @@ from headroom_core.conversation.refusals import STRIKES, Refusals, Scopes
 from headroom_core.stages import status
 from headroom_core.stages.admission import Admitted
 from headroom_core.stages.outgoing import Outgoing
-from headroom_core.stages.settlement import Outcome
+from headroom_core.stages.settlement import Aftermath
 from headroom_core.store.resilient import ResilientStore
 from headroom_core.usage.codes import Addition
 from headroom_core.usage.manifest import Action
@@ -24,8 +24,8 @@ TOOL_DROPPED = "The provider no longer takes Headroom's tool here, so this conve
 
 def settle(
     store: ResilientStore, ledger: Ledger, known: Lineage, outgoing: Outgoing, code: int, error: bytes
-) -> Outcome:
-    """The outcome of a request that got an error, or, with a status code of 0, no response."""
+) -> Aftermath:
+    """The aftermath of a request that got an error, or, with a status code of 0, no response."""
     admitted = outgoing.admitted
     blame = blame_for(code, error)
     before = admitted.status.refusals
@@ -44,7 +44,7 @@ def settle(
     ledger.forget(admitted.conversation, outgoing.new_edits.keys() - doomed.keys())
     if Addition.TOOL in withheld.keys() - before.conversation.keys():
         warnings.append(TOOL_DROPPED)
-    return Outcome(writes, [*warnings, *refusals.notices(before.model, after.model, admitted.now.at)])
+    return Aftermath(writes, [*warnings, *refusals.notices(before.model, after.model, admitted.now.at)])
 
 
 def resend_asked(admitted: Admitted) -> Writes:

@@ -23,7 +23,7 @@ from headroom_core.settings import Settings
 from headroom_core.stages import status, trimming
 from headroom_core.stages.admission import Admitted
 from headroom_core.stages.outgoing import Outgoing
-from headroom_core.stages.settlement import Outcome
+from headroom_core.stages.settlement import Aftermath
 from headroom_core.store.resilient import ResilientStore
 from headroom_core.usage.codes import Addition, Reason
 from headroom_core.usage.manifest import Manifest
@@ -131,8 +131,8 @@ class Refreshing:
             return None
         return splice(refresh.sent, edits)
 
-    def settle(self, refresh: Refresh, manifest: Manifest) -> tuple[Outcome, Refresh | None]:
-        """The outcome of a refresh, and the next one. There is none after an error, a miss or any output."""
+    def settle(self, refresh: Refresh, manifest: Manifest) -> tuple[Aftermath, Refresh | None]:
+        """The aftermath of a refresh, and the next one. There is none after an error, a miss or any output."""
         before = status.read(self._store, manifest.conversation, refresh.refusal_keys).refusals
         output = sum(usage.output for usage in manifest.usage)
         hit = bool(manifest.usage) and not model.missed_tokens(refresh.stakes.tokens, manifest.usage[0])
@@ -146,11 +146,11 @@ class Refreshing:
         elif manifest.succeeded or manifest.status in (0, *OBJECTIONS):
             after = before._replace(model=refusals.suspected(before.model, [Addition.REFRESH], manifest.at))
             warnings = refusals.notices(before.model, after.model, manifest.at)
-        outcome = Outcome(refusals.changes(refresh.refusal_keys, before, after), warnings)
+        aftermath = Aftermath(refusals.changes(refresh.refusal_keys, before, after), warnings)
         if output or not hit:
-            return outcome, None
+            return aftermath, None
         expires_at = manifest.at + manifest.lifetime
-        return outcome, replace(refresh, expires_at=expires_at, due_at=expires_at - LEAD_S, number=refresh.number + 1)
+        return aftermath, replace(refresh, expires_at=expires_at, due_at=expires_at - LEAD_S, number=refresh.number + 1)
 
     def note_return(self, admitted: Admitted) -> Writes:
         """What to store if a request ends a pause that was counted. Any proxy on the store may have counted it."""

@@ -26,7 +26,7 @@ EXTRA_USAGE = (
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Aftermath:
     """What the end of a request changes."""
 
     writes: Writes = field(default_factory=dict)
@@ -44,8 +44,8 @@ class Settlement:
         self._seen_results = seen_results
         self._handover = handover.Handover(ledger, known, seen_results)
 
-    def settle(self, outgoing: Outgoing, response: Response, manifest: Manifest) -> Outcome:
-        """The outcome of a request that the provider accepted. The manifest has its usage."""
+    def settle(self, outgoing: Outgoing, response: Response, manifest: Manifest) -> Aftermath:
+        """The aftermath of a request that the provider accepted. The manifest has its usage."""
         admitted = outgoing.admitted
         writes = self._ledger.accept(admitted.conversation, outgoing.new_edits) | _shared_with_session(admitted)
         checkpoint = handover.answered(outgoing, response, manifest.usage)
@@ -61,7 +61,7 @@ class Settlement:
             after = after._replace(account=refusals.refused(before.account, [Addition.EDITS], admitted.now.at))
             warnings.append(EXTRA_USAGE)
         writes |= refusals.changes(admitted.refusal_keys, before, after)
-        return Outcome(writes, warnings, checkpoint.growth if response.reply.complete else None)
+        return Aftermath(writes, warnings, checkpoint.growth if response.reply.complete else None)
 
 
 def _shared_with_session(admitted: Admitted) -> Writes:

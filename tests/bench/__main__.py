@@ -4,13 +4,13 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.bench import audits, commands, compressors, reports, soak, stores, trims, wires
+from tests.bench import audits, commands, compressors, reports, soak, stores, team, trims, wires
 from tests.bench.measure import Results
 
-MODULES = (wires, trims, compressors, stores, commands, reports, audits, soak)
+MODULES = (wires, trims, compressors, stores, commands, reports, audits, soak, team)
 BENCHMARKS = {module.__name__.rpartition(".")[2]: module for module in MODULES}
 
-names = sys.argv[1:] or [name for name in BENCHMARKS if name != "soak"]
+names = sys.argv[1:] or [name for name in BENCHMARKS if name not in ("soak", "team")]
 if not set(names) <= set(BENCHMARKS):
     sys.exit(f"The benchmarks are: {', '.join(BENCHMARKS)}.")
 results = Results()

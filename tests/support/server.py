@@ -19,7 +19,7 @@ from tests.support.provider import Provider
 
 
 class Server:
-    def __init__(self, folder, names=("localhost",), port=0):
+    def __init__(self, folder, names=("localhost",), port=0, address="127.0.0.1"):
         self.provider = Provider()
         self.arrived = 0.0
         """When the last request was here, whole."""
@@ -29,7 +29,7 @@ class Server:
         authority, self._tls = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
         authority.issue_cert(*names, "127.0.0.1").configure_cert(self._tls)
         authority.cert_pem.write_to_path(self.ca_file)
-        self._sockets = tornado.netutil.bind_sockets(port, "127.0.0.1")
+        self._sockets = tornado.netutil.bind_sockets(port, address)
         self.port = self._sockets[0].getsockname()[1]
         self.url = f"https://localhost:{self.port}"
         self._loop, self._stop = asyncio.new_event_loop(), asyncio.Event()

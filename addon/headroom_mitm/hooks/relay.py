@@ -13,7 +13,7 @@ from headroom_core.wire.spans import Unreadable
 from headroom_mitm.hooks import codings
 from headroom_mitm.hooks.own_requests import OwnRequest, is_event_stream
 from headroom_mitm.hooks.service import Service
-from headroom_mitm.hooks.streams import Source
+from headroom_mitm.hooks.streams import WaitingSource
 
 
 def headers_of(message: http.Message) -> dict[str, str]:
@@ -26,7 +26,7 @@ def headers_of(message: http.Message) -> dict[str, str]:
     return joined
 
 
-class Relay(Source):
+class Relay(WaitingSource):
     """Passes a response on, gives it to the exchange's reader, and plays hidden rounds if that asks for them."""
 
     def __init__(self, service: Service, flow: http.HTTPFlow, exchange: Exchange) -> None:

@@ -12,7 +12,7 @@ from mitmproxy.proxy.layer import CommandGenerator
 from mitmproxy.proxy.layers import http
 
 
-class Source:
+class WaitingSource:
     """A `stream` callable that may leave a `sequel`: bytes for the client that are not there yet."""
 
     sequel: AsyncGenerator[bytes] | None = None
@@ -35,7 +35,7 @@ class HeadroomWaitHook(commands.StartHook):
 
 
 class WaitingStream(http.HttpStream):
-    """mitmproxy's layer for one request, which also sends the sequel of a `Source`."""
+    """mitmproxy's layer for one request, which also sends the sequel of a `WaitingSource`."""
 
     def state_stream_response_body(self, event: events.Event) -> CommandGenerator[None]:
         yield from super().state_stream_response_body(event)
@@ -48,7 +48,7 @@ class WaitingStream(http.HttpStream):
     def _send_sequel(self) -> CommandGenerator[bool]:
         """Send what is still to come. Returns False if the client has left."""
         source = self.flow.response and self.flow.response.stream
-        if not isinstance(source, Source) or not (sequel := source.sequel):
+        if not isinstance(source, WaitingSource) or not (sequel := source.sequel):
             return True
         source.sequel = None
         while True:
