@@ -10,6 +10,8 @@ import orjson
 type Node = str | list[Node] | dict[str, Node]
 
 STRING = r'"(?:[^"\\\n]++|\\.)*+"'
+STRINGS = re.compile(rf'({STRING})|".*+')
+"""The second branch skips a string that does not close in its line, which would otherwise be scanned many times."""
 NESTED = r'"(?:\{ ?\\["nr]|\[ ?[\[{\\])'
 """The start of a string that may hold JSON."""
 MAX_DEPTH = 60

@@ -8,7 +8,8 @@ from headroom_core.conversation import keys
 from headroom_core.conversation.ledger import Entry, unedited
 from headroom_core.memory import notes
 from headroom_core.store.resilient import ResilientStore
-from headroom_core.usage.manifest import USER_TEXT, Action, Line, Reason
+from headroom_core.usage.codes import Reason
+from headroom_core.usage.manifest import USER_TEXT, Action, Line
 from headroom_core.wire.shape import Tool
 
 MOST = 5

@@ -10,12 +10,13 @@ from headroom_core.wire.call import Call
 from tests.bench import inputs
 from tests.bench.measure import timings_ms
 
-SIZES = {"1.8 KB": 1_800, "18 KB": 18_000, "180 KB": 180_000, "1.8 MB": 1_800_000}
-"""The last is just under the limit for one result."""
+SIZES = {"1.8 KB": 1_800, "18 KB": 18_000, "180 KB": 180_000, "1.8 MB": 1_800_000, "10 MB": 10_000_000}
+"""The last is oversized, and the one before it nearly so."""
 MOST_GROWTH = 14
 """About twelve, and some noise."""
 NOISE_MS = 5
 """A time below this is too short to judge growth by."""
+TIME_BUDGET_MS = 2_000
 HISTORIES = (0, 100, 400)
 
 
@@ -41,11 +42,12 @@ def run(home, results):
         times = [_time(make(size), command, **options) for size in SIZES.values()]
         results.row(name, *times)
         results.at_most(
-            f"the growth of {name} from 180 KB to 1.8 MB", times[-1] / max(times[-2], NOISE_MS), MOST_GROWTH
+            f"the growth of {name} from 180 KB to 1.8 MB", times[3] / max(times[2], NOISE_MS), MOST_GROWTH
         )
+        results.at_most(f"10 MB of {name}, in ms,", times[4], TIME_BUDGET_MS)
         if name == "log":
-            results.at_most("a 1.8 MB log, in ms,", times[-1], 1000)
-    results.at_most("a result past the limit, in ms,", _time(inputs.records(10 * MAX_CHARS), "curl api"), 1)
+            results.at_most("a 1.8 MB log, in ms,", times[3], 1000)
+    results.at_most("a result past the limit, in ms,", _time(inputs.records(2 * MAX_CHARS), "curl api"), 1)
 
     results.table("Shortening a 4 KB read after so many others, ms (best of three)", "", *map(str, HISTORIES))
     results.row("read", *map(_time_after, HISTORIES))

@@ -11,7 +11,7 @@ from copy import copy
 from functools import lru_cache
 from itertools import repeat
 
-from headroom_core.compress.json_tree import STRING
+from headroom_core.compress.json_tree import STRINGS
 from headroom_core.wire.call import Call
 
 NO_NUMBER = -1
@@ -29,8 +29,6 @@ _NUMBERED = re.compile(r"^(?: *+(\d{1,8}+)([\t→]|[:-](?!\d\d[:-]\d\d))|)(.*)",
 _ANY_NUMBER = re.compile(r"\n *+\d++[\t→:-]")
 _HUNK = re.compile(r"\n(?:@@|\*\*\* (?:Add|Update) File).*((?:\n(?:[-+ ]|\[\w+ [-\w ]+ not repeated).*)++)")
 """The signed lines of a diff or a patch. In a view they go on after a back-reference."""
-_STRING = re.compile(rf"({STRING})|\".*+")
-"""The second branch skips a string that does not close in its line, which would otherwise be scanned many times."""
 _RECENT_CHARS = 50_000
 
 
@@ -77,7 +75,7 @@ def in_strings(text: str) -> tuple[Passage, ...]:
     """Returns the JSON strings of many lines in an output."""
     if text.count("\\n") < STRING_LINES:
         return ()
-    strings = [string for string in _STRING.findall(text) if STRING_LINES <= string.count("\\n") < MAX_LINES]
+    strings = [string for string in STRINGS.findall(text) if STRING_LINES <= string.count("\\n") < MAX_LINES]
     return tuple(of_string(lines_of_string(string)) for string in strings)
 
 

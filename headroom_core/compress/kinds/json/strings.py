@@ -11,8 +11,6 @@ from headroom_core.compress.kinds.base import Run, gap
 
 _MIN_CHARS = 400
 _MIN_LOG_LINES = 10
-_STRING = re.compile(rf'({json_tree.STRING})|".*+')
-"""The second branch skips a string that does not close in its line, which would otherwise be scanned many times."""
 _PICTURE = re.compile(r"(?:<|\\u003c)picture.{100,900}?/picture(?:>|\\u003e)")
 """An image in a comment's Markdown, with an address for each colour scheme. Go's encoder escapes the brackets."""
 _ENCODED_QUERY = re.compile(r"(?<=[?&=])(?:[\w.~*!'=&-]|%\w\w|\\u0026){120,}+", re.A)
@@ -24,7 +22,7 @@ def abridged(run: Run) -> str:
     if len(run.text) < _MIN_CHARS:
         return run.text
     place = run.whole
-    return _STRING.sub(lambda found: _abridged(found[0], run, place), run.text)
+    return json_tree.STRINGS.sub(lambda found: _abridged(found[0], run, place), run.text)
 
 
 def _abridged(string: str, run: Run, place: str) -> str:

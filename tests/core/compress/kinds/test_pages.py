@@ -58,6 +58,7 @@ def test_a_malformed_section_is_no_fault():
         ("<tr><td>a<td colspan=2>25<td>9", ["| a | 25 | 25 | 9"]),
         ("<tr><td rowspan=2 colspan=2>a<td>1<tr><td>2", ["| a | a | 1", "| a | a | 2"]),
         ("<tr><td>a<td>b<td rowspan=0>c<tr><td>d", ["| a | b | c", "| d |  | c"]),
+        ("<tr><td rowspan=2>a<tr></tr><tr><td>b<td>c", ["| a", "| b | c"]),
         ("<thead><tr><th rowspan=9>a<th>b</thead><tr><td>1<td>2", ["| a | b", "| 1 | 2"]),
         ("<tr><td></td><td><p>a</p><p>b</p></td><td>c|d</td></tr>", ["|  | a<br>b | c\\|d"]),
         ('<tr><td><svg aria-label="yes"><path/></svg><td><i class="cross"></i>', ["| (icon: yes) | (icon: cross)"]),

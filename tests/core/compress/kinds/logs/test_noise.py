@@ -136,3 +136,57 @@ def test_ticked_lines_that_a_colon_announces_are_a_list_and_stay():
     shown = view(f"cart\n{tests}Would update:\n{changes}40 passed", MAKE)
     assert changes in shown
     assert "adds up 20 items" not in shown
+
+
+@pytest.mark.parametrize(
+    ("usual", "odd"),
+    [
+        ("> Task :module{}:compileJava UP-TO-DATE", "> Task :billing:test NO-SOURCE"),
+        ("> Task :module{}:compileJava UP-TO-DATE", "> Task :billing:compileJava NO-SOURCE"),
+        ("ok  \texample.com/shop/package{}\t(cached)", "ok  \texample.com/shop/cart\t0.005s"),
+        ("ok  \texample.com/shop/package{}\t0.005s", "ok  \texample.com/shop/cart\t(cached)"),
+        ("ok  \texample.com/shop/package{}\t0.005s", "?   \texample.com/shop/cart\t[no test files]"),
+        ("       Fresh dependency{} v1.0.0", "   Compiling serde v1.0.1"),
+        ("   Compiling dependency{} v1.0.0", "   Compiling serde v1.0.1 (https://example.org/fork#1a2b)"),
+        ("Unpacking library{} (1.0) ...", "Unpacking openssl (1.0) over (3.0) ..."),
+        ("Fetching library{} 1.0", "Fetching rails 7.1 (was 7.0)"),
+        ("Requirement already satisfied: a{} in /v (from b)", "Requirement already satisfied: b in /v (2.0)"),
+        ("npm http fetch GET 200 https://a.org/{} 9ms", "npm http fetch GET 404 https://a.org/b 9ms"),
+        ("npm http fetch GET 200 https://a.org/{} 9ms", "npm http fetch GET 200 https://a.org/b 16080ms"),
+        ("100%|████| 3/3 [00:00<00:00, {}it/s]", "100%|████| 3/3 [00:00<00:00, 9it/s, loss=nan]"),
+        ("(pass) adds item number {} [0.05ms]", "(pass) pays (attempt 3)"),
+        ("   ✓ adds item number {}  0ms", "   ✓ pays  72ms (retry x2)"),
+        ("   ✓ adds item number {}  0ms", "   ✓ pays  7ms 412 MB heap used"),
+        ("   ✓ src/cart{}.test.ts (3 tests) 1ms", "   ✓ src/pay.test.ts (0 test)"),
+        ("  ✓ adds item number {} (1 ms)", "  ✓ pays (1505 ms)"),
+        ("✔ adds item number {} (2.2ms)", "✔ pays (0.2ms) # bug 7"),
+        ("ok {} - adds an item to the cart", "ok 99 - pays, flaky"),
+        ("tests/test_cart.py::test_price[{}] PASSED", "tests/test_cart.py::test_pay PASSED after 2 reruns"),
+    ],
+)
+def test_a_line_that_is_unlike_the_noise_around_it_stays(usual, odd):
+    lines = [usual.format(n) for n in range(60)]
+    shown = view("\n".join([*lines[:30], odd, *lines[30:]]), MAKE).split("\n")
+    assert odd in shown and lines[15] not in shown
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "      Adding dependency{} v1.0.0",
+        "Installing library{} 1.0",
+        "Setting up library{} (1.0) ...",
+        "adding 'shop/module_{}.py'",
+        "  inflating: shop/module_{}.py",
+        "> Task :module{}:test UP-TO-DATE",
+        "src/module_{}.py ██████████ 45%",
+        "/dev/disk{} [########    ] 80%",
+        "npm timing reifyNode:node_modules/a{} Completed in 9ms",
+        " ✔ Container shop-{}  Recreated   0.1s",
+        "  ✓ library{} 1.2 → 2.0 (3ms)",
+        "  ✓ table_{} has 12 rows",
+    ],
+)
+def test_what_the_command_was_run_to_learn_stays_however_many_lines_it_takes(line):
+    text = "\n".join([*(f"Downloading a{n}.zip" for n in range(30)), *(line.format(n) for n in range(40))])
+    assert view(text, MAKE).endswith(text[text.index(line.format(0)) :])
