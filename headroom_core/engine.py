@@ -97,36 +97,24 @@ class Engine:
 
         Call it once, before the client has the end of the response.
         """
-        sent = exchange.outgoing
         manifest = msgspec.structs.replace(exchange.manifest, status=ending.status)
         with contained("The response's usage goes unrecorded."):
+            own_tools = exchange.outgoing.admitted.tools.names if exchange.outgoing else ()
             allowance = exchange.wire.allowance(ending.headers)
-            own_tools = sent.admitted.tools.names if sent else ()
             manifest = manifests.with_response(manifest, exchange.response, own_tools, allowance, ending.usage)
         aftermath = Aftermath()
         refresh = None
-        writes: Writes = {}
-        with contained("The response is passed on unrecorded."):
-            if exchange.refresh:
+        if exchange.refresh:
+            with contained("Refreshing stops here."):
                 aftermath, refresh = self._refreshing.settle(exchange.refresh, manifest)
-            elif sent and exchange.response:
-                aftermath = self._settle(sent, exchange.response, manifest, ending)
-        if sent and exchange.response:
-            with contained("Our clock is not checked against the provider's."):
-                writes |= self._redated_lease(sent.admitted, ending.headers.get("date", ""))
-            with contained("The request's drift and warnings go unreported."):
-                manifest = manifests.completed(self._volatile_watch, self._seen_results, sent, manifest)
-            with contained("The request is left out of audits."):
-                if manifest.succeeded and (changes := exchange.changes()):
-                    manifest = msgspec.structs.replace(manifest, audit=secrets.token_hex(4))
-                    writes[keys.audit(manifest.conversation, manifest.audit)] = audit.packed(changes)
+        elif exchange.outgoing and exchange.response:
+            aftermath = self._settle(exchange.outgoing, exchange.response, manifest, ending)
+            manifest, audited = self._describe(exchange, exchange.outgoing, manifest)
+            aftermath = aftermath.with_writes(audited)
             with contained("The cache is not refreshed."):
-                if aftermath.growth:
-                    writes |= self._refreshing.note_return(sent.admitted)
-                    open_calls = exchange.response.open_calls
-                    refresh = self._refreshing.plan(exchange.owner, sent, manifest, aftermath.growth, open_calls)
+                refresh = self._refreshing.plan(exchange.owner, exchange.outgoing, manifest, aftermath)
         manifest = msgspec.structs.replace(manifest, warnings=(*manifest.warnings, *aftermath.warnings))
-        self.store.put_or_queue(aftermath.writes | writes | usage_records.stored(manifest))
+        self.store.put_or_queue(aftermath.writes | usage_records.stored(manifest))
         return replace(exchange, manifest=manifest, refresh=refresh)
 
     def conversation_of(self, wire: Wire, route: str, headers: Mapping[str, str], body: bytes) -> str:
@@ -199,10 +187,29 @@ class Engine:
         return Answers(originals, Notebook(self.store, admitted.conversation.terms.project))
 
     def _settle(self, sent: Outgoing, response: Response, manifest: Manifest, ending: Ending) -> Aftermath:
-        if manifest.succeeded and not response.failed_at_once:
-            return self._settlement.settle(sent, response, manifest)
-        error = response.error or ending.error
-        return failure.settle(self.store, self._ledger, self._lineage, sent, ending.status, error)
+        """What the end of a client's request changes in the store."""
+        aftermath = Aftermath()
+        with contained("The response is passed on unrecorded."):
+            if manifest.succeeded and not response.failed_at_once:
+                aftermath = self._settlement.settle(sent, response, manifest)
+                aftermath = aftermath.with_writes(self._refreshing.note_return(sent.admitted))
+            else:
+                error = response.error or ending.error
+                aftermath = failure.settle(self.store, self._ledger, self._lineage, sent, ending.status, error)
+        with contained("Our clock is not checked against the provider's."):
+            return aftermath.with_writes(self._redated_lease(sent.admitted, ending.headers.get("date", "")))
+        return aftermath
+
+    def _describe(self, exchange: Exchange, sent: Outgoing, manifest: Manifest) -> tuple[Manifest, Writes]:
+        """A client's request's complete manifest, and what to store of its texts for audits."""
+        with contained("The request's drift and warnings go unreported."):
+            manifest = manifests.completed(self._volatile_watch, self._seen_results, sent, manifest)
+        with contained("The request is left out of audits."):
+            if manifest.succeeded and (changes := exchange.changes()):
+                name = secrets.token_hex(4)
+                texts = {keys.audit(manifest.conversation, name): audit.packed(changes)}
+                return msgspec.structs.replace(manifest, audit=name), texts
+        return manifest, {}
 
     def _redated_lease(self, admitted: Admitted, date: str) -> Writes:
         """Learn from a response how far our clock is off. Returns what to store if the request's lease had it wrong."""

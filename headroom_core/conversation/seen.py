@@ -6,6 +6,7 @@ not grow with every turn, each full run of keys is stored once, as a page, and t
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import batched
 
 import msgspec
@@ -105,7 +106,7 @@ class SeenResults:
             if len(run) < PAGE_KEYS:
                 listed += run
                 break
-            name = PAGE + fingerprint(run)[:12]
+            name = _page_name(run)
             listed.append(name)
             results.pages[name] = run
             if name not in results.stored:
@@ -145,6 +146,11 @@ class SeenResults:
 
 
 _decode = msgspec.json.Decoder(Seen).decode
+
+
+@lru_cache(1024)
+def _page_name(run: tuple[str, ...]) -> str:
+    return PAGE + fingerprint(run)[:12]
 
 
 def _is_unread_page(name: str, results: _Results) -> bool:

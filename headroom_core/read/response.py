@@ -74,11 +74,6 @@ class Response:
         """The calls in the turn as the client has it."""
         return [call for item in self.items for call in item.calls]
 
-    @property
-    def open_calls(self) -> list[Call]:
-        """Those that the client has to answer."""
-        return [call for call in self.shown_calls if not call.hosted]
-
     def _take(self, raw: sse.Event) -> bytes:
         data = raw.data
         event = loads(data)

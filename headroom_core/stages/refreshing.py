@@ -3,7 +3,6 @@
 Whether one is worth its price is in `cache.refresh`. The request waits in memory only, and the core never sees its key.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import msgspec
@@ -27,7 +26,6 @@ from headroom_core.stages.settlement import Aftermath
 from headroom_core.store.resilient import ResilientStore
 from headroom_core.usage.codes import Addition, Reason
 from headroom_core.usage.manifest import Manifest
-from headroom_core.wire.call import Call
 from headroom_core.wire.errors import OBJECTIONS
 from headroom_core.wire.shape import Wire
 from headroom_core.wire.splice import splice
@@ -73,30 +71,29 @@ class Refreshing:
         self._store = store
         self._subagent_seen_at = _SUBAGENTS_SEEN_AT.apart()
 
-    def plan(
-        self, owner: str, outgoing: Outgoing, manifest: Manifest, growth: Growth, open_calls: Sequence[Call]
-    ) -> Refresh | None:
-        """The first refresh after a whole response, unless the request can have none."""
+    def plan(self, owner: str, outgoing: Outgoing, manifest: Manifest, aftermath: Aftermath) -> Refresh | None:
+        """The first refresh after a request, unless it can have none."""
         admitted = outgoing.admitted
         request = admitted.request
         now = admitted.now.at
         if request.client.subagent:
             self._subagent_seen_at.put(request.client.session, now)
-        if not manifest.usage or not _is_allowed(admitted):
+        growth = aftermath.growth
+        if not growth or not manifest.usage or not _is_allowed(admitted):
             return None
         stakes = Stakes(
             tokens=manifest.usage[0].input - manifest.usage[0].uncached,
             shared_tokens=growth.shared_tokens,
             price=admitted.cache.price,
             spent=growth.spent,
-            trims_later=not open_calls and trimming.is_possible(admitted),
+            trims_later=not aftermath.awaits_tool and trimming.is_possible(admitted),
         )
-        awaited = Awaited.TOOL if open_calls else Awaited.USER
+        awaited = Awaited.TOOL if aftermath.awaits_tool else Awaited.USER
         expires_at = now + admitted.cache.lifetime.seconds
         due_at = expires_at - LEAD_S
         if admitted.settings.rehearsal:
             due_at = now + REHEARSAL_DELAY_S
-        elif not _may_go_on(admitted, growth, open_calls) or not is_worthwhile(1, awaited, due_at - now, stakes):
+        elif not _may_go_on(admitted, growth, awaited) or not is_worthwhile(1, awaited, due_at - now, stakes):
             return None
         if not request.wire.refresh(request.envelope):
             return None
@@ -203,10 +200,10 @@ def _is_allowed(admitted: Admitted) -> bool:
     return client.has_anthropic_key or settings.names_gateway(client.host)
 
 
-def _may_go_on(admitted: Admitted, growth: Growth, open_calls: Sequence[Call]) -> bool:
+def _may_go_on(admitted: Admitted, growth: Growth, awaited: Awaited) -> bool:
     """Whether another request can be expected. A script may use a call only to get its answer in a fixed form."""
     client = admitted.request.client
-    if open_calls:
+    if awaited is Awaited.TOOL:
         return client.program.tolerant or not admitted.is_first
     if client.subagent:
         return False

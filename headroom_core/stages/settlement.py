@@ -33,6 +33,11 @@ class Aftermath:
     warnings: Sequence[str] = ()
     growth: Growth | None = None
     """How the conversation stands after a whole response."""
+    awaits_tool: bool = False
+    """That response has a call which the client has to answer."""
+
+    def with_writes(self, more: Writes) -> "Aftermath":
+        return Aftermath(self.writes | more, self.warnings, self.growth, self.awaits_tool)
 
 
 class Settlement:
@@ -61,7 +66,10 @@ class Settlement:
             after = after._replace(account=refusals.refused(before.account, [Addition.EDITS], admitted.now.at))
             warnings.append(EXTRA_USAGE)
         writes |= refusals.changes(admitted.refusal_keys, before, after)
-        return Aftermath(writes, warnings, checkpoint.growth if response.reply.complete else None)
+        if not response.reply.complete:
+            return Aftermath(writes, warnings)
+        awaits_tool = any(not call.hosted for call in response.shown_calls)
+        return Aftermath(writes, warnings, checkpoint.growth, awaits_tool)
 
 
 def _shared_with_session(admitted: Admitted) -> Writes:

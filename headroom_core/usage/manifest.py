@@ -13,7 +13,7 @@ from headroom_core.usage.codes import CacheState, Reason, TrimCause
 from headroom_core.usage.trial import Conduct, Member
 from headroom_core.wire.reply import Allowance, Usage
 
-__all__ = ["Action", "CacheState", "Drift", "Line", "Manifest", "Reason", "Share", "TrimCause", "TrimVerdict"]
+__all__ = ["Action", "Drift", "Line", "Manifest", "Reason", "Share", "TrimVerdict"]
 
 USER_TEXT = "(user)"
 THINKING = "(thinking)"
