@@ -183,13 +183,22 @@ def _create(path: Path) -> None:
 
 def _connect(path: Path) -> sqlite3.Connection:
     """A connection to a store of ours, which is set up if the file is empty."""
-    db = sqlite3.connect(path, timeout=0, check_same_thread=False, isolation_level=None, cached_statements=48)
+    is_writable = os.access(path, os.W_OK)
+    address = path.resolve().as_uri()
+    if not is_writable:
+        # On a read-only disk we can still replay, but SQLite cannot make the log that it would look into.
+        address += "?mode=ro" if _beside(path, LOG_INDEX).exists() else "?immutable=1"
+    db = sqlite3.connect(
+        address, uri=True, timeout=0, check_same_thread=False, isolation_level=None, cached_statements=48
+    )
     try:
         has_tables = db.execute("SELECT 1 FROM sqlite_master").fetchall()
         if has_tables and _pragma(db, "application_id") != APPLICATION:
             raise BadStore(f"The store {path} is a database of another program.")
         found = _pragma(db, "user_version")
         check_format(found, str(path))
+        if not is_writable:
+            return db
         path.chmod(0o600)
         if not found:
             db.executescript(SCHEMA)
