@@ -65,6 +65,8 @@ class Replica:
         logger.info("Headroom is ready on port %s, for %s.", self.port, ", ".join(self.providers))
 
     async def _serve(self, config: Config) -> None:
+        # mitmproxy's own message about a port in use would suggest an option that this command lacks.
+        (await asyncio.start_server(lambda *_: None, self.host, self.port)).close()
         master = _master()
         service = Service(Configuration(config))
         master.addons.add(Redaction(), service.configuration, service)

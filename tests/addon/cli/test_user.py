@@ -60,6 +60,11 @@ def test_a_gateway_that_is_set_up_wrongly_says_why(headroom, home, arguments, hi
     assert hint in done.stderr + done.stdout and "hunter2" not in done.stderr + done.stdout
 
 
+def test_a_gateway_whose_port_is_taken_says_so(headroom, home, server):
+    done = headroom("gateway", "--cert", Certificate(home).file, "--port", server.port, check=False)
+    assert "address already in use" in done.stderr and "--mode" not in done.stderr + done.stdout
+
+
 def test_a_pause_is_one_users_or_everyones_newcomers_included(headroom, store):
     for name in ("ann", "bob"):
         users.enrol(store, name)
