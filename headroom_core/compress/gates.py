@@ -13,7 +13,7 @@ from headroom_core.compress.codes import CompressorName, Whole
 from headroom_core.compress.context import Context, Outcome
 from headroom_core.compress.exclusions import is_excluded
 from headroom_core.compress.intent import Intent, intent_of
-from headroom_core.compress.kinds.base import Run
+from headroom_core.compress.kinds.base import TextRun
 from headroom_core.compress.marker import marker
 from headroom_core.compress.shapes import shape_of
 
@@ -90,8 +90,8 @@ def _oversized(text: str, wrapped: wrappers.Wrapped, intent: Intent, context: Co
     return _counted(text, wrapped.around(draft.texts), draft)
 
 
-def _runs(wrapped: wrappers.Wrapped, intent: Intent, context: Context) -> list[Run]:
-    return [Run(output.text, output.first_line, intent, context) for output in wrapped.outputs]
+def _runs(wrapped: wrappers.Wrapped, intent: Intent, context: Context) -> list[TextRun]:
+    return [TextRun(output.text, output.first_line, intent, context) for output in wrapped.outputs]
 
 
 def _counted(original: str, view: str, draft: router.Draft) -> Outcome:

@@ -24,7 +24,7 @@ from headroom_core.compress.kinds import (
     search,
     snapshots,
 )
-from headroom_core.compress.kinds.base import GAP_START, Kind, Run
+from headroom_core.compress.kinds.base import GAP_START, Kind, TextRun
 from headroom_core.compress.references import repeats, values
 from headroom_core.compress.references.sources import Sources
 
@@ -68,12 +68,12 @@ class Draft:
 class _Part:
     """A run, the kind that claimed it, and its form in the view."""
 
-    run: Run
+    run: TextRun
     kind: Kind | None
     text: str
 
 
-def drafts(runs: Sequence[Run], breakers: Breakers, resting: frozenset[str]) -> Iterator[Draft]:
+def drafts(runs: Sequence[TextRun], breakers: Breakers, resting: frozenset[str]) -> Iterator[Draft]:
     """Yields the views worth counting for a result's outputs, shortest first. The last is lossless, or no change."""
     context = runs[0].context
     offered = KINDS if context.call else _PASTED_KINDS
@@ -87,13 +87,13 @@ def drafts(runs: Sequence[Run], breakers: Breakers, resting: frozenset[str]) -> 
     yield _draft(runs, tidy, breakers, lossy=False, may_refer=may_refer)
 
 
-def oversized_draft(runs: Sequence[Run]) -> Draft:
+def oversized_draft(runs: Sequence[TextRun]) -> Draft:
     """Returns the one view that a result of megabytes can have."""
     names, texts = zip(*(oversized.abridge(run, len(runs)) for run in runs), strict=True)
     return Draft(texts, tuple(dict.fromkeys(names)), lossy=True, abridged=True, targets=())
 
 
-def _tidied(run: Run, kinds: Sequence[Kind], breakers: Breakers) -> list[_Part]:
+def _tidied(run: TextRun, kinds: Sequence[Kind], breakers: Breakers) -> list[_Part]:
     """Returns the parts of a run in their lossless forms."""
     if not kinds or len(run.text) < _MIN_RUN_CHARS:
         return [_Part(run, None, run.text)]
@@ -123,7 +123,7 @@ def _size(outputs: list[list[_Part]]) -> int:
 
 
 def _draft(
-    runs: Sequence[Run], outputs: list[list[_Part]], breakers: Breakers, *, lossy: bool, may_refer: bool
+    runs: Sequence[TextRun], outputs: list[list[_Part]], breakers: Breakers, *, lossy: bool, may_refer: bool
 ) -> Draft:
     sources = Sources(runs[0].context)
     names = []

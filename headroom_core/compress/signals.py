@@ -63,7 +63,7 @@ CLOCK = r"(?:\d{4}[-/]\d\d[-/]\d\d[T ])?\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:
 
 
 @dataclass(frozen=True, eq=False)
-class Row:
+class SignalRow:
     signal: Signal
     tool: str
     """A program that prints such lines. The row applies to the output of any."""
@@ -72,8 +72,8 @@ class Row:
     example: str
 
 
-def _rows(signal: Signal, *rows: tuple[str, str, str]) -> list[Row]:
-    return [Row(signal, *row) for row in rows]
+def _rows(signal: Signal, *rows: tuple[str, str, str]) -> list[SignalRow]:
+    return [SignalRow(signal, *row) for row in rows]
 
 
 _WORD_START = r"(?<![\w/.-])"
@@ -306,7 +306,7 @@ _REMARK = re.compile(
     r"|\d (?:[-=]>|→|to) v?\d++\.\d"  # a change of version
     r"|(?i:\b(?:flaky|retried|(?:retry|attempt) [#x]?\d|leaked|quarantined|with warnings|\d (?:todo|pending))\b)"
 )
-_REMARKED = Row(Signal.REMARK, "any", _REMARK.pattern, "ok 7 - saves the cart # SKIP no database")
+_REMARKED = SignalRow(Signal.REMARK, "any", _REMARK.pattern, "ok 7 - saves the cart # SKIP no database")
 _TAG = (
     rf"\[?{CLOCK}\]?|\[[\w:./@% -]{{1,40}}+\]|#\d+ [\d.]+(?= )|\d++[\t→]"
     r"|(?:(?!\d)[\w@/.-]{1,40}+:){2,3}(?= )|[\w@/.-]{1,40}+ (?:test|build|lint)[\w-]*+:(?= )"
@@ -333,7 +333,7 @@ def signal_of(line: str) -> Signal:
     return row.signal
 
 
-def row_of(line: str) -> Row | None:
+def row_of(line: str) -> SignalRow | None:
     """Returns the first row that the line matches. A line is never noise on the strength of only a part of it."""
     row = _row_of_start(line[:_JUDGED_CHARS])
     if row and row.signal in NOISE and (len(line) > _JUDGED_CHARS or "\r" in line.strip()):
@@ -341,7 +341,7 @@ def row_of(line: str) -> Row | None:
     return row
 
 
-def signals_in(rows: Iterable[Row | None]) -> list[Signal]:
+def signals_in(rows: Iterable[SignalRow | None]) -> list[Signal]:
     return [row.signal if row else Signal.UNKNOWN for row in rows]
 
 
@@ -356,7 +356,7 @@ def is_failed_field(key: str, value: str) -> bool:
 
 
 @lru_cache(maxsize=2_048)  # A line is judged to find a log, to fold it and to pin it, and a polled job repeats it.
-def _row_of_start(line: str) -> Row | None:
+def _row_of_start(line: str) -> SignalRow | None:
     tags = _TAGS.match(line)
     start = tags.end() if tags else 0
     for opens, pattern, row in compress(_MATCHERS, map(contains, repeat(line.lower()), _LITERALS)):

@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 from itertools import pairwise
 
-from headroom_core.compress.kinds.base import Run, gap
+from headroom_core.compress.kinds.base import TextRun, gap
 from headroom_core.compress.signals import TROUBLE, signal_of
 
 NOTE = "[colour codes removed]"
@@ -18,7 +18,7 @@ _NOT_LETTERS = re.compile(r"[\W\d_]+|(?<=\d) ?[kKMG]?i?B|(?<=\d)[hms]\b")
 _MIN_STATES = 4
 
 
-def without_colours(run: Run) -> Run:
+def without_colours(run: TextRun) -> TextRun:
     """Returns the run without its colour codes, unless they may be a file's own content."""
     if run.context.call is None or run.intent.reads or "\x1b" not in run.text:
         return run

@@ -11,12 +11,13 @@ type Span = tuple[int, int]
 """The character offsets of whole lines, without the last line break."""
 
 GAP_START = "[view omits "
+HIDES_FAILURES = "including failures"
 _MIN_GAP_RATIO = 3
 """How much longer than its note a stretch of lines has to be."""
 
 
 @dataclass(frozen=True)
-class Run:
+class TextRun:
     """Consecutive lines of one result."""
 
     text: str
@@ -44,7 +45,7 @@ class Run:
             return f"{lines} of this string in {self.within}"
         return lines
 
-    def split(self, spans: Sequence[Span]) -> Iterator[tuple["Run", bool]]:
+    def split(self, spans: Sequence[Span]) -> Iterator[tuple["TextRun", bool]]:
         """Yields the run in pieces, each with whether it is one of the spans."""
         if not spans:
             yield self, False
@@ -69,11 +70,11 @@ class Kind:
     """A kind of content. Each of its functions has to take linear time on any input."""
 
     name: CompressorName
-    find: Callable[[Run], Iterable[Span]]
+    find: Callable[[TextRun], Iterable[Span]]
     """Returns the parts of a run that are of this kind, in order."""
-    tidy: Callable[[Run], str] | None = None
+    tidy: Callable[[TextRun], str] | None = None
     """Returns a form that loses nothing."""
-    abridge: Callable[[Run], str | None] | None = None
+    abridge: Callable[[TextRun], str | None] | None = None
     """Returns a form that leaves something out and so needs the marker, or None if there is nothing to leave out."""
     pins: Callable[[str], bool] = lambda line: False
     """Returns whether a line has to stay in view even if the model has seen it before."""
@@ -92,7 +93,7 @@ def line_range(first: int, last: int) -> str:
     return f"lines {first}-{last}"
 
 
-def with_gaps(lines: Sequence[str], hidden: Sequence[str | None], run: Run) -> list[str]:
+def with_gaps(lines: Sequence[str], hidden: Sequence[str | None], run: TextRun) -> list[str]:
     """Returns the lines, with a note in place of each stretch of hidden ones that is clearly longer than its note.
 
     `hidden` has None for a line that stays, and otherwise says what the line is, which may be "".

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from headroom_core.compress.codes import CompressorName
 from headroom_core.compress.intent.shell import basename
 from headroom_core.compress.kinds import long_lines
-from headroom_core.compress.kinds.base import Kind, Run, Span, gap
+from headroom_core.compress.kinds.base import Kind, Span, TextRun, gap
 
 _HEADER_WORDS = r"index |--- |\+\+\+ |(?:new|deleted) file |(?:old|new) mode |(?:dis)?similarity |rename |copy |Binary "
 _BODY = r"(?:\n(?:[-+ \\].*|(?=\n[-+ ])))*+"
@@ -37,18 +37,18 @@ _BREAK = re.compile(r"\A--- |\d \w++ truncated")
 """Another file's header, or a client's notice that it has cut the middle out."""
 
 
-def find(run: Run) -> Iterator[Span]:
+def find(run: TextRun) -> Iterator[Span]:
     if run.intent.diffs:
         yield from (piece.span() for piece in _PIECE.finditer(run.text) if _CHANGE.search(piece[0]))
     elif ("@@ -" in run.text or "Diff in " in run.text) and not run.intent.reads:
         yield from (file.span() for file in _FILE.finditer(run.text))
 
 
-def tidy(run: Run) -> str:
+def tidy(run: TextRun) -> str:
     return _SAME_PATHS.sub(r"diff --git a/\1 b/\1\n\2\3", run.text)
 
 
-def abridge(run: Run) -> str | None:
+def abridge(run: TextRun) -> str | None:
     """Returns the diff of a generated file with its hunks folded. A call that names the file wants to see them."""
     path = _PATH.match(run.text)
     if not path or not _GENERATED.search(path[1]) or "\n@@" not in run.text:

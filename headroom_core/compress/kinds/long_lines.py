@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from headroom_core.compress.codes import CompressorName
-from headroom_core.compress.kinds.base import Kind, Run, Span, gap
+from headroom_core.compress.kinds.base import Kind, Span, TextRun, gap
 
 HUGE = 1_500
 """The characters from which a line is huge."""
@@ -27,16 +27,16 @@ _MIN_SENTENCE_SHARE = 0.2
 """With this much in sentences, a line that is no JSON record is prose, however much markup lies between them."""
 
 
-def find(run: Run) -> Iterator[Span]:
+def find(run: TextRun) -> Iterator[Span]:
     if not run.intent.reads and len(run.text) >= HUGE:
         yield 0, len(run.text)
 
 
-def abridge(run: Run) -> str:
+def abridge(run: TextRun) -> str:
     return "\n".join(cut_noise(run.text.split("\n"), run))
 
 
-def cut_noise(lines: Sequence[str], run: Run) -> list[str]:
+def cut_noise(lines: Sequence[str], run: TextRun) -> list[str]:
     """Returns the lines without the bulk of their code and blobs. They stand for those of `run`, one for one."""
     view = list(lines)
     for n, line in enumerate(lines):
@@ -51,7 +51,7 @@ def cut_noise(lines: Sequence[str], run: Run) -> list[str]:
     return view
 
 
-def cut_data(lines: Sequence[str], run: Run) -> list[str]:
+def cut_data(lines: Sequence[str], run: TextRun) -> list[str]:
     """Returns the lines of a search or of a generated file with each huge one cut, unless it is prose."""
     view = list(lines)
     for n, line in enumerate(lines):
@@ -60,7 +60,7 @@ def cut_data(lines: Sequence[str], run: Run) -> list[str]:
     return view
 
 
-def cut_to(lines: Sequence[str], run: Run, limits: Sequence[int]) -> list[str]:
+def cut_to(lines: Sequence[str], run: TextRun, limits: Sequence[int]) -> list[str]:
     """Returns the lines with each one beyond its limit cut, prose or not."""
     view = list(lines)
     for n, (line, limit) in enumerate(zip(lines, limits, strict=True)):
@@ -69,7 +69,7 @@ def cut_to(lines: Sequence[str], run: Run, limits: Sequence[int]) -> list[str]:
     return view
 
 
-def _cut(line: str, index: int, run: Run, head: int, tail: int) -> str:
+def _cut(line: str, index: int, run: TextRun, head: int, tail: int) -> str:
     if "\r" in line.strip():
         return line  # It is many lines, which end in CR alone.
     lower = line.lower()

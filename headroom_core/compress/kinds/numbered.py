@@ -4,14 +4,14 @@ import re
 from collections.abc import Iterator
 
 from headroom_core.compress.codes import CompressorName
-from headroom_core.compress.kinds.base import Kind, Run, Span
+from headroom_core.compress.kinds.base import Kind, Span, TextRun
 
 _BLOCK = re.compile(r"^ ++(\d{1,9}+)[\t→].*\n *+(\d{1,9}+)[\t→].*(?:\n *+\d++[\t→].*)*+", re.M)
 _PADDING = re.compile(r"\n +")
 _GUTTER = re.compile(r"^ *+\d++[\t→]", re.M)
 
 
-def find(run: Run) -> Iterator[Span]:
+def find(run: TextRun) -> Iterator[Span]:
     """Padded numbers are content, unless the call asked for them and they count up by one."""
     if not run.intent.numbers:
         return
@@ -20,7 +20,7 @@ def find(run: Run) -> Iterator[Span]:
             yield block.span()
 
 
-def tidy(run: Run) -> str:
+def tidy(run: TextRun) -> str:
     pieces = []
     for piece, is_numbered in run.split(list(find(run))):
         if is_numbered:

@@ -12,7 +12,7 @@ from tree_sitter import Language, Node, Parser
 
 from headroom_core.compress.codes import CompressorName
 from headroom_core.compress.kinds import numbered
-from headroom_core.compress.kinds.base import Kind, Run, Span, with_gaps
+from headroom_core.compress.kinds.base import Kind, Span, TextRun, with_gaps
 
 _GRAMMARS = {
     "c": ("c", "language"),
@@ -35,14 +35,14 @@ _MIN_BODY_LINES = 5
 _PIECE_BYTES = 2_048
 
 
-def find(run: Run) -> Iterator[Span]:
+def find(run: TextRun) -> Iterator[Span]:
     if run.context.profile != "aggressive" or not _MIN_CHARS <= len(run.text) <= _MAX_CHARS:
         return
     if _extension(run) in _GRAMMARS:
         yield 0, len(run.text)
 
 
-def abridge(run: Run) -> str | None:
+def abridge(run: TextRun) -> str | None:
     source = numbered.without_numbers(run.text).encode(errors="replace")
     # The parser holds the interpreter lock, but each call for the next piece lets other threads run.
     tree = Parser(_language(_extension(run))).parse(lambda offset, _: source[offset : offset + _PIECE_BYTES])
@@ -55,7 +55,7 @@ def abridge(run: Run) -> str | None:
     return "\n".join(with_gaps(lines, hidden, run))
 
 
-def _extension(run: Run) -> str:
+def _extension(run: TextRun) -> str:
     """Returns the extension of the one file that the call printed, or "" if it did anything else."""
     intent = run.intent
     if not intent.reads or intent.edits or len(intent.files) != 1 or set(intent.programs) - {"cat", "nl"}:

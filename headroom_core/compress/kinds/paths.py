@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from itertools import groupby
 
 from headroom_core.compress.codes import CompressorName
-from headroom_core.compress.kinds.base import Kind, Run, Span
+from headroom_core.compress.kinds.base import Kind, Span, TextRun
 
 NOTE_START = "[indented lines start with "
 _MIN_PATHS = 3
@@ -20,7 +20,7 @@ _ENTRY = r"(?=[^\s/\\]*+[/\\])\S++(?: \S++){0,2}+\r?$"
 _LIST = re.compile(rf"^{_ENTRY}(?:\n{_ENTRY}){{3,}}+", re.M)
 
 
-def find(run: Run) -> Iterator[Span]:
+def find(run: TextRun) -> Iterator[Span]:
     if run.intent.reads:
         return
     for found in _LIST.finditer(run.text):
@@ -29,7 +29,7 @@ def find(run: Run) -> Iterator[Span]:
             yield found.span()
 
 
-def tidy(run: Run) -> str:
+def tidy(run: TextRun) -> str:
     return "\n".join(fold(run.text.split("\n")))
 
 

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from itertools import groupby, pairwise
 
 from headroom_core.compress.codes import CompressorName
-from headroom_core.compress.kinds.base import Kind, Run, Span, gap
+from headroom_core.compress.kinds.base import Kind, Span, TextRun, gap
 from headroom_core.compress.signals import FAILURES, Signal, signal_of
 
 _REDRAW = re.compile(r"^(?:\x1b\[[01;]{0,3}H|\x1bc|Refreshing .{0,40} every \d|Every [\d.]++s: )", re.M)
@@ -20,7 +20,7 @@ _MIN_SHARE = 0.8
 """The share of a state's lines that the next has to stand for."""
 
 
-def find(run: Run) -> Iterator[Span]:
+def find(run: TextRun) -> Iterator[Span]:
     if run.intent.shows_source or not any(sign in run.text for sign in ("\x1b", "Refreshing ", "Every ")):
         return
     starts = [redraw.start() for redraw in _REDRAW.finditer(run.text)]
@@ -37,7 +37,7 @@ def find(run: Run) -> Iterator[Span]:
         offset += size
 
 
-def abridge(run: Run) -> str:
+def abridge(run: TextRun) -> str:
     return gap(f"{run.whole} (earlier states of the screen below)")
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from headroom_core.compress.codes import CompressorName
 from headroom_core.compress.kinds import long_lines, paths
-from headroom_core.compress.kinds.base import Kind, Run, Span
+from headroom_core.compress.kinds.base import Kind, Span, TextRun
 
 _GUTTER = r"(?: *+\d++[\t→])?+"
 """A search that the client saved to a file comes back with that file's line numbers in front."""
@@ -40,7 +40,7 @@ class _File:
     rows: list[_Row]
 
 
-def find(run: Run) -> Iterator[Span]:
+def find(run: TextRun) -> Iterator[Span]:
     # Compilers print `path:line:` too, but their failures belong with the lines around them, in a log.
     intent = run.intent
     if not intent.searches and (intent.reads or not intent.wanted):
@@ -51,11 +51,11 @@ def find(run: Run) -> Iterator[Span]:
             yield block.start(), block.end() - block[0].endswith("\n")
 
 
-def tidy(run: Run) -> str:
+def tidy(run: TextRun) -> str:
     return _grouped(list(_rows(run.text)), run)
 
 
-def abridge(run: Run) -> str | None:
+def abridge(run: TextRun) -> str | None:
     if max(map(len, run.text.split("\n"))) < long_lines.HUGE:
         return None
     rows = list(_rows(run.text))
@@ -81,7 +81,7 @@ def _rows(text: str) -> Iterator[_Row]:
         yield _Row(reading, gutter, line[len(reading) :])
 
 
-def _grouped(rows: list[_Row], run: Run) -> str:
+def _grouped(rows: list[_Row], run: TextRun) -> str:
     with_hits = {row.path for row in rows if row.rest.startswith(":")}
     files: list[_File] = []
     for row in rows:

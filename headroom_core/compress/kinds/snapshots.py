@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 
 from headroom_core.compress.codes import CompressorName
-from headroom_core.compress.kinds.base import Kind, Run, Span, gap
+from headroom_core.compress.kinds.base import Kind, Span, TextRun, gap
 
 _REFERENCE = re.compile(r"\bref=\w++[\],]|uid=\d++_\d++ ")
 _TREE = re.compile(r"^(?: *+(?:- |uid=\d).*+(?:\n|\Z)){10,}+", re.M)
@@ -27,14 +27,14 @@ _OMISSIONS = (
 )
 
 
-def find(run: Run) -> Iterator[Span]:
+def find(run: TextRun) -> Iterator[Span]:
     if not run.intent.reads and ("ref=" in run.text or "uid=" in run.text):
         for tree in _TREE.finditer(run.text):
             if len(_REFERENCE.findall(tree[0])) >= _MIN_REFERENCES:
                 yield tree.start(), tree.end() - tree[0].endswith("\n")
 
 
-def abridge(run: Run) -> str | None:
+def abridge(run: TextRun) -> str | None:
     text = run.text
     omitted = []
     for pattern, replacement, what in _OMISSIONS:

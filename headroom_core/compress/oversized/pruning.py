@@ -1,14 +1,15 @@
 """An oversized JSON document. It still parses, and each array and object keeps its ends and its unusual entries."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import msgspec
 
 from headroom_core.compress import json_tree
 from headroom_core.compress.json_tree import Node
-from headroom_core.compress.kinds.base import Run, gap
+from headroom_core.compress.kinds.base import TextRun, gap
+from headroom_core.compress.kinds.json import samples
 from headroom_core.compress.oversized import skimming
 
 _SIGNS = b"err fail fatal exception warn false null status:4 status:5 code:0 code:4 code:5".split()
@@ -25,7 +26,7 @@ _MAX_COMMAS = 1_500_000
 _MAX_COMPARED = 150_000
 
 
-def abridge(run: Run, budget: int) -> str | None:
+def abridge(run: TextRun, budget: int) -> str | None:
     """Returns the view, or None if the run is no JSON document that we can take apart."""
     if run.text.count(",") > _MAX_COMMAS:
         return None
@@ -36,7 +37,7 @@ def abridge(run: Run, budget: int) -> str | None:
         return None
 
 
-def _pruned(value: msgspec.Raw, budget: int, run: Run, place: str) -> Node:
+def _pruned(value: msgspec.Raw, budget: int, run: TextRun, place: str) -> Node:
     opening = bytes(memoryview(value)[:1])
     if len(value) <= max(budget, _LEAST_BUDGET) or opening not in b'[{"':
         text = bytes(value).decode()
@@ -48,16 +49,20 @@ def _pruned(value: msgspec.Raw, budget: int, run: Run, place: str) -> Node:
         return json_tree.string(abridge(inner, budget) or skimming.abridge(inner, budget))
     if opening == b"[":
         items = msgspec.json.decode(value, type=list[msgspec.Raw])
-        kept = _kept(items, budget, run, place)
-        return [node for _, node in _with_gaps(kept, len(items), "items", place)]
+        return samples.with_gaps(_kept(items, budget, run, place), set(), len(items), place)
     members = msgspec.json.decode(value, type=dict[str, msgspec.Raw])
     keys = list(members)
     kept = _kept(list(members.values()), budget, run, place)
-    entries = _with_gaps(kept, len(keys), "members", place)
-    return dict((str(node), "null") if n is None else (json_tree.string(keys[n]), node) for n, node in entries)
+    notes = samples.gaps_before(kept, set(), "members", len(keys), place)
+    view: dict[str, Node] = {}
+    for n in sorted(kept):
+        if n in notes:
+            view[notes[n]] = "null"
+        view[json_tree.string(keys[n])] = kept[n]
+    return view
 
 
-def _kept(entries: Sequence[msgspec.Raw], budget: int, run: Run, place: str) -> dict[int, Node]:
+def _kept(entries: Sequence[msgspec.Raw], budget: int, run: TextRun, place: str) -> dict[int, Node]:
     """Returns the entries that the budget has room for, by their index."""
     large = sum(len(entry) > budget // _MAX_SHARES for entry in entries)
     share = budget // (min(large, _MAX_SHARES) + 1)
@@ -77,13 +82,3 @@ def _kept(entries: Sequence[msgspec.Raw], budget: int, run: Run, place: str) -> 
 
 def _signs_in(entry: msgspec.Raw) -> int:
     return hash(tuple(map(bytes(entry).translate(None, b' "').lower().count, _SIGNS)))
-
-
-def _with_gaps(kept: dict[int, Node], total: int, what: str, place: str) -> Iterator[tuple[int | None, Node]]:
-    """Yields the kept entries in order, and a note without an index for each stretch of others."""
-    shown = 0
-    for n in sorted(kept):
-        if n > shown:
-            yield None, json_tree.string(gap(f"{what} {shown + 1}-{n} of {total}, in {place}"))
-        yield n, kept[n]
-        shown = n + 1

@@ -8,18 +8,15 @@ from itertools import accumulate, groupby, islice
 
 from headroom_core.compress import terminal
 from headroom_core.compress.kinds import logs
-from headroom_core.compress.kinds.base import Run, gap
+from headroom_core.compress.kinds.base import HIDES_FAILURES, TextRun, gap
 from headroom_core.compress.kinds.logs import ranking, stamps
 from headroom_core.compress.signals import FAILURES, Signal, signal_of
 
-_ALARMS = (
-    (
-        "err,fail,fatal,panic,exception,critical,severe,traceback,assert,killed,fault,not ok,not found,undefined,"
-        "out of memory,data race,exit,***,warn,denied,timed out,✕,✗,✘,✖,×,●,❌, 50"
-    )
-    .encode()
-    .split(b",")
+_ALARM_WORDS = (
+    "err,fail,fatal,panic,exception,critical,severe,traceback,assert,killed,fault,not ok,not found,undefined,"
+    "out of memory,data race,exit,***,warn,denied,timed out,✕,✗,✘,✖,×,●,❌, 50"
 )
+_ALARMS = _ALARM_WORDS.encode().split(b",")
 """Quick to look for, in lower case. Only a line with one of these is judged."""
 
 _BLOCK = re.compile(rb"(?s:.{1,2000}+)[^\n]*+\n?")
@@ -45,19 +42,19 @@ _FADE = 0.7
 _FADE_BEFORE = 0.85
 
 
-def abridge(run: Run, budget: int) -> str:
+def abridge(run: TextRun, budget: int) -> str:
     blocks = _BLOCK.findall(run.text.encode(errors="replace"))
-    worth = list(_worth_of(blocks))
-    own = [_WORTH[Signal.STOP], *worth[1:-1], _END_WORTH][-len(blocks) :]
+    worth, has_failures = zip(*_judged(blocks), strict=True)
+    own = [*worth[:-1], _END_WORTH]
     scores = list(map(max, own, ranking.inherited(own, _FADE), ranking.inherited(own[::-1], _FADE_BEFORE)[::-1]))
     best = sorted(range(len(blocks)), key=scores.__getitem__, reverse=True)
     costs = accumulate(min(len(blocks[n]), _BLOCK_CHARS) + _LINE_CHARS * blocks[n].count(b"\n") for n in best)
     chosen = {0, len(blocks) - 1, *(n for n, cost in zip(best, costs, strict=True) if cost <= budget * _EXCERPT_FACTOR)}
-    return logs.abridge(_excerpt(run, blocks, chosen))
+    return logs.abridge(_excerpt(run, blocks, chosen, has_failures))
 
 
-def _worth_of(blocks: Sequence[bytes]) -> Iterator[float]:
-    """Yields each block's worth. A line counts for less each time that one like it has come before."""
+def _judged(blocks: Sequence[bytes]) -> Iterator[tuple[float, bool]]:
+    """Yields each block's worth, and whether it has a failure. A line counts for less each time that its like comes."""
     forms: set[bytes] = set()
     sorts: Counter[tuple[Signal, bytes]] = Counter()
     for block in blocks:
@@ -68,13 +65,12 @@ def _worth_of(blocks: Sequence[bytes]) -> Iterator[float]:
         worth = [_STEP_WORTH if _STEP.search(block) else 0.0]
         if len(forms) > known:
             worth.append(_NEW_LINE_WORTH / (len(forms) - known))
-        for line in islice(_alarming(block), _JUDGED_LINES):
-            text = _message(line)
-            signal = signal_of(text)
+        signals = {text: signal_of(text) for text in map(_message, islice(_alarming(block), _JUDGED_LINES))}
+        for text, signal in signals.items():
             sort = (signal, text.encode().translate(None, _DIGITS)[:_SORT_LETTERS])
             sorts[sort] += 1
             worth.append(_WORTH.get(signal, 0.0) / sorts[sort])
-        yield max(worth)
+        yield max(worth), not FAILURES.isdisjoint(signals.values())
 
 
 def _alarming(block: bytes) -> Iterator[bytes]:
@@ -93,7 +89,7 @@ def _message(line: bytes) -> str:
     return text[stamp.end() :] if stamp else text
 
 
-def _excerpt(run: Run, blocks: Sequence[bytes], chosen: set[int]) -> Run:
+def _excerpt(run: TextRun, blocks: Sequence[bytes], chosen: set[int], has_failures: Sequence[bool]) -> TextRun:
     """Returns the chosen blocks, with a gap note for each stretch of others."""
     starts = [0, *accumulate(block.count(b"\n") for block in blocks)]
     lines: list[str] = []
@@ -105,7 +101,8 @@ def _excerpt(run: Run, blocks: Sequence[bytes], chosen: set[int]) -> Run:
             text = b"".join(blocks[n] for n in members).decode()
             shown = terminal.plain(text.removesuffix("\n")).split("\n")
         else:
-            shown = [gap(run.place(first, starts[members[-1] + 1] - 1))]
+            place = run.place(first, starts[members[-1] + 1] - 1)
+            shown = [gap(f"{place} ({HIDES_FAILURES})" if any(has_failures[n] for n in members) else place)]
         lines += shown
         indexes += range(first, first + len(shown))
     return replace(run, text="\n".join(lines), indexes=(*indexes, indexes[-1] + 1))

@@ -11,7 +11,7 @@ from typing import Any
 from headroom_core.compress.context import Context, Outcome, Seen
 from headroom_core.compress.gates import Compressor
 from headroom_core.compress.intent import intent_of
-from headroom_core.compress.kinds.base import Run
+from headroom_core.compress.kinds.base import TextRun
 from headroom_core.compress.marker import marker
 from headroom_core.wire.call import Call
 
@@ -37,8 +37,8 @@ def output(name: str) -> str:
     return (Path(__file__).parent / "outputs" / f"{name}.txt").read_bytes().decode()
 
 
-def run_of(text: str, call: Call | None, **context: Any) -> Run:
-    return Run(text, 1, intent_of(call), Context(call, **context))
+def run_of(text: str, call: Call | None, **context: Any) -> TextRun:
+    return TextRun(text, 1, intent_of(call), Context(call, **context))
 
 
 def shorten(text: str, call: Call | None, **context: Any) -> Outcome:

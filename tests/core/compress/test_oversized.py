@@ -4,7 +4,7 @@ import re
 import pytest
 
 from headroom_core.compress.gates import OVERSIZED_CHARS
-from tests.core.compress.support import Conversation, bash, records, refilled, shorten, view
+from tests.core.compress.support import GAP, Conversation, bash, records, refilled, shorten, view
 
 FAILURE = "ERROR worker-0 handled request 31000"
 LOG = f"{records(50_000, errors=(31_000,))}\nProcess completed with exit code 1."
@@ -64,3 +64,15 @@ def test_a_log_in_a_json_string_is_shortened_there():
 @pytest.mark.parametrize("text", ["\n" * 2_100_000, "語" * 2_100_000, "[" * 2_100_000, json.dumps(ROWS)[:-9]], ids=len)
 def test_any_text_gets_a_view_that_fits(text):
     assert len(shorten(text, bash("./a")).view) < 20_000
+
+
+def test_a_large_object_says_which_members_are_missing():
+    document = json.loads(view(json.dumps({row["name"]: row for row in ROWS}), bash("curl api")))
+    assert document["item 22222"] == ROWS[22_222]
+    assert "[view omits members 22224-39997 of 40000, in line 1; original intact]" in document
+
+
+def test_a_gap_says_so_if_it_hides_failures_that_were_only_skimmed():
+    shown = view(records(50_000, errors=tuple(range(0, 50_000, 100))), bash("./serve")).split("\n")
+    widest = max(filter(None, map(GAP.fullmatch, shown)), key=lambda gap: int(gap[2] or 0) - int(gap[1]))
+    assert "including failures" in widest[0]

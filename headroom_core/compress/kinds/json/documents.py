@@ -16,7 +16,7 @@ from functools import lru_cache
 from headroom_core.compress import json_tree
 from headroom_core.compress.codes import CompressorName
 from headroom_core.compress.json_tree import Node
-from headroom_core.compress.kinds.base import GAP_START, Kind, Run, Span
+from headroom_core.compress.kinds.base import GAP_START, Kind, Span, TextRun
 from headroom_core.compress.kinds.json import samples, strings
 
 _DOCUMENT = re.compile(rf"^[\[{{].*+(?:\n[ \t,].*+)*+(?:\n[\]}}]++[ \r]*+$)?|^{json_tree.NESTED}.*+", re.M)
@@ -30,7 +30,7 @@ _MAX_COLUMNS = 20
 _OWN_KEY = re.compile(r'"\$(?:each|columns|rows|json)\\?"')
 
 
-def may_be_edited(run: Run) -> bool:
+def may_be_edited(run: TextRun) -> bool:
     """Returns whether JSON in this run is an answer, and not a file's text."""
     # Tools that call an API have "read" in their names too, but name no file and answer on one line.
     if run.intent.reads and (run.intent.files or run.intent.programs or "\n" in run.text.strip()):
@@ -38,21 +38,21 @@ def may_be_edited(run: Run) -> bool:
     return not run.intent.searches or "\n " not in run.text  # Minifying would change the text of the hits.
 
 
-def find(run: Run) -> list[Span]:
+def find(run: TextRun) -> list[Span]:
     if not may_be_edited(run):
         return []
     least = _MIN_CHARS if run.context.call else _MIN_PASTED_CHARS
     return [(start, end) for start, end in _streams(run.text) if end - start >= least]
 
 
-def tidy(run: Run) -> str:
+def tidy(run: TextRun) -> str:
     view = _written(run.text)
     if NOTE in view and NOTE not in run.text:
         return view
     return run.text
 
 
-def abridge(run: Run) -> str:
+def abridge(run: TextRun) -> str:
     text = strings.abridged(run)
     if samples.may_be_sampled(text, run):
         documents = json_tree.parse(text)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from headroom_core.compress.codes import CompressorName
 from headroom_core.compress.json_tree import STRING
-from headroom_core.compress.kinds.base import Kind, Run, Span
+from headroom_core.compress.kinds.base import Kind, Span, TextRun
 from headroom_core.compress.kinds.json import documents, strings
 
 _SCALAR = rf"{STRING}|-?\d[\d.eE+-]*+|true|false|null|\[\]|\{{\}}"
@@ -16,13 +16,13 @@ _FRAGMENT = re.compile(rf'^(?:{_MEMBER}{_LINE}(?:\n{_LINE}){{8,}}+|\[?\{{"\w++":
 _LAYOUT = re.compile(rf"\r?\n[ \t]*+({STRING}:|) ?")
 
 
-def find(run: Run) -> list[Span]:
+def find(run: TextRun) -> list[Span]:
     if '":' not in run.text or not documents.may_be_edited(run):
         return []
     return [fragment.span() for fragment in _FRAGMENT.finditer(run.text)]
 
 
-def abridge(run: Run) -> str:
+def abridge(run: TextRun) -> str:
     return _LAYOUT.sub(r"\1", strings.abridged(replace(run, text=run.text.lstrip())))
 
 

@@ -7,12 +7,12 @@ rows that says which ones are missing, of how many.
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator
-from itertools import islice
+from collections.abc import Iterable, Iterator, Set
+from itertools import islice, pairwise
 
 from headroom_core.compress import json_tree, numbers
 from headroom_core.compress.json_tree import Node
-from headroom_core.compress.kinds.base import Run, gap
+from headroom_core.compress.kinds.base import HIDES_FAILURES, TextRun, gap
 from headroom_core.compress.signals import TROUBLE, is_failed_field, signal_of
 
 _LARGE = {"default": (50, 16_000), "aggressive": (20, 4_000)}
@@ -37,14 +37,14 @@ type _Column = dict[int, str]
 """The leaves under one path, by row."""
 
 
-def may_be_sampled(text: str, run: Run) -> bool:
+def may_be_sampled(text: str, run: TextRun) -> bool:
     """Returns whether there may be a large array, and the call did not ask for its rows as a plan or a query does."""
     if run.intent.asks and run.context.profile != "aggressive":
         return False
     return len(text) >= _LARGE[run.context.profile][1]
 
 
-def sample(documents: list[Node], run: Run) -> list[Node]:
+def sample(documents: list[Node], run: TextRun) -> list[Node]:
     """Returns the documents with every large array sampled. JSON Lines count as one array."""
     asked = run.context.request[:_ASKED_CHARS]
     if run.context.call:
@@ -68,7 +68,8 @@ def sample(documents: list[Node], run: Run) -> list[Node]:
             sizes = [sum(map(len, row.values())) + len(row) for row in rows]
             if sum(sizes) >= least_chars:
                 chosen, failed = _choose(rows, sizes, words)
-                items = _with_gaps(items, _with_exceptions(items, chosen), failed, place)
+                kept = {index: items[index] for index in _with_exceptions(items, chosen)}
+                items = with_gaps(kept, failed, len(items), place)
         return [visit(item) for item in items]
 
     return visit_all(documents)
@@ -155,16 +156,19 @@ def _with_exceptions(items: list[Node], chosen: set[int]) -> set[int]:
     return chosen | exceptions
 
 
-def _with_gaps(items: list[Node], chosen: set[int], failed: set[int], place: str) -> list[Node]:
-    view: list[Node] = []
-    shown = 0
-    for index in sorted(chosen):
-        if index - shown > 1:
-            missing = f"items {shown + 1}-{index} of {len(items)}"
-            if not failed.isdisjoint(range(shown, index)):
-                missing += " (including failures)"
-            view.append(json_tree.string(gap(f"{missing}, in {place}")))
-            shown = index
-        view += items[shown : index + 1]
-        shown = index + 1
-    return view
+def gaps_before(chosen: Iterable[int], failed: Set[int], what: str, total: int, place: str) -> dict[int, str]:
+    """Returns the string that goes before each chosen entry which follows a gap."""
+    notes = {}
+    for before, index in pairwise([-1, *sorted(chosen)]):
+        if index > before + 1:
+            missing = f"{what} {before + 2}-{index} of {total}"
+            if not failed.isdisjoint(range(before + 1, index)):
+                missing += f" ({HIDES_FAILURES})"
+            notes[index] = json_tree.string(gap(f"{missing}, in {place}"))
+    return notes
+
+
+def with_gaps(kept: dict[int, Node], failed: Set[int], total: int, place: str) -> list[Node]:
+    """Returns the kept items of an array in order, with a note for each stretch of others."""
+    notes = gaps_before(kept, failed, "items", total, place)
+    return [node for index in sorted(kept) for node in (notes.get(index), kept[index]) if node is not None]

@@ -7,7 +7,7 @@ import orjson
 
 from headroom_core.compress import json_tree, terminal
 from headroom_core.compress.kinds import logs, long_lines
-from headroom_core.compress.kinds.base import Run, gap
+from headroom_core.compress.kinds.base import TextRun, gap
 
 _MIN_CHARS = 400
 _MIN_LOG_LINES = 10
@@ -17,7 +17,7 @@ _ENCODED_QUERY = re.compile(r"(?<=[?&=])(?:[\w.~*!'=&-]|%\w\w|\\u0026){120,}+", 
 """A token, or a whole text in percent-encoding."""
 
 
-def abridged(run: Run) -> str:
+def abridged(run: TextRun) -> str:
     """Returns the run's JSON with gaps in its long strings."""
     if len(run.text) < _MIN_CHARS:
         return run.text
@@ -25,7 +25,7 @@ def abridged(run: Run) -> str:
     return json_tree.STRINGS.sub(lambda found: _abridged(found[0], run, place), run.text)
 
 
-def _abridged(string: str, run: Run, place: str) -> str:
+def _abridged(string: str, run: TextRun, place: str) -> str:
     if len(string) < _MIN_CHARS:
         return string
     string = long_lines.without_blobs(string, place)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from headroom_core.compress import terminal
-from headroom_core.compress.kinds.base import Run, Span
+from headroom_core.compress.kinds.base import Span, TextRun
 from headroom_core.compress.kinds.logs import stamps
 from headroom_core.compress.signals import NOISE, Signal, is_record, signal_of
 
@@ -24,18 +24,18 @@ _MACHINE_MADE = frozenset([*NOISE, Signal.REMARK, Signal.FRAME])
 _ENDINGS = frozenset([Signal.STOP, Signal.TOTAL])
 
 
-def find(run: Run) -> Iterator[Span]:
+def find(run: TextRun) -> Iterator[Span]:
     if _is_a_log(run):
         yield 0, len(run.text)
 
 
-def find_huge(run: Run) -> Iterator[Span]:
+def find_huge(run: TextRun) -> Iterator[Span]:
     """Claims a huge log early. The settings that it prints as JSON would split it into runs with a budget each."""
     if len(run.text) >= _HUGE_CHARS and not run.intent.wanted and not _OPENS_AS_JSON.match(run.text):
         yield from find(run)
 
 
-def find_pasted(run: Run) -> list[Span]:
+def find_pasted(run: TextRun) -> list[Span]:
     """Claims long logs in the user's text. Any line that a person could have written ends one."""
     if len(run.text) < _MIN_PASTED_CHARS:
         return []
@@ -54,7 +54,7 @@ def find_pasted(run: Run) -> list[Span]:
     return [(start, end) for start, end in spans if end - start >= _MIN_PASTED_CHARS]
 
 
-def _is_a_log(run: Run) -> bool:
+def _is_a_log(run: TextRun) -> bool:
     # Commits that open with their date are no logger's records.
     if run.intent.shows_source or (run.intent.diffs and _ONLY_HISTORY.issuperset(run.intent.programs)):
         return False

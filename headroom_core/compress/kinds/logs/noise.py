@@ -13,7 +13,17 @@ from itertools import chain
 from headroom_core.compress import numbers
 from headroom_core.compress.intent import Intent
 from headroom_core.compress.kinds.logs.structure import parents
-from headroom_core.compress.signals import CLOCK, FAILURES, NOISE, TROUBLE, URGENT, Row, Signal, is_record, signals_in
+from headroom_core.compress.signals import (
+    CLOCK,
+    FAILURES,
+    NOISE,
+    TROUBLE,
+    URGENT,
+    Signal,
+    SignalRow,
+    is_record,
+    signals_in,
+)
 
 _MIN_NOISE = 10
 """The number of lines of one form from which they are noise. A few are what the agent ran the command to see."""
@@ -48,7 +58,7 @@ _TAP_TITLE = re.compile(r"\s*+# Subtest: ")
 
 
 def hidden_lines(
-    lines: Sequence[str], rows: Sequence[Row | None], intent: Intent, *, is_answer: bool
+    lines: Sequence[str], rows: Sequence[SignalRow | None], intent: Intent, *, is_answer: bool
 ) -> list[str | None]:
     """Returns for each line why it can go, or None. In an answer, lines that are alike are data."""
     hidden: list[str | None] = [None] * len(lines)
@@ -106,7 +116,7 @@ def _show_headings(lines: Sequence[str], signals: Sequence[Signal], hidden: list
             hidden[n - 1] = None
 
 
-def _noise(lines: Sequence[str], rows: Sequence[Row | None]) -> set[int]:
+def _noise(lines: Sequence[str], rows: Sequence[SignalRow | None]) -> set[int]:
     """Returns the noise that can go. The first and last verdict and step stay, so that no note alone tells of them."""
     forms = Counter(rows)
     sorts: dict[Signal, list[int]] = defaultdict(list)
@@ -120,7 +130,7 @@ def _noise(lines: Sequence[str], rows: Sequence[Row | None]) -> set[int]:
     return {*progress[1:-1], *verdicts[1:-1]} - _slowest(lines, progress) - _slowest(lines, verdicts)
 
 
-def _shows_tests(lines: Sequence[str], rows: Sequence[Row | None]) -> bool:
+def _shows_tests(lines: Sequence[str], rows: Sequence[SignalRow | None]) -> bool:
     """Returns whether ticks stand for tests or a job's steps. Otherwise they are a report of what was found or done."""
     return any(row.signal in URGENT or _TIMED_OR_JOB.search(line) for line, row in zip(lines, rows, strict=True) if row)
 

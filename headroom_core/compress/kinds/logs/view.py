@@ -5,7 +5,7 @@ from itertools import chain
 
 from headroom_core.compress import terminal
 from headroom_core.compress.kinds import long_lines
-from headroom_core.compress.kinds.base import Run, with_gaps
+from headroom_core.compress.kinds.base import HIDES_FAILURES, TextRun, with_gaps
 from headroom_core.compress.kinds.logs import noise, ranking, stamps
 from headroom_core.compress.kinds.logs.structure import Steps, has_table_header
 from headroom_core.compress.signals import FAILURES, URGENT, Signal, is_record, row_of, signal_of, signals_in
@@ -18,7 +18,7 @@ _RANKED_FAILURE_CHARS = 1_200
 """A failure's cause often comes at the end of a long message, or in its middle."""
 
 
-def abridge(run: Run) -> str:
+def abridge(run: TextRun) -> str:
     raw = terminal.unspelled(run.text).split("\n")
     if "\r" in run.text:
         raw = [terminal.settled(line, run.place(n, n)) for n, line in enumerate(raw)]
@@ -45,7 +45,7 @@ def pins(line: str) -> bool:
     return signal_of(line) in URGENT
 
 
-def _is_a_run(lines: Sequence[str], signals: Sequence[Signal], run: Run) -> bool:
+def _is_a_run(lines: Sequence[str], signals: Sequence[Signal], run: TextRun) -> bool:
     """Returns whether the output is that of tests or of a failed run. A report may end in a verdict or a traceback."""
     if Signal.FAILED_TEST in signals:
         return True
@@ -58,7 +58,7 @@ def _is_a_run(lines: Sequence[str], signals: Sequence[Signal], run: Run) -> bool
 
 
 def _ranked(
-    lines: list[str], signals: list[Signal], noise: Sequence[str | None], run: Run
+    lines: list[str], signals: list[Signal], noise: Sequence[str | None], run: TextRun
 ) -> tuple[list[str], list[str | None]]:
     """Returns the lines, cut to length, and why each of them is hidden."""
     signals = list(signals)
@@ -69,7 +69,9 @@ def _ranked(
     left = [n for n, why in enumerate(noise) if why is None]
     budget = _BUDGETS[run.context.profile][1]
     chosen = ranking.choose([lines[n] for n in left], [signals[n] for n in left], run.intent, budget)
-    hidden: list[str | None] = ["including failures" if signal in FAILURES else "" for signal in signals]
+    # In an excerpt, a line may be a note that stands for failures.
+    failing = (signal in FAILURES or HIDES_FAILURES in line for line, signal in zip(lines, signals, strict=True))
+    hidden: list[str | None] = [HIDES_FAILURES if fails else "" for fails in failing]
     for index in chosen:
         hidden[left[index]] = None
     return lines, hidden

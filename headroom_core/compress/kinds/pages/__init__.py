@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 
 from headroom_core.compress.codes import CompressorName
-from headroom_core.compress.kinds.base import Kind, Run, Span, gap
+from headroom_core.compress.kinds.base import Kind, Span, TextRun, gap
 from headroom_core.compress.kinds.pages.text import PageText
 
 _START = re.compile(r"^[ \t\ufeff]{0,20}+<(?:!doctype html|html[ >])", re.I | re.M)
@@ -21,7 +21,7 @@ _MIN_TEXT_CHARS = 200
 """With less text than this, the markup and scripts are what there is to see."""
 
 
-def find(run: Run) -> Iterator[Span]:
+def find(run: TextRun) -> Iterator[Span]:
     if not _MIN_CHARS <= len(run.text) <= _MAX_CHARS or not _was_fetched(run):
         return
     start = _START.search(run.text)
@@ -31,7 +31,7 @@ def find(run: Run) -> Iterator[Span]:
     yield start.start(), end.end() if end else len(run.text)
 
 
-def abridge(run: Run) -> str | None:
+def abridge(run: TextRun) -> str | None:
     try:
         text = PageText().of(run.text)
     except (AssertionError, OverflowError):  # The first is the parser's way of refusing a malformed `<![`.
@@ -41,7 +41,7 @@ def abridge(run: Run) -> str | None:
     return gap(f"the markup, scripts and navigation of the HTML in {run.whole}") + "\n" + text
 
 
-def _was_fetched(run: Run) -> bool:
+def _was_fetched(run: TextRun) -> bool:
     if run.intent.shows_source or run.intent.wanted or not run.context.call:
         return False
     arguments = str(run.context.call.arguments)
