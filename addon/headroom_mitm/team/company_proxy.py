@@ -1,4 +1,4 @@
-"""A gateway reaches its providers as any program on its machine would: by `HTTPS_PROXY`, `HTTP_PROXY` and `NO_PROXY`."""
+"""A gateway reaches its providers as any program would: by `HTTPS_PROXY`, `HTTP_PROXY` and `NO_PROXY`."""
 
 import base64
 import urllib.request
