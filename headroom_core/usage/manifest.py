@@ -9,11 +9,9 @@ from typing import Literal
 
 import msgspec
 
-from headroom_core.usage.codes import CacheState, Reason, TrimCause
+from headroom_core.usage.codes import CacheState, TrimCause
 from headroom_core.usage.trial import Conduct, Member
 from headroom_core.wire.reply import Allowance, Usage
-
-__all__ = ["Action", "Drift", "Line", "Manifest", "Reason", "Share", "TrimVerdict"]
 
 USER_TEXT = "(user)"
 THINKING = "(thinking)"
