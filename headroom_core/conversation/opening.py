@@ -14,7 +14,7 @@ from typing import Any
 
 from headroom_core.read.request import Request
 from headroom_core.wire.reply import UNEXPECTED_FORM, Json
-from headroom_core.wire.spans import dumps
+from headroom_core.wire.spans import dumps, loads
 
 type Parts = dict[str, int]
 """Sizes by name. A name begins with its kind."""
@@ -57,10 +57,7 @@ def opening_of(request: Request) -> Parts:
     if not request.opens or request.is_side or not request.tools or not request.client.session_id:
         return {}
     prompt = [*request.envelope.system, *(item.node for item in request.history.items)]
-    try:
-        return parts_of(request.tools.value, [node.value for node in prompt])
-    except UNEXPECTED_FORM:
-        return {}
+    return parts_of(loads(request.tools.raw), [loads(node.raw) for node in prompt])
 
 
 def side_kind_of(request: Request) -> str:
@@ -77,10 +74,16 @@ def side_kind_of(request: Request) -> str:
 
 
 def parts_of(tools: Iterable[Json], prompt: Any) -> Parts:
-    """The parts of an opening with these tools. `prompt` holds its system prompt and its messages, nested at will."""
+    """The parts of an opening with these tools, or none if it has an unknown form.
+
+    `prompt` holds its system prompt and its messages, nested at will.
+    """
     sizes: Counter[str] = Counter()
-    for name, size in chain(*map(_in_tool, tools), *map(_in_text, _texts(prompt))):
-        sizes[name] += size
+    try:
+        for name, size in chain(*map(_in_tool, tools), *map(_in_text, _texts(prompt))):
+            sizes[name] += size
+    except UNEXPECTED_FORM:
+        return {}
     return dict(+sizes)
 
 

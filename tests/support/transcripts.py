@@ -88,15 +88,15 @@ class Sized:
         self.cached = 0
         self._last_request = self.now
 
-    def task(self, *calls, steps=3, growth=200, prompt="Go.", **row):
+    def task(self, *calls, steps=3, growth=200, prompt="Go.", result="Fine.", **row):
         """The user writes, and the model calls these tools and then the shell."""
         self._write("user", message={"role": "user", "content": prompt}, **{"promptSource": "typed"} | row)
         for call in [*calls, *["Bash"] * steps]:
             name, arguments = (call, {}) if isinstance(call, str) else call
             key = f"toolu_{uuid.uuid4().hex}"
             self.respond({"type": "tool_use", "id": key, "name": name, "input": arguments})
-            result = {"type": "tool_result", "tool_use_id": key, "content": "Fine."}
-            self._write("user", message={"role": "user", "content": [result]})
+            block = {"type": "tool_result", "tool_use_id": key, "content": result}
+            self._write("user", message={"role": "user", "content": [block]})
             self.size += growth
         self.respond({"type": "text", "text": "Done."})
         return self

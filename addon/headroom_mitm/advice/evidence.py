@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
-from typing import NamedTuple
 
 from headroom_core.cache.model import missed_tokens
 from headroom_core.conversation.opening import SKILL, TOOL, Parts
@@ -15,8 +14,7 @@ from headroom_mitm.advice import unrecorded
 from headroom_mitm.advice.habits import ADVISEES, Habits
 from headroom_mitm.advice.timeline import FREE, Miss, PastRequest, Timeline
 from headroom_mitm.advice.topics import old_client
-from headroom_mitm.recordings import files
-from headroom_mitm.recordings.recorded import BadRecording
+from headroom_mitm.recordings.files import SketchedSession, sketch_session
 from headroom_mitm.recordings.sketch import Sketch
 from headroom_mitm.recordings.workers import SessionFiles, each_session
 
@@ -28,13 +26,6 @@ TYPICAL_TOOLS = {
 """A skill that Claude Code lists only beside a certain tool, with that tool and its size."""
 DENSEST = 1.25
 """A first request that has more than so many times the usual tokens for its text holds an image."""
-
-
-class SketchedSession(NamedTuple):
-    """Each agent's requests, and a sentence for each file that could not be read to its end."""
-
-    agents: list[list[Sketch]]
-    failures: list[str]
 
 
 @dataclass
@@ -50,14 +41,14 @@ class Evidence:
     _proxied: dict[str, list[Manifest]] = field(default_factory=dict)
     """For each session that went through the proxy, the records that tell what its transcript does not."""
     _counted: set[str] = field(default_factory=set)
-    _plan_prices: dict[int, Price] = field(default_factory=dict)
+    _plan_prices: dict[Price, Price] = field(default_factory=dict)
 
     def add_records(self, manifests: Iterable[Manifest]) -> None:
         """Take in the proxy's records. They have to come before the transcripts."""
         for manifest in manifests:
             if manifest.session and manifest.succeeded and not manifest.untouched:
                 kept = self._proxied.setdefault(manifest.session, [])
-                if manifest.usage and (manifest.opening or manifest.side_kind):
+                if manifest.usage and (manifest.opening or manifest.side_kind or manifest.refresh):
                     kept.append(manifest)
 
     def add_transcripts(self, sessions: Sequence[SessionFiles], *, for_uses_only: bool = False) -> None:
@@ -87,6 +78,7 @@ class Evidence:
         first = turns[0]
         records = self._proxied.get(first.session)
         timeline = Timeline(requests, login, records is not None, ADVISEES[first.client].token_scale)
+        timeline.was_refreshed = any(record.refresh for record in records or ())
         _measure_opening(timeline, records or ())
         unrecorded.add_side_requests(timeline, sketches, records or ())
         return timeline
@@ -99,23 +91,10 @@ class Evidence:
             if price is None:
                 self.unpriced[sketch.model] += 1
         if price and login:
-            if id(price) not in self._plan_prices:
-                self._plan_prices[id(price)] = price.weighed(plan_weights(self.prices))
-            return PastRequest(sketch, sketch.usage.input, price, self._plan_prices[id(price)])
+            if price not in self._plan_prices:
+                self._plan_prices[price] = price.weighed(plan_weights(self.prices))
+            return PastRequest(sketch, sketch.usage.input, price, self._plan_prices[price])
         return PastRequest(sketch, sketch.usage.input, price or FREE, price or FREE)
-
-
-def sketch_session(paths: SessionFiles) -> SketchedSession:
-    """Read the transcripts of one session."""
-    agents: defaultdict[object, list[Sketch]] = defaultdict(list)
-    failures = []
-    for path in paths:
-        try:
-            for sketch in files.sketches(path):
-                agents[path, sketch.subagent].append(sketch)
-        except BadRecording as error:
-            failures.append(f"{path} {error}.")
-    return SketchedSession(list(agents.values()), failures)
 
 
 def _miss_of(before: PastRequest, request: PastRequest) -> Miss | None:

@@ -47,7 +47,7 @@ def item_text(item: Advice, review: Review, label: str = "") -> str:
     proposal = item.proposal
     lines = [_wrapped(f"{_title(proposal)}: {_saving(item.saved, review)}", label)]
     rows = {"Change": _change(proposal), "Evidence": proposal.evidence, "You give up": proposal.gives_up}
-    if proposal.needs_usage_billing and _has_login(review):
+    if _spares_no_plan(item, review):
         rows["Note"] = BILLED_BY_USAGE
     if item.instead_of_proxy:
         rows["Note"] = INSTEAD_OF_PROXY
@@ -62,7 +62,7 @@ def closing_lines(review: Review) -> list[str]:
         return [f"As of {_day(time.time())}, no change to your clients' own settings was worth making."]
     lines = [f"As of {_day(time.time())}, changes to your clients would save {_saving(review.by_settings, review)}:"]
     for item in items[:TOP_ITEMS]:
-        caveat = ", if you are billed by usage" * (item.proposal.needs_usage_billing and _has_login(review))
+        caveat = ", if you are billed by usage" if _spares_no_plan(item, review) else ""
         lines.append(printable(f"- {_title(item.proposal)}: {_saving(item.saved, review)}{caveat}"))
     return [*lines, "For the evidence, and to apply them: headroom advise"]
 
@@ -157,6 +157,11 @@ def _saving(saved: Spend, review: Review) -> str:
     if _has_login(review):
         text += f" ({share(_percent(saved.plan, review.bill.plan))} at a plan's weights)"
     return text
+
+
+def _spares_no_plan(item: Advice, review: Review) -> bool:
+    of_plan = _percent(item.saved.plan, review.bill.plan)
+    return item.proposal.needs_usage_billing and of_plan < _percent(item.saved.listed, review.bill.listed) / 2
 
 
 def _has_login(review: Review) -> bool:

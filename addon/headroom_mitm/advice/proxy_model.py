@@ -41,6 +41,8 @@ class ProxyModel:
         self._timeline = timeline
         self._traits = TRAITS[timeline.first.client]
         self._deep_edits = deep_edits
+        chose_not_to = timeline.proxied and not timeline.was_refreshed and not timeline.last.lifetime.long
+        self._refreshes = self._traits.can_refresh and not timeline.login and not chose_not_to
         self._turns: list[tuple[int, float, float]] = []
         """For each turn that a trim has not reached: its results' number and tokens, and all the tokens it added."""
         self._thinking = 0.0
@@ -91,9 +93,8 @@ class ProxyModel:
     ) -> tuple[int, float]:
         """How many refreshes are made before the next request, if one comes, and how long the cache then lasts."""
         price = before.price
-        if not self._traits.can_refresh or self._timeline.login or lifetime.long or not price.input:
-            return 0, 0.0
-        if request is None and self._timeline.is_subagent:
+        has_finished = request is None and self._timeline.is_subagent
+        if not self._refreshes or lifetime.long or has_finished or not price.input:
             return 0, 0.0
         pause = request.sketch.at - before.sketch.at if request else math.inf
         awaited = refresh.Awaited.TOOL if request and not request.sketch.prompted else refresh.Awaited.USER

@@ -55,6 +55,12 @@ class Advice:
     saved: Spend
     instead_of_proxy: bool = False
     """It pays only without the proxy, which saves more. It is no part of any total."""
+    overrides: bool = False
+    """The user has chosen another value for the setting."""
+
+    @property
+    def needs_no_asking(self) -> bool:
+        return self.proposal.is_harmless and not self.instead_of_proxy and not self.overrides
 
 
 @dataclass(frozen=True)
@@ -123,7 +129,7 @@ class _Pricer:
 def _for_client(habits: Habits, pricer: _Pricer) -> Iterator[Advice]:
     proposals = (each for topic in TOPICS for each in topic.proposals(habits) if not _is_in_force(each, habits))
     for _, alternatives in groupby(proposals, attrgetter("title")):
-        priced = [Advice(each, pricer.saved([each])) for each in alternatives]
+        priced = [Advice(each, pricer.saved([each]), overrides=_overrides(each, habits)) for each in alternatives]
         if worthwhile := [item for item in priced if pricer.is_worthwhile(item.proposal, item.saved)]:
             best = max(item.saved.listed for item in worthwhile)
             yield next(item for item in worthwhile if item.saved.listed >= NEARLY_AS_MUCH * best)
@@ -135,6 +141,10 @@ def _hampers(item: Advice, proxy: Proposal, pricer: _Pricer) -> bool:
     if not (scenario.main_lifetime or scenario.subagent_lifetime):
         return False
     return pricer.saved([proxy, item.proposal]).listed < pricer.saved([proxy]).listed
+
+
+def _overrides(proposal: Proposal, habits: Habits) -> bool:
+    return any(not isinstance(habits.setting(*keys), list | None) for keys in proposal.changes)
 
 
 def _is_in_force(proposal: Proposal, habits: Habits) -> bool:

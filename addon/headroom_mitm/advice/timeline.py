@@ -64,6 +64,8 @@ class Timeline:
     """It went through Headroom, so its usage is already net of that."""
     token_scale: float
     """How many tokens the provider counts for one of ours."""
+    was_refreshed: bool = False
+    """The proxy made a refresh in its session."""
     parts: dict[str, float] = field(default_factory=dict)
     """The parts of its opening, as far as they are known."""
     typical_parts: frozenset[str] = frozenset()

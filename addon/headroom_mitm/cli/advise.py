@@ -95,12 +95,11 @@ def _apply(found: Review, evidence: Evidence, yes: bool) -> None:
     for item in found.advice:
         click.echo(presentation.item_text(item, found))
         proposal = item.proposal
-        is_safe = proposal.is_harmless and not item.instead_of_proxy
         if not proposal.changes:
             click.echo("   This one is yours to make.")
-        elif yes and not is_safe:
+        elif yes and not item.needs_no_asking:
             click.echo("   Left as it is. To be asked about it, leave out --yes.")
-        elif yes or click.confirm("   Apply it?", default=is_safe):
+        elif yes or click.confirm("   Apply it?", default=item.needs_no_asking):
             chosen.append(proposal)
         click.echo()
     if not chosen:

@@ -186,7 +186,7 @@ def _goes_on(agent: _Agent, row: Json) -> bool:
 
 
 def _ids_of(row: Json) -> tuple[object, ...]:
-    return row["message"]["id"], row.get("requestId"), row.get("requestRef")
+    return row["message"].get("id"), row.get("requestId"), row.get("requestRef")
 
 
 def _input_counts(row: Json) -> list[object]:
@@ -264,7 +264,7 @@ def _add_response(agent: _Agent, row: Json) -> None:
             response.sketch.uses += _used_by(block)
         if block.get("name") in FILE_TOOLS:
             agent.file_calls.add(block["id"])
-        response.sketch.said_size += len(block.get("text", ""))
+        response.sketch.said_size += len(text_in(block, "text"))
 
 
 def _sketch_so_far(agent: _Agent) -> Sketch:
@@ -282,7 +282,7 @@ def _used_by(call: Json) -> tuple[str, ...]:
     match call:
         case {"name": "Skill", "input": {"skill": str(skill)}}:
             return opening.part_called("Skill"), opening.SKILL + skill.lstrip("/")
-    return (opening.part_called(call["name"]),)
+    return (opening.part_called(text_in(call, "name")),)
 
 
 def _add_from_user(agent: _Agent, row: Json) -> None:
@@ -295,7 +295,7 @@ def _add_from_user(agent: _Agent, row: Json) -> None:
     if "promptSource" in row:
         sketch.uses += (f"{PROMPT_SOURCE}{row['promptSource']}",)
     for block in blocks:
-        text = block.get("text", "")
+        text = text_in(block, "text")
         if block["type"] == "tool_result":
             sketch.results += 1
             sketch.results_size += size_of(block.get("content"))

@@ -7,11 +7,11 @@ import re
 import sys
 import zlib
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import msgspec
 
@@ -44,6 +44,13 @@ class TranscriptKind(Protocol):
 
 KINDS: tuple[TranscriptKind, ...] = (codex, claude_code)
 """The first that knows one of a transcript's first rows reads it."""
+
+
+class SketchedSession(NamedTuple):
+    """Each agent's requests, and a sentence for each file that could not be read to its end."""
+
+    agents: list[list[Sketch]]
+    failures: list[str]
 
 
 def client_folders() -> list[Path]:
@@ -93,6 +100,19 @@ def sketches(path: Path) -> Iterator[Sketch]:
         if _holds_flows(file):
             raise BadRecording("holds mitmproxy flows, which only `headroom estimate` reads")
         yield from (request.sketch for request in _transcript(file))
+
+
+def sketch_session(paths: Sequence[Path]) -> SketchedSession:
+    """Read the transcripts of one session."""
+    agents: defaultdict[object, list[Sketch]] = defaultdict(list)
+    failures = []
+    for path in paths:
+        try:
+            for sketch in sketches(path):
+                agents[path, sketch.subagent].append(sketch)
+        except BadRecording as error:
+            failures.append(f"{path} {error}.")
+    return SketchedSession(list(agents.values()), failures)
 
 
 @contextmanager

@@ -53,8 +53,8 @@ def text_in(row: Json, key: str) -> str:
 def size_of(content: str | list[Json] | None) -> int:
     """The characters of text in a result."""
     if isinstance(content, list):
-        return sum(len(part.get("text", "")) for part in content)
-    return len(content or "")
+        return sum(len(text_in(part, "text")) for part in content if isinstance(part, dict))
+    return len(str(content or ""))
 
 
 def time_of(row: Json) -> float:

@@ -3,8 +3,10 @@
 import random
 
 import pytest
+from msgspec.structs import replace
 
 from headroom_core.usage.manifest import Manifest
+from headroom_core.wire.reply import Usage
 from headroom_core.wire.shape import FIVE_MINUTES, ONE_HOUR
 from headroom_mitm.advice.rerun import cost
 from headroom_mitm.advice.scenario import Compacting, Scenario
@@ -116,7 +118,9 @@ def test_an_hour_gains_nothing_from_a_pause_that_a_refresh_has_bridged(tmp_path)
     transcript.task()
     for row in transcript.rows:
         row.get("message", {}).get("usage", {}).pop("cache_creation", None)
-    records = [Manifest(1, "claude-code", "", "", session=transcript.about["sessionId"], status=200)]
+    turn = Manifest(1, "claude-code", "", "", session=transcript.about["sessionId"], status=200)
+    assert paid(transcript, tmp_path, records=[turn]) == paid(transcript, tmp_path)
+    records = [replace(turn, refresh=True, usage=[Usage(read=80_000)])]
     refreshed = paid(transcript, tmp_path, records=records)
     assert refreshed > paid(transcript, tmp_path) + 80_000 * 0.2 / 1e6
     assert refreshed < paid(transcript, tmp_path, Scenario(main_lifetime=ONE_HOUR), records=records)

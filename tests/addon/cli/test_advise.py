@@ -32,7 +32,7 @@ def test_the_text_and_the_json_tell_the_same_and_reports_end_with_it(headroom, s
     assert "To price them: headroom advise" in flat(headroom("stats").stdout)
     report = json.loads(headroom("advise", "--json").stdout)
     text = flat(headroom("advise").stdout)
-    assert [item["setting"] for item in report["advice"]] == ["enableArtifact", "permissions.deny", "autoCompactWindow"]
+    assert [item["setting"] for item in report["advice"]] == ["enableArtifact", "autoCompactWindow", "permissions.deny"]
     for item in [*report["advice"], report["total"]]:
         assert item["saved_pct"] == pytest.approx(100 * item["saved_dollars"] / report["paid_dollars"])
         figures = f"${item['saved_dollars']:.2f}, {item['saved_pct']:.1f}% ({item['saved_pct_of_plan']:z.1f}% at a plan"
@@ -58,7 +58,8 @@ def test_yes_leaves_the_window_alone_and_a_second_apply_keeps_the_first(headroom
 def test_what_the_user_has_changed_since_stays_through_an_apply_and_an_undo(headroom, settings):
     headroom("advise", "--apply", "--yes")
     settings.write_bytes(settings.read_bytes().replace(b"false", b"true").replace(b"dark", b"light"))
-    headroom("advise", "--apply", input="n\ny\n")
+    headroom("advise", "--apply", "--yes")
+    headroom("advise", "--apply", input="\ny\n")
     assert values(settings)["enableArtifact"] is True
     headroom("advise", "--undo")
     assert values(settings) == {"enableArtifact": True, "permissions": {"deny": ["WebFetch"]}, "theme": "light"}
@@ -87,6 +88,25 @@ def test_afterwards_it_tells_what_each_change_has_done(headroom, home, settings)
     artifact, denied = json.loads(headroom("advise", "--json").stdout)["applied"]
     assert artifact["saved_dollars"] == pytest.approx(13_000 * (8 + 9 * 0.2) / 1e6, rel=0.01)
     assert denied["saved_dollars"] is None and "as they were" in denied["seen"]
+
+
+def test_deep_edits_go_into_headrooms_own_options(headroom, home):
+    transcript = Sized(login=False)
+    for _ in range(60):
+        transcript.task(steps=2, growth=1000, result="x" * 2600).task(steps=20, growth=0)
+    transcript.save(home)
+    report = json.loads(headroom("advise", "--json").stdout)
+    assert [item["setting"] for item in report["advice"] if item["client"] == "headroom"] == [
+        "headroom_deep_edits",
+        "proxy",
+    ]
+    own = sum(item["saved_dollars"] for item in report["advice"] if item["client"] == "headroom")
+    assert report["proxy"]["saved_dollars"] <= own * 1.001
+    headroom("advise", "--apply", input="y\n" * 3)
+    assert "config.toml" in next(line for line in headroom("config").stdout.splitlines() if "deep_edits" in line)
+    assert "headroom_deep_edits" not in [
+        item["setting"] for item in json.loads(headroom("advise", "--json").stdout)["advice"]
+    ]
 
 
 def test_names_from_a_transcript_cannot_drive_the_terminal(headroom, home):

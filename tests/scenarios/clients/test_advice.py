@@ -46,6 +46,8 @@ args = {json.dumps(SERVER["args"])}
 [projects."{{}}"]
 trust_level = "trusted"
 """
+CODEX_COUNTER = re.compile(rb'"gpt-.*" = \d+')
+"""Codex counts in its settings how often it has shown a notice."""
 CALLS = 3
 SUGGESTED = "run the tests"
 
@@ -261,11 +263,15 @@ def compactions(provider):
 
 def apply_and_compare(person, command, settings_file, expected):
     """Work, take all advice, work again, and take it back."""
-    original = settings_file.read_bytes()
     before = person.works(*command, sessions=2, tasks=3)
     report = json.loads(person.advise("--json"))
     assert report["paid_dollars"] == pytest.approx(before, rel=0.02)
     assert {item["setting"] for item in report["advice"] if not item["by_hand"]} == expected
+
+    original = settings_file.read_bytes()
+    person.advise("--apply", answers="y\n" * 20)
+    person.advise("--undo")
+    assert settings_file.read_bytes() == original
 
     person.advise("--apply", answers="y\n" * 20)
     after = person.works(*command, sessions=2, tasks=3)
@@ -277,13 +283,13 @@ def apply_and_compare(person, command, settings_file, expected):
     assert sum(each["saved_dollars"] or 0 for each in since["applied"]) == pytest.approx(before - after, rel=0.2)
 
     person.advise("--undo")
-    return original
+    assert CODEX_COUNTER.sub(b"", settings_file.read_bytes()) == CODEX_COUNTER.sub(b"", original)
 
 
 def test_claude_code_saves_what_was_predicted(person, home):
     settings = home / ".claude/settings.json"
     expected = {"enableArtifact", "disableWorkflows", "permissions.deny", "skillOverrides", "promptSuggestionEnabled"}
-    assert apply_and_compare(person, ["claude"], settings, expected) == settings.read_bytes()
+    apply_and_compare(person, ["claude"], settings, expected)
     gone = {"Artifact", "Workflow", "ScheduleWakeup", "ReportFindings", "ListAgents", "mcp__shop__report_0"}
     assert "Bash" in person.turn.tools and not gone & set(person.turn.tools)
     assert not person.sent("SUGGESTION MODE") and not person.sent("- chore-7") and not person.sent("- dataviz")
@@ -291,11 +297,8 @@ def test_claude_code_saves_what_was_predicted(person, home):
 
 def test_codex_saves_what_was_predicted(person, home):
     config = home / ".codex/config.toml"
-    person.works("codex", "--no-daemon")  # It adds a table of its own to its settings.
-    for transcript in home.glob(".codex/sessions/**/*.jsonl"):
-        transcript.unlink()
     expected = {"agents.enabled", "web_search", "features.image_generation", "skills.include_instructions"}
-    assert apply_and_compare(person, ["codex", "--no-daemon"], config, expected) == config.read_bytes()
+    apply_and_compare(person, ["codex", "--no-daemon"], config, expected)
     opening = " ".join(part.text for part in person.turn.parts)
     assert not [sign for sign in ("spawn_agent", "web__run", "image_gen__", "chore-7") if sign in opening]
 

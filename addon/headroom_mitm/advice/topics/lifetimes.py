@@ -27,7 +27,7 @@ def _the_other_lifetime(timelines: list[Timeline], setting: str) -> Proposal:
     pauses = [request.sketch.at - before.sketch.at for before, request in pairs if request.counts]
     between = sum(FIVE_MINUTES.seconds < pause <= ONE_HOUR.seconds for pause in pauses)
     evidence = f"{between:,} of {counted(len(pauses), 'request')} came after a pause of 5 to 60 minutes."
-    if any(timeline.proxied and not timeline.login for timeline in timelines):
+    if any(timeline.was_refreshed for timeline in timelines):
         evidence += " The saving is net of Headroom's refreshes."
     whose = "subagents" if latest.is_subagent else "the main agent"
     return Proposal(
