@@ -22,7 +22,7 @@ PLAN_WEIGHTS = (
     "On a subscription the dollars are no bill. A plan's limits seem to weigh cache reads far less, so each figure is "
     "also given at those weights, which are an estimate, and the list is in their order."
 )
-BILLED_BY_USAGE = "On a login, this is only for you if you are billed by usage: it spares hardly any of a plan."
+BILLED_BY_USAGE = "On a login, this is only for you if you are billed by usage: cache reads weigh little in a plan."
 INSTEAD_OF_PROXY = (
     "This is only for you if you do not use the proxy, whose refreshes save the same money for less. "
     "It is not in the total."
@@ -47,7 +47,7 @@ def item_text(item: Advice, review: Review, label: str = "") -> str:
     proposal = item.proposal
     lines = [_wrapped(f"{_title(proposal)}: {_saving(item.saved, review)}", label)]
     rows = {"Change": _change(proposal), "Evidence": proposal.evidence, "You give up": proposal.gives_up}
-    if _spares_no_plan(item, review):
+    if _needs_usage_billing(item, review):
         rows["Note"] = BILLED_BY_USAGE
     if item.instead_of_proxy:
         rows["Note"] = INSTEAD_OF_PROXY
@@ -62,7 +62,7 @@ def closing_lines(review: Review) -> list[str]:
         return [f"As of {_day(time.time())}, no change to your clients' own settings was worth making."]
     lines = [f"As of {_day(time.time())}, changes to your clients would save {_saving(review.by_settings, review)}:"]
     for item in items[:TOP_ITEMS]:
-        caveat = ", if you are billed by usage" if _spares_no_plan(item, review) else ""
+        caveat = ", if you are billed by usage" if _needs_usage_billing(item, review) else ""
         lines.append(printable(f"- {_title(item.proposal)}: {_saving(item.saved, review)}{caveat}"))
     return [*lines, "For the evidence, and to apply them: headroom advise"]
 
@@ -159,9 +159,8 @@ def _saving(saved: Spend, review: Review) -> str:
     return text
 
 
-def _spares_no_plan(item: Advice, review: Review) -> bool:
-    of_plan = _percent(item.saved.plan, review.bill.plan)
-    return item.proposal.needs_usage_billing and of_plan < _percent(item.saved.listed, review.bill.listed) / 2
+def _needs_usage_billing(item: Advice, review: Review) -> bool:
+    return item.proposal.needs_usage_billing and _has_login(review)
 
 
 def _has_login(review: Review) -> bool:
