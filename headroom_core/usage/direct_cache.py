@@ -18,7 +18,7 @@ import msgspec
 import headroom_core.cache.model as cache_model
 from headroom_core.usage import misses
 from headroom_core.usage.codes import CacheState
-from headroom_core.usage.manifest import Manifest
+from headroom_core.usage.manifest import Action, Manifest
 
 UNKNOWN_LIFETIME_S = 3600
 """Version 0.1 recorded none. The longer one charges more to us."""
@@ -86,9 +86,11 @@ class DirectRead(NamedTuple):
     """What a request would have read without us, compared with what it did read."""
 
     hit: float
-    """The share of the tokens that we spared in its history which it would have read."""
+    """The share of what its history carries which it would have read."""
     lost: float = 0.0
     """How many of its own tokens more it would have read. This is negative if we kept them cached."""
+    surplus: float = 0.0
+    """The spared tokens that it would have read beyond that share, as later retrievals cancel them in the sum."""
 
 
 FULL_HIT = DirectRead(1.0)
@@ -113,7 +115,8 @@ class DirectCache:
         if parent is None:
             may_be_warm = size and manifest.cache in (CacheState.WARM, CacheState.UNKNOWN)
             opening = self._opening(manifest.model, manifest.head)
-            spared = sum(share.tokens for share in manifest.carried)
+            trimmed = sum(line.share.tokens for line in manifest.lines if line.action is Action.TRIMMED)
+            spared = max(sum(share.tokens for share in manifest.carried) - trimmed, 0)
             return Prompt(name, None, None, size, spared, opening, manifest.at + 1 if may_be_warm else 0.0)
         if parent.size == size:
             return parent
@@ -172,7 +175,7 @@ class DirectCache:
         """What a request would have read that did not simply read its parent, or would not have."""
         self._learn_from(manifest, prompt.opening)
         read = manifest.usage[0].read
-        as_it_was = DirectRead(self._hit(manifest, prompt, carried))
+        as_it_was = self._as_it_was(manifest, prompt, carried)
         refreshed_until = self._refreshed_until if read > self.first_prompt else prompt.opening.refreshed_until
         is_refreshed = manifest.at < refreshed_until
         if not (self._is_changed or is_refreshed) or self._has_read_sibling(manifest, prompt):
@@ -193,13 +196,13 @@ class DirectCache:
         elif manifest.at > opening.refreshed_until:
             opening.always_cached = read
 
-    def _hit(self, manifest: Manifest, prompt: Prompt, carried: float) -> float:
-        """The share of what a request carries that lies within what it read. Between two ancestors it lies evenly."""
+    def _as_it_was(self, manifest: Manifest, prompt: Prompt, carried: float) -> DirectRead:
+        """What a request read, with what we spared within that. Between two ancestors, spared tokens lie evenly."""
         usage = manifest.usage[0]
         if usage.read and not cache_model.missed_tokens(manifest.previous_input or usage.input, usage):
-            return 1.0
+            return FULL_HIT
         if usage.read <= self.first_prompt or not prompt.parent:
-            return 0.0
+            return DirectRead(0.0)
         longer = prompt.parent
         size, spared = self.first_prompt, 0.0
         for ancestor in prompt.parent.with_ancestors():
@@ -208,7 +211,8 @@ class DirectCache:
                 break
             longer = ancestor
         spared += (longer.spared - spared) * (usage.read - size) / max(longer.size - size, 1)
-        return _share(spared, carried)
+        hit = _share(spared, carried)
+        return DirectRead(hit, surplus=spared - hit * carried)
 
     def _has_read_sibling(self, manifest: Manifest, prompt: Prompt) -> bool:
         """Whether a request read beyond its parent what the client itself had just sent, as in a chore or a retry."""

@@ -32,7 +32,7 @@ from headroom_core.usage.token_scale import TokenScale
 from headroom_core.usage.tool_costs import HeldResults
 from headroom_core.wire.reply import Usage
 
-REMEMBERED_CONVERSATIONS = 1024
+REMEMBERED_CONVERSATIONS = 512
 CALL_TOKENS = 40
 """About the least output with which a model calls one of our tools: its name and a hash."""
 UNANSWERED = (0, 504)
@@ -153,7 +153,10 @@ class Accountant:
     def _forget_the_older_half(self) -> None:
         by_age = sorted(self._conversations, key=lambda name: self._conversations[name].cache.used_at)
         for name in by_age[: len(by_age) // 2]:
-            self._conversations.pop(name).results.settle()
+            cache, results = self._conversations.pop(name)
+            results.settle()
+        for key in [key for key, opening in self._openings.items() if opening.expires_at < cache.used_at]:
+            del self._openings[key]
 
     def _enter_payment(
         self, account: Account, manifest: Manifest, size: int, conversation: _Conversation, parent: Prompt, lost: float
@@ -289,6 +292,8 @@ def _enter_cache_effects(
         direct = DirectRead(hit=0, lost=-usage.read)
     elif direct.lost > 0:
         counts.rebill(accounts.REWRITE, direct.lost, was=fresh, would_be=READ)
+    if direct.surplus:
+        counts.rebill(accounts.OUR_CALLS, direct.surplus, was=fresh, would_be=READ)
     carried = 0.0
     for share in shares:
         tokens = provider_tokens(share, scale)
@@ -298,7 +303,7 @@ def _enter_cache_effects(
     their_counts = account.at_size(usage.input + spared)
     if their_counts is not counts:
         theirs = accounts.no_tokens()
-        theirs[READ] = usage.read + direct.lost + direct.hit * carried
+        theirs[READ] = usage.read + direct.lost + direct.hit * carried + direct.surplus
         theirs[fresh] = usage.input + spared - theirs[READ]
         theirs[OUTPUT] = usage.output
         their_counts.spare_all(accounts.LOWER_TIER, theirs)

@@ -255,3 +255,22 @@ def test_a_result_that_a_chore_has_cached_is_spared_only_a_read():
     chore = request(1, 50_000, Usage(read=50_000, written=400), lines=[line], side=True)
     turn = request(2, 50_000, Usage(read=50_350, written=5), lines=[line])
     assert saved(chore, turn) == 2_700 * (1.25 + 0.1)
+
+
+def test_a_partial_hit_reads_what_was_spared_within_it_even_if_later_retrievals_cancel_that():
+    shortened = Share("Bash", "log", 3_000)
+    both = [shortened, Share("headroom_retrieve", "retrieval", -3_000)]
+    early = request(1, 50_000, Usage(read=50_000, written=1_000), carried=[shortened])
+    late = request(2, 51_000, Usage(read=51_000, written=9_000), carried=both)
+    partial = request(3, 60_000, Usage(read=51_000, written=9_010), carried=both)
+    assert saved(early, late, partial) == 300 - 3_000 * REWRITE
+
+
+def test_a_conversation_in_use_is_remembered_among_thousands():
+    others = [request(n / 10, 0, Usage(uncached=5), conversation=f"{n}", head=f"{n}") for n in range(2_000)]
+    for n in range(0, 2_000, 100):
+        others[n] = request(n / 10, 50_000, Usage(read=50_000))
+    bridged = request(600, 50_000, Usage(read=50_000, written=100))
+    report = reported(*others, refresh(480, Usage(read=50_000)), bridged)
+    assert report.expenses()[Expense.FIRST_PROMPT] == pytest.approx(22 * 1_000)
+    assert report.levers()[Lever.REFRESHES] == pytest.approx(50_000 * REWRITE)
