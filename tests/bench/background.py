@@ -1,4 +1,4 @@
-"""What the background proxy adds to `headroom serve`: its keeper's relay, and finding each connection's origin."""
+"""What the background proxy adds to `headroom serve`: its keeper's relay, and finding each connection's caller."""
 
 import json
 import statistics

@@ -49,16 +49,16 @@ class Routing:
 
     name = "headroom-routing"
 
-    def __init__(self, origin_of: Callable[[http.HTTPFlow], Awaitable[Origin]]) -> None:
+    def __init__(self, caller_of: Callable[[http.HTTPFlow], Awaitable[Origin]]) -> None:
         self._fault = ""
         self._fault_at = 0.0
-        self._origin_of = origin_of
+        self._caller_of = caller_of
         self._router = Router()
         self._entrances: dict[str, layers.HttpLayer] = {}
         """The layer that reads a client's requests, until the client has opened a tunnel."""
         self._untouched: set[str] = set()
         # A request of our own has a copy of its client's connection, and can come after that has closed.
-        self._origins: LRUCache[object, Origin] = LRUCache(CLIENTS_REMEMBERED)
+        self._callers: LRUCache[object, Origin] = LRUCache(CLIENTS_REMEMBERED)
         self._upstreams: LRUCache[object, Upstream] = LRUCache(CLIENTS_REMEMBERED)
 
     @classmethod
@@ -66,10 +66,10 @@ class Routing:
         """The routing for clients that all have these variables. Raises `BadOption` for a proxy that we cannot use."""
         variables.check_proxy(environment, None)
 
-        async def origin_of(flow: http.HTTPFlow) -> Origin:
+        async def caller_of(flow: http.HTTPFlow) -> Origin:
             return Origin(variables.network(environment, None))
 
-        return cls(origin_of)
+        return cls(caller_of)
 
     @property
     def fault(self) -> str:
@@ -95,10 +95,10 @@ class Routing:
         request = flow.request
         address = f"{request.host}:{request.port}"
         try:
-            origin, upstream = await self._choose(flow, "https")
-            is_provider = bool(origin.decrypted.match(address)) if origin.decrypted else True
+            caller, upstream = await self._choose(flow, "https")
+            is_provider = bool(caller.decrypted.match(address)) if caller.decrypted else True
             # Claude Code sends that header with its own connections, and not with those of its sandbox.
-            is_sandboxed = origin.has_sandbox and "proxy-connection" not in request.headers
+            is_sandboxed = caller.has_sandbox and "proxy-connection" not in request.headers
             if is_sandboxed and not is_provider and not upstream:
                 request.host = await outside_address(request.host, request.port)
         except NoRoute as error:
@@ -131,26 +131,26 @@ class Routing:
             _authorize(flow.request, upstream)
 
     def tls_start_server(self, data: tls.TlsData) -> None:
-        origin = self._origins.get(_key(data.context.client))
+        caller = self._callers.get(_key(data.context.client))
         default = ctx.options.ssl_verify_upstream_trusted_ca or ""
         # A bundle from elsewhere is the user's own choice, and holds for all.
-        is_ours = origin and origin.roots and Path(default).parents[1:2] == Path(origin.roots).parents[1:2]
-        if origin and is_ours and origin.roots != default and data.ssl_conn:
-            data.ssl_conn.set_context(_trusting(origin.roots, Path(origin.roots).stat().st_mtime_ns))
+        is_ours = caller and caller.roots and Path(default).parents[1:2] == Path(caller.roots).parents[1:2]
+        if caller and is_ours and caller.roots != default and data.ssl_conn:
+            data.ssl_conn.set_context(_trusting(caller.roots, Path(caller.roots).stat().st_mtime_ns))
 
     def _is_to_route(self, flow: http.HTTPFlow) -> bool:
         return not flow.response and flow.client_conn.id in self._entrances
 
     async def _choose(self, flow: http.HTTPFlow, scheme: str) -> tuple[Origin, Upstream | None]:
         client = flow.client_conn
-        if _key(client) not in self._origins:
-            self._origins[_key(client)] = await self._origin_of(flow)
-        origin = self._origins[_key(client)]
+        if _key(client) not in self._callers:
+            self._callers[_key(client)] = await self._caller_of(flow)
+        caller = self._callers[_key(client)]
         upstream = None
         try:
-            if hosts.loopback_port(getattr(origin.own, scheme)) != client.sockname[1]:  # That would be this proxy.
+            if hosts.loopback_port(getattr(caller.own, scheme)) != client.sockname[1]:  # That would be this proxy.
                 upstream = await self._router.choose(
-                    origin.own, origin.earlier, scheme, flow.request.host, flow.request.port
+                    caller.own, caller.earlier, scheme, flow.request.host, flow.request.port
                 )
         except NoRoute as error:
             if str(error) != self.fault:
@@ -165,7 +165,7 @@ class Routing:
             stream.mode = entrance.mode
         if upstream:
             self._upstreams[_key(client)] = upstream
-        return origin, upstream
+        return caller, upstream
 
 
 def _key(client: connection.Client) -> object:

@@ -33,6 +33,11 @@ from headroom_mitm.trust import variables
 
 WORKER = "headroom_mitm.launch.worker"
 KEEPER = "headroom_mitm.standby.keeper"
+OTHER_PYTHONS = [
+    str(Path(folder, f"python3.{sys.version_info.minor}").expanduser())
+    for folder in ("", "/opt/homebrew/bin", "/usr/local/bin", "~/.local/bin")
+]
+"""Where a Python of this version may be found once an upgrade has removed this one. A service has a short PATH."""
 PORTS = range(20_000, 32_000)
 """These are below the ports that systems hand to outgoing connections, so ours is rarely taken while we are down."""
 ANSWER_TIMEOUT_S = 10
@@ -150,7 +155,8 @@ def bring_up(wanted: Record, *, strictly: bool) -> None:
     else:
         failure = ask(wanted, "restart", str, seconds=START_TIMEOUT_S)
     state = health(wanted, START_TIMEOUT_S)
-    if not failure and state["trouble"] in ("", "store-down", "proxy-down", "" if strictly else "last-good"):
+    is_editing = state["trouble"] in ("", "store-down", "proxy-down", "last-good")
+    if not failure and is_editing and not (strictly and state["trouble"] == "last-good"):
         return
     if earlier and earlier.port == wanted.port:
         earlier.save()
@@ -210,18 +216,10 @@ def changing() -> AbstractContextManager[object]:
 
 
 def worker_commands() -> list[list[str]]:
-    """This Python, and then, for the day when an upgrade has removed it, any of its version with our packages."""
-    code = f"import runpy, site; site.addsitedir({site.getsitepackages()[-1]!r}); runpy._run_module_as_main({WORKER!r})"
-    return [_own_worker(), *([python, "-I", "-c", code] for python in other_pythons(sys.version_info.minor))]
-
-
-def other_pythons(minor: int) -> list[str]:
-    """Where a Python of this minor version may be found later. A service has a short PATH."""
-    name = f"python3.{minor}"
-    return [
-        name,
-        *(str(Path(each).expanduser() / name) for each in ("/opt/homebrew/bin", "/usr/local/bin", "~/.local/bin")),
-    ]
+    """This Python, and then any other of its version with our packages."""
+    code = f"import runpy, site; site.addsitedir({site.getsitepackages()[-1]!r}); "
+    code += f"runpy.run_module({WORKER!r}, run_name='__main__')"
+    return [_own_worker(), *([python, "-I", "-c", code] for python in OTHER_PYTHONS)]
 
 
 def _own_worker() -> list[str]:

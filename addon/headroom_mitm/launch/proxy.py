@@ -38,6 +38,8 @@ class Proxy:
     def equip(self, master: Master, port: int, more: Sequence[object]) -> None:
         """Give a master our options and addons, and `more` after them."""
         keeper.allow_more_open_files()
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, lambda *_: master.shutdown())
         logging.getLogger().setLevel(logging.INFO)
         logging.getLogger("tornado").setLevel(logging.WARNING)
         try:
@@ -109,17 +111,6 @@ def serve(config: Config, port: int, *, web: bool) -> None:
         master = make(options.Options())
         announce = WhenRunning(lambda: locks.hold(note, msgspec.json.encode(proxy.describe(master))))
         proxy.equip(master, port, [routing, announce])
-        shut_down_on_signals(master)
         await master.run()
 
     asyncio.run(main())
-
-
-def quiet_master() -> Master:
-    """A master that prints nothing."""
-    return DumpMaster(options.Options(), with_termlog=False, with_dumper=False)
-
-
-def shut_down_on_signals(master: Master) -> None:
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: master.shutdown())

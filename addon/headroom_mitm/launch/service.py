@@ -31,7 +31,7 @@ def command(module: str) -> list[str]:
 
 def define(manager: ServiceManager | None, port: int) -> None:
     """Write the files. If any is new, the keeper that runs is stopped, for one that runs by them."""
-    pythons = [sys.executable, *background.other_pythons(sys.version_info.minor), "python3", "/usr/bin/python3"]
+    pythons = [sys.executable, *background.OTHER_PYTHONS, "python3", "/usr/bin/python3"]
     copy = files.private_folder("proxy", "standby")
     wanted = {copy / path.name: path.read_bytes() for path in Path(standby.__file__).parent.glob("*.py")}
     wanted[record.folder() / "start"] = _START.format(pythons=shlex.join(pythons)).encode()

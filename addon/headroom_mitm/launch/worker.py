@@ -7,14 +7,16 @@ import asyncio
 import logging
 import os
 import sys
-import threading
 import time
 import weakref
 from contextlib import suppress
+from functools import partial
 from logging.handlers import RotatingFileHandler
 from pathlib import Path
 
 from mitmproxy import http
+from mitmproxy.options import Options
+from mitmproxy.tools.dump import DumpMaster
 from mitmproxy.utils import asyncio_utils
 from msgspec.structs import replace
 
@@ -27,7 +29,7 @@ from headroom_mitm.hooks.control import Control, Password
 from headroom_mitm.hooks.routing import Origin, Routing
 from headroom_mitm.hooks.service import Service
 from headroom_mitm.launch import background, last_good, proxy, record, runs
-from headroom_mitm.launch.origins import Origins
+from headroom_mitm.launch.callers import Origins
 from headroom_mitm.launch.record import Record, Running
 from headroom_mitm.launch.runs import Summary
 from headroom_mitm.launch.summary import Summaries
@@ -68,8 +70,8 @@ class Editor:
         widened = Config(chosen.choices | {"hosts": Choice(list(every_host), COMMAND_LINE)}, chosen.mitmproxy_options)
         widened.files = chosen.files
         self._proxy = proxy.Proxy(widened, spec.environment, advice=ADVICE, label="background")
-        self._origins = Origins(self._record, own_hosts, self._proxy.bundles_for)
-        self._routing = Routing(self._origin_of)
+        self._callers = Origins(self._record, own_hosts, self._proxy.bundles_for)
+        self._routing = Routing(self._caller_of)
         password = Password(self._record.password)
         handlers = {
             "health": self._health,
@@ -79,17 +81,15 @@ class Editor:
         }
         if chosen.values["metrics_port"]:  # That port is opened while the addons load.
             background.ask(self._record, "metrics", object)
-        self._master = proxy.quiet_master()
+        self._master = DumpMaster(Options(), with_termlog=False, with_dumper=False)
         self._proxy.equip(self._master, 0, [password, Control(password, handlers), self, self._routing])
         self._service: Service = self._master.addons.get(Service.name)
         self._errors = errors
-        proxy.shut_down_on_signals(self._master)
         await self._master.run()
 
     def running(self) -> None:
         self._running = self._proxy.describe(self._master)
         logging.getLogger().removeHandler(self._errors)
-        threading.Thread(target=self._end_with_input, daemon=True).start()
         for work in (self._beat(), self._review()):
             asyncio_utils.create_task(work, name=self.name, keep_ref=True)
 
@@ -97,15 +97,15 @@ class Editor:
         if not flow.response and not flow.is_replay:
             self._flows.add(flow)
 
-    async def _origin_of(self, flow: http.HTTPFlow) -> Origin:
+    async def _caller_of(self, flow: http.HTTPFlow) -> Origin:
         user, _ = flow.metadata["proxyauth"]
         client_port = int(flow.request.headers.pop(CLIENT_PORT, 0))
 
         def find() -> Origin:
-            origin = self._origins.of(user, client_port)
-            if origin.own.https:
-                last_good.remember(network=list(origin.own), roots=origin.roots)
-            return origin
+            caller = self._callers.of(user, client_port)
+            if caller.own.https:
+                last_good.remember(network=list(caller.own), roots=caller.roots)
+            return caller
 
         return await asyncio.to_thread(find)
 
@@ -138,9 +138,8 @@ class Editor:
         if not run or not self._service.engine:
             return None
         deadline = time.monotonic() + LAST_REQUEST_S
-        while time.monotonic() < deadline and any(
-            each.live and configuration.run_of(each) == run for each in self._flows
-        ):
+        flows = [each for each in self._flows if configuration.run_of(each) == run]
+        while time.monotonic() < deadline and any(each.live for each in flows):
             await asyncio.sleep(0.005)
         store = self._service.engine.store.store
         return await asyncio.to_thread(self._summaries.of, run, store, configuration.settings.prices)
@@ -149,15 +148,13 @@ class Editor:
         """Give up the metrics' port to a successor."""
         self._master.addons.get(Metrics.name).done()
 
-    def _end_with_input(self) -> None:
-        os.read(0, 1)
-        self._master.shutdown()
-
     async def _beat(self) -> None:
+        """Tell the keeper that we are here, for as long as it is."""
         with suppress(OSError):
             while True:
                 os.write(1, f"\n{READY}{self._running.port}\n".encode())
                 await asyncio.sleep(1)
+        self._master.shutdown()
 
     async def _review(self) -> None:
         """Ask for a successor when this one is out of date."""
@@ -165,14 +162,12 @@ class Editor:
         decrypted = hosts.pattern(hosts.decrypted(self._running.hosts))
         await asyncio.to_thread(last_good.remember, values=self._good_values, decrypted=decrypted, network=network)
         await asyncio.to_thread(runs.delete_old)
-        while True:
+        restart = partial(background.ask, self._record, "restart", str, seconds=background.START_TIMEOUT_S)
+        failure: str | None = None
+        while failure != "":
             await asyncio.sleep(REVIEW_INTERVAL_S)
             if await asyncio.to_thread(_stamp) != self._stamp:
-                failure = await asyncio.to_thread(
-                    background.ask, self._record, "restart", str, seconds=background.START_TIMEOUT_S
-                )
-                if failure == "":
-                    return
+                failure = await asyncio.to_thread(restart)
 
 
 def _stamp() -> dict[str, tuple[int, int]]:

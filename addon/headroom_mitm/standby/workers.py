@@ -1,15 +1,15 @@
 """The keeper's view of a worker: the process with mitmproxy and the addon, on a loopback port of its own.
 
-A worker prints `READY` with its port once it listens, and again every second. It ends when its input is closed.
+A worker prints `READY` with its port once it listens, and again every second. It ends when nobody reads that.
 """
 
 from __future__ import annotations
 
 import asyncio
 import time
-from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
+from subprocess import DEVNULL, PIPE, STDOUT
 
 from .connections import Connection
 from .control import CLIENT_PORT
@@ -28,8 +28,8 @@ class Worker:
     def __init__(self, process: asyncio.subprocess.Process) -> None:
         self.port = 0
         """It is 0 until the worker listens, and again when it has ended."""
+        self.last_words = "It ended without a word."
         self._process = process
-        self._said: deque[str] = deque(maxlen=5)
         self._settled = asyncio.Event()
         self._connections = 0
         self._last_traffic = time.monotonic()
@@ -38,16 +38,9 @@ class Worker:
     @classmethod
     async def start(cls, command: Sequence[str]) -> Worker:
         """Start one, and wait until it listens or has ended."""
-        pipe = asyncio.subprocess.PIPE
-        worker = cls(
-            await asyncio.create_subprocess_exec(*command, stdin=pipe, stdout=pipe, stderr=asyncio.subprocess.STDOUT)
-        )
+        worker = cls(await asyncio.create_subprocess_exec(*command, stdin=DEVNULL, stdout=PIPE, stderr=STDOUT))
         await worker._settled.wait()
         return worker
-
-    @property
-    def last_words(self) -> str:
-        return self._said[-1] if self._said else "It ended without a word."
 
     async def serve(self, connection: Connection) -> bool:
         """Relay a connection to it. False if it is not there."""
@@ -65,8 +58,8 @@ class Worker:
         await self.end()
 
     async def end(self) -> None:
-        assert self._process.stdin
-        self._process.stdin.close()
+        with suppress(ProcessLookupError):
+            self._process.terminate()
         await asyncio.shield(self._watch)
 
     def _note_traffic(self) -> None:
@@ -81,7 +74,7 @@ class Worker:
                     self.port = int(text[len(READY) :])
                     self._settled.set()
                 elif text and "during startup" not in text:  # That is mitmproxy's, and follows the reason.
-                    self._said.append(text)
+                    self.last_words = text
         self.port = 0
         with suppress(ProcessLookupError):
             self._process.kill()

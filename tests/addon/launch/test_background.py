@@ -129,6 +129,18 @@ def test_a_command_is_told_when_its_port_is_taken_from_a_proxy_that_died(open_ru
     converse(Agent(run.link))
 
 
+def test_a_worker_that_is_out_of_date_has_itself_replaced(open_run, home):
+    (home / "patch").mkdir()
+    hurry = "import asyncio; sleep = asyncio.sleep; asyncio.sleep = lambda seconds: sleep(min(seconds, 1))"
+    (home / "patch/sitecustomize.py").write_text(hurry)
+    run = open_run(PYTHONPATH=str(home / "patch"))
+    (first,) = workers(home)
+    (home / ".config/headroom").mkdir(parents=True)
+    (home / ".config/headroom/config.toml").write_text("store_mb = 5")
+    eventually(lambda: first not in workers(home), 60)
+    converse(Agent(run.link))
+
+
 def test_a_keeper_that_hangs_is_replaced(open_run, home):
     run = open_run()
     run.end()

@@ -25,7 +25,7 @@ PROCESSES_REMEMBERED = 8
 
 
 class Origins:
-    """Finds each connection's origin."""
+    """Finds each connection's caller."""
 
     def __init__(
         self, record: Record, own_hosts: list[str], bundles_for: Callable[[Mapping[str, str]], bundles.Bundles]
