@@ -23,7 +23,7 @@ class Daemon:
 
 
 @dataclass(frozen=True)
-class Client:
+class KnownClient:
     name: str
     command: str
     trust_variables: tuple[str, ...]
@@ -85,7 +85,7 @@ class Client:
         return self.resume_latest
 
 
-CLAUDE_CODE = Client(
+CLAUDE_CODE = KnownClient(
     name="Claude Code",
     command="claude",
     trust_variables=("NODE_EXTRA_CA_CERTS",),
@@ -115,7 +115,7 @@ CLAUDE_CODE = Client(
         "On a login Headroom typically saves about 2%, and `headroom advise` needs no proxy."
     ),
 )
-CODEX = Client(
+CODEX = KnownClient(
     name="Codex",
     command="codex",
     trust_variables=("CODEX_CA_CERTIFICATE", "SSL_CERT_FILE"),
@@ -137,7 +137,7 @@ CODEX = Client(
     proxy_variables=("HTTPS_PROXY", "https_proxy", "ALL_PROXY", "all_proxy"),
     uses_system_proxy=True,
 )
-GEMINI_CLI = Client(
+GEMINI_CLI = KnownClient(
     name="Gemini CLI",
     command="gemini",
     trust_variables=("NODE_EXTRA_CA_CERTS",),
@@ -154,6 +154,6 @@ CLIENTS = (CLAUDE_CODE, CODEX, GEMINI_CLI)
 BY_COMMAND = {client.command: client for client in CLIENTS}
 
 
-def started_by(program: str) -> Client | None:
+def started_by(program: str) -> KnownClient | None:
     """The client that a program's name or path stands for."""
     return BY_COMMAND.get(Path(program).stem)

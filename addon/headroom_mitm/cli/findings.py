@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from headroom_mitm import hosts
-from headroom_mitm.clients import CLIENTS, Client
+from headroom_mitm.clients import CLIENTS, KnownClient
 from headroom_mitm.hosts import Host
 from headroom_mitm.launch import background, processes, record
 from headroom_mitm.launch.command import Launch
@@ -69,7 +69,7 @@ def detours(launch: Launch, decrypted: Sequence[Host]) -> Iterator[Finding]:
             yield Finding(source.name, "names a proxy, which takes the client past Headroom.", fix)
 
 
-def bypassing_daemons(client: Client | None = None) -> Iterator[Finding]:
+def bypassing_daemons(client: KnownClient | None = None) -> Iterator[Finding]:
     """The daemons, of one client or of any, that were started without Headroom."""
     daemons = [each for each in processes.of_this_user() if each.is_daemon and client in (None, each.client)]
     if not daemons:

@@ -8,7 +8,7 @@ from headroom_mitm.cli import findings
 from headroom_mitm.cli.common import Config, configured
 from headroom_mitm.launch import installation, processes, record, service
 from headroom_mitm.launch.client_settings import INSTALLABLE, claude_code
-from headroom_mitm.launch.client_settings.edits import Change
+from headroom_mitm.launch.client_settings.edits import SetValue
 from headroom_mitm.launch.installation import Installation
 
 
@@ -63,7 +63,7 @@ def _show(plan: Installation) -> None:
             click.echo(note)
 
 
-def _described(change: Change) -> str:
+def _described(change: SetValue) -> str:
     """A line for one change. Values are left out, since a proxy's URL holds a password."""
     name = ".".join(change.keys).partition("=")[0]
     if change.ours == {} or name.startswith("#"):

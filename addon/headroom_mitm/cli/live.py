@@ -15,7 +15,7 @@ from headroom_core.cache.model import missed_tokens
 from headroom_core.usage.manifest import Manifest
 from headroom_core.wire.errors import OBJECTIONS
 from headroom_mitm.audit import words
-from headroom_mitm.clients import Client
+from headroom_mitm.clients import KnownClient
 from headroom_mitm.config import Choice, Config
 from headroom_mitm.launch import background, child, last_good, summary
 from headroom_mitm.launch.command import Launch
@@ -40,7 +40,7 @@ class Verdict(NamedTuple):
     text: str
 
 
-def check(config: Config, client: Client, *, ask: bool) -> bool:
+def check(config: Config, client: KnownClient, *, ask: bool) -> bool:
     """Hold the conversation and print the verdicts. Returns whether none is a failure."""
     if ask:
         click.confirm(f"Run {client.name} on a made-up log? It makes about six requests on your account", abort=True)
@@ -64,7 +64,7 @@ def check(config: Config, client: Client, *, ask: bool) -> bool:
     return all(verdict.passed is not False for verdict in verdicts)
 
 
-def _commands(client: Client) -> Iterator[list[str]]:
+def _commands(client: KnownClient) -> Iterator[list[str]]:
     start = [client.command, *shlex.split(client.one_prompt)]
     yield [*start, FIRST_PROMPT]
     if client.next_prompt:

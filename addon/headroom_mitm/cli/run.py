@@ -9,10 +9,10 @@ from headroom_mitm import files
 from headroom_mitm.cli import findings
 from headroom_mitm.cli.common import Config, configured, tell
 from headroom_mitm.cli.findings import Finding
-from headroom_mitm.clients import Client
+from headroom_mitm.clients import KnownClient
 from headroom_mitm.launch import background, child, record
 from headroom_mitm.launch.command import Launch
-from headroom_mitm.launch.record import Record
+from headroom_mitm.launch.record import ProxyRecord
 from headroom_mitm.launch.runs import Run, Summary
 
 
@@ -48,7 +48,7 @@ def _tell_once(launch: Launch) -> None:
         told.touch()
 
 
-def _sum_up(found: Record, this_run: Run, client: Client | None, program: str) -> None:
+def _sum_up(found: ProxyRecord, this_run: Run, client: KnownClient | None, program: str) -> None:
     summary = background.ask(found, "summary", Summary, this_run.user)
     if not summary:
         tell(f"The proxy on port {found.port} was stopped or lost. `headroom stats` shows what was saved.")

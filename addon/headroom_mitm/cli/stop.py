@@ -3,7 +3,7 @@
 import click
 
 from headroom_mitm.launch import background, processes, record, runs
-from headroom_mitm.launch.record import Record
+from headroom_mitm.launch.record import ProxyRecord
 from headroom_mitm.standby import locks
 
 
@@ -22,7 +22,7 @@ def stop() -> None:
         click.echo("No proxy is running.")
 
 
-def _stop_background(found: Record) -> None:
+def _stop_background(found: ProxyRecord) -> None:
     if found.profiles:
         background.ask(found, "stop", object)
         click.echo(

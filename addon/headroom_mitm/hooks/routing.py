@@ -31,7 +31,7 @@ CLIENTS_REMEMBERED = 16_384
 FAULT_SHOWN_S = 60
 
 
-class Origin(NamedTuple):
+class Caller(NamedTuple):
     """How the process behind a connection would have reached the network without us."""
 
     own: Network
@@ -49,7 +49,7 @@ class Routing:
 
     name = "headroom-routing"
 
-    def __init__(self, caller_of: Callable[[http.HTTPFlow], Awaitable[Origin]]) -> None:
+    def __init__(self, caller_of: Callable[[http.HTTPFlow], Awaitable[Caller]]) -> None:
         self._fault = ""
         self._fault_at = 0.0
         self._caller_of = caller_of
@@ -58,7 +58,7 @@ class Routing:
         """The layer that reads a client's requests, until the client has opened a tunnel."""
         self._untouched: set[str] = set()
         # A request of our own has a copy of its client's connection, and can come after that has closed.
-        self._callers: LRUCache[object, Origin] = LRUCache(CLIENTS_REMEMBERED)
+        self._callers: LRUCache[object, Caller] = LRUCache(CLIENTS_REMEMBERED)
         self._upstreams: LRUCache[object, Upstream] = LRUCache(CLIENTS_REMEMBERED)
 
     @classmethod
@@ -66,8 +66,8 @@ class Routing:
         """The routing for clients that all have these variables. Raises `BadOption` for a proxy that we cannot use."""
         variables.check_proxy(environment, None)
 
-        async def caller_of(flow: http.HTTPFlow) -> Origin:
-            return Origin(variables.network(environment, None))
+        async def caller_of(flow: http.HTTPFlow) -> Caller:
+            return Caller(variables.network(environment, None))
 
         return cls(caller_of)
 
@@ -141,7 +141,7 @@ class Routing:
     def _is_to_route(self, flow: http.HTTPFlow) -> bool:
         return not flow.response and flow.client_conn.id in self._entrances
 
-    async def _choose(self, flow: http.HTTPFlow, scheme: str) -> tuple[Origin, Upstream | None]:
+    async def _choose(self, flow: http.HTTPFlow, scheme: str) -> tuple[Caller, Upstream | None]:
         client = flow.client_conn
         if _key(client) not in self._callers:
             self._callers[_key(client)] = await self._caller_of(flow)

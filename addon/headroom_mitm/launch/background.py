@@ -24,7 +24,7 @@ from headroom_mitm.config import Config
 from headroom_mitm.launch import processes, record, runs, service_managers
 from headroom_mitm.launch.command import Launch
 from headroom_mitm.launch.processes import wait_until
-from headroom_mitm.launch.record import Record, Running, Spec
+from headroom_mitm.launch.record import ProxyRecord, Running, Spec
 from headroom_mitm.launch.runs import Run
 from headroom_mitm.options import PREFIX, PROXY_OPTIONS, BadOption
 from headroom_mitm.standby import control, locks
@@ -58,7 +58,7 @@ class CannotEdit(BadOption):
 class Joined(NamedTuple):
     """A run, and how its command is to be started."""
 
-    record: Record
+    record: ProxyRecord
     run: Run
     arguments: list[str]
     environment: dict[str, str]
@@ -68,7 +68,7 @@ def is_running() -> bool:
     return locks.is_held(record.lock_file())
 
 
-def health(found: Record, patience: float = 0) -> dict[str, str]:
+def health(found: ProxyRecord, patience: float = 0) -> dict[str, str]:
     """As `control.health`. A proxy that is starting is given `patience` seconds."""
     deadline = time.monotonic() + patience
     while is_running():  # Whoever else has the port must not be sent the password.
@@ -79,7 +79,7 @@ def health(found: Record, patience: float = 0) -> dict[str, str]:
     return {"trouble": "down"}
 
 
-def ask[T](found: Record, question: str, kind: type[T], user: str = OWN_USER, seconds: float = 0) -> T | None:
+def ask[T](found: ProxyRecord, question: str, kind: type[T], user: str = OWN_USER, seconds: float = 0) -> T | None:
     """The proxy's answer to a control request, or None if it gives none."""
     with suppress(OSError, msgspec.DecodeError):
         if is_running():
@@ -100,8 +100,8 @@ def join(config: Config, launch: Launch) -> Joined:
     return Joined(found, run, *launch.through(found.url(run.user), running, run.client_settings))
 
 
-def _ready_for(spec: Spec, run: Run) -> tuple[Record, Running]:
-    def if_ready() -> tuple[Record, Running] | None:
+def _ready_for(spec: Spec, run: Run) -> tuple[ProxyRecord, Running]:
+    def if_ready() -> tuple[ProxyRecord, Running] | None:
         found = record.load()
         if not found or _misfits(spec, found) or not (found.profiles or found.commands[:1] == [_own_worker()]):
             return None
@@ -133,15 +133,15 @@ def _ready_for(spec: Spec, run: Run) -> tuple[Record, Running]:
     return found, running
 
 
-def with_free_port(found: Record | None, spec: Spec) -> Record:
+def with_free_port(found: ProxyRecord | None, spec: Spec) -> ProxyRecord:
     """The record that there is, unless another program has taken its port. That program may know the password."""
     _dismiss_0_2()
     if found and (is_running() or wait_until(lambda: _is_free(found.port), RELEASE_S)):
         return found
-    return Record(next(filter(_is_free, random.sample(PORTS, len(PORTS)))), secrets.token_hex(16), spec)
+    return ProxyRecord(next(filter(_is_free, random.sample(PORTS, len(PORTS)))), secrets.token_hex(16), spec)
 
 
-def bring_up(wanted: Record, *, strictly: bool) -> None:
+def bring_up(wanted: ProxyRecord, *, strictly: bool) -> None:
     """Have a new worker run by this record. If none can, the earlier record is put back, and its worker goes on.
 
     `strictly`, a worker that has to use the last good options does not count.
@@ -185,7 +185,7 @@ def keepers_pid() -> int | None:
 
 
 @contextmanager
-def watching(found: Record, tell: Callable[[str], None]) -> Iterator[None]:
+def watching(found: ProxyRecord, tell: Callable[[str], None]) -> Iterator[None]:
     """Start the proxy again if it dies meanwhile. One that has been stopped is left alone."""
     ended = threading.Event()
 
@@ -226,7 +226,7 @@ def _own_worker() -> list[str]:
     return [sys.executable, "-P", "-m", WORKER]
 
 
-def _misfits(spec: Spec, found: Record) -> list[str]:
+def _misfits(spec: Spec, found: ProxyRecord) -> list[str]:
     """The options in which a command differs from the proxy. An installed proxy's hold unless it names others."""
     ours = spec.fixed
     theirs = found.spec.fixed
@@ -235,14 +235,14 @@ def _misfits(spec: Spec, found: Record) -> list[str]:
     return [name.partition("=")[0] if "=" in name else PREFIX + name for name in differing]
 
 
-def _is_in_use(found: Record) -> bool:
+def _is_in_use(found: ProxyRecord) -> bool:
     if found.profiles:
         return True
     has_other_run = any(run.pid != os.getpid() and run.is_going for run in runs.every_run())
     return is_running() and (has_other_run or bool(processes.users(found)))
 
 
-def _start_keeper(found: Record) -> None:
+def _start_keeper(found: ProxyRecord) -> None:
     """Start it out of reach of the terminal and its signals, in the place of any that hangs."""
     _dismiss_0_2()
     if is_running():

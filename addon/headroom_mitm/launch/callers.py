@@ -12,11 +12,11 @@ from contextlib import suppress
 from headroom_core.faults import contained
 from headroom_mitm import hosts
 from headroom_mitm.clients import BY_COMMAND
-from headroom_mitm.hooks.routing import Origin
+from headroom_mitm.hooks.routing import Caller
 from headroom_mitm.launch import processes
 from headroom_mitm.launch.command import Launch
 from headroom_mitm.launch.processes import UserProcess
-from headroom_mitm.launch.record import INSTALLED_USER, Record
+from headroom_mitm.launch.record import INSTALLED_USER, ProxyRecord
 from headroom_mitm.launch.runs import Run
 from headroom_mitm.standby.networks import Network
 from headroom_mitm.trust import bundles, variables
@@ -24,11 +24,11 @@ from headroom_mitm.trust import bundles, variables
 PROCESSES_REMEMBERED = 8
 
 
-class Origins:
+class Callers:
     """Finds each connection's caller."""
 
     def __init__(
-        self, record: Record, own_hosts: list[str], bundles_for: Callable[[Mapping[str, str]], bundles.Bundles]
+        self, record: ProxyRecord, own_hosts: list[str], bundles_for: Callable[[Mapping[str, str]], bundles.Bundles]
     ) -> None:
         """`own_hosts` are those that every client has."""
         self._record = record
@@ -36,26 +36,26 @@ class Origins:
         self._bundles_for = bundles_for
         self._recent: deque[int] = deque(maxlen=PROCESSES_REMEMBERED)
 
-    def of(self, user: str, client_port: int) -> Origin:
+    def of(self, user: str, client_port: int) -> Caller:
         """This reads files and the table of processes, so it is not for the event loop."""
         with contained("A connection takes the route that `install` found."):
             return self._find(user, processes.connected_from(client_port, self._record.port, list(self._recent)))
-        return Origin(Network(), variables.network(self._record.spec.environment, None))
+        return Caller(Network(), variables.network(self._record.spec.environment, None))
 
-    def _find(self, user: str, peer: UserProcess | None) -> Origin:
+    def _find(self, user: str, peer: UserProcess | None) -> Caller:
         if peer and peer.pid not in self._recent:
             self._recent.appendleft(peer.pid)
         has_sandbox = bool(peer and peer.client and peer.client.has_sandbox)
         if run := Run.of_user(user):
             own = variables.network(run.environment, BY_COMMAND.get(run.client))
-            return Origin(own, Network(), self._roots(run.environment), self._decrypted(run.hosts), has_sandbox)
+            return Caller(own, Network(), self._roots(run.environment), self._decrypted(run.hosts), has_sandbox)
         at_install = self._record.spec.environment
         launch = _launch_of(peer)
         if peer and peer.client and launch.settings and user == INSTALLED_USER:
             launch.settings.on_connection(launch.start, peer.pid, launch.network)
         own, earlier = (variables.network(each, launch.client) for each in (launch.network, at_install))
         decrypted = self._decrypted([]) if user == INSTALLED_USER else None
-        return Origin(own, earlier, self._roots(at_install | launch.network), decrypted, has_sandbox)
+        return Caller(own, earlier, self._roots(at_install | launch.network), decrypted, has_sandbox)
 
     def _roots(self, environment: Mapping[str, str]) -> str:
         with suppress(OSError):  # The disk is full.

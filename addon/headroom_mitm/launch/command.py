@@ -10,10 +10,10 @@ from pathlib import Path
 import click
 
 from headroom_mitm import clients, hosts
-from headroom_mitm.clients import Client
+from headroom_mitm.clients import KnownClient
 from headroom_mitm.launch.client_settings import SETTINGS, ClientSettings
 from headroom_mitm.launch.client_settings.edits import INSTALLED
-from headroom_mitm.launch.client_settings.source import Source, Start
+from headroom_mitm.launch.client_settings.source import SettingsFile, Start
 from headroom_mitm.launch.record import Running
 from headroom_mitm.trust import variables
 
@@ -27,7 +27,7 @@ class Launch:
     """A command, with the variables and settings that it would have without Headroom."""
 
     program: str
-    client: Client | None
+    client: KnownClient | None
     start: Start
     shell: dict[str, str]
     """The shell's variables, without those of any Headroom that we run under."""
@@ -44,7 +44,7 @@ class Launch:
     @classmethod
     def of_client(
         cls,
-        client: Client | None,
+        client: KnownClient | None,
         program: str = "",
         arguments: Sequence[str] = (),
         folder: str | None = None,
@@ -69,7 +69,7 @@ class Launch:
         return SETTINGS.get(self.client)
 
     @cached_property
-    def sources(self) -> list[Source]:
+    def sources(self) -> list[SettingsFile]:
         return list(self.settings.sources(self.start, INSTALLED.original)) if self.settings else []
 
     @cached_property

@@ -14,15 +14,15 @@ from msgspec.structs import replace
 
 from headroom_core.store.paths import state_folder
 from headroom_mitm import files, options
-from headroom_mitm.clients import Client
+from headroom_mitm.clients import KnownClient
 from headroom_mitm.config import Config
 from headroom_mitm.launch import background, processes, record, service, service_managers
 from headroom_mitm.launch.client_settings import edits
-from headroom_mitm.launch.client_settings.edits import INSTALLED, Change, Draft
+from headroom_mitm.launch.client_settings.edits import INSTALLED, PendingEdit, SetValue
 from headroom_mitm.launch.client_settings.source import Plan
 from headroom_mitm.launch.command import Launch
 from headroom_mitm.launch.processes import UserProcess
-from headroom_mitm.launch.record import INSTALLED_USER, Installed, Record, Running, Spec
+from headroom_mitm.launch.record import INSTALLED_USER, Installed, ProxyRecord, Running, Spec
 from headroom_mitm.options import BadOption
 from headroom_mitm.trust import proof, variables
 
@@ -30,7 +30,7 @@ from headroom_mitm.trust import proof, variables
 class Installation:
     """What `install` is going to do on this machine. Profiles that were installed earlier stay so."""
 
-    def __init__(self, config: Config, clients: Sequence[Client], *, status_line: bool) -> None:
+    def __init__(self, config: Config, clients: Sequence[KnownClient], *, status_line: bool) -> None:
         if sys.platform == "win32":
             raise BadOption("On Windows nothing would start the proxy at login. Use `headroom run`.")
         self._config = config
@@ -44,14 +44,14 @@ class Installation:
         for launch in self.launches:
             variables.check_proxy(launch.network, launch.client)
 
-    def preview(self) -> list[edits.Edit]:
+    def preview(self) -> list[edits.FileEdit]:
         """The edits, with stand-ins for the values that are known only once the proxy runs."""
         plans = [
             self._plan(launch, "http://proxy", dict.fromkeys(variables.TRUST, "bundle")) for launch in self.launches
         ]
         return [draft.edit for plan in plans for draft in _drafts(plan)]
 
-    def carry_out(self) -> Record:
+    def carry_out(self) -> ProxyRecord:
         """Start the service, edit the files, and try each client's route. What fails is taken back."""
         with background.changing(), ExitStack() as on_failure:
             on_failure.callback(lambda: _take_back([each for each in self._profiles if each not in self._earlier]))
@@ -72,7 +72,7 @@ class Installation:
             on_failure.pop_all()
         return found
 
-    def _start_proxy(self) -> Record:
+    def _start_proxy(self) -> ProxyRecord:
         resolved = self._config.values | options.request_values(self._config.values)
         values = {name: resolved[name] for name in self._config.outside_files()}
         shell = Launch.of_client(None).shell
@@ -127,7 +127,7 @@ def fault_of(launch: Launch) -> proof.Fault | None:
     return proof.attempt(launch.client, next(filter(None, urls), launch.client.provider_url), actual, launch.network)
 
 
-def uninstall(clients: Sequence[Client]) -> list[UserProcess]:
+def uninstall(clients: Sequence[KnownClient]) -> list[UserProcess]:
     """Take back these clients' profiles, and return the processes for which a proxy stays although none is left."""
     with background.changing():
         found = record.load()
@@ -137,7 +137,7 @@ def uninstall(clients: Sequence[Client]) -> list[UserProcess]:
         )
 
 
-def strays(launch: Launch) -> dict[Path, list[Change]]:
+def strays(launch: Launch) -> dict[Path, list[SetValue]]:
     """What an `install` that is not on our receipt has put in a client's files, as on another machine."""
     return launch.settings.strays(launch.start.home) if launch.settings else {}
 
@@ -150,7 +150,7 @@ def mend(launch: Launch) -> None:
         edits.undo(path, changes)
 
 
-def bypassing_daemons(found: Record) -> Iterator[UserProcess]:
+def bypassing_daemons(found: ProxyRecord) -> Iterator[UserProcess]:
     """The daemons that were started before `install`, and so still have the settings of that time."""
     pointing_here = {process.pid for process in processes.users(found)}
     for process in processes.of_this_user():
@@ -190,5 +190,5 @@ def _take_back(folders: Sequence[str]) -> list[UserProcess]:
     return users
 
 
-def _drafts(plan: Plan) -> list[Draft]:
+def _drafts(plan: Plan) -> list[PendingEdit]:
     return [INSTALLED.draft(path, wanted) for path, wanted in plan.edits.items()]

@@ -12,9 +12,9 @@ from typing import NamedTuple
 import psutil
 
 from headroom_mitm import clients, hosts
-from headroom_mitm.clients import Client
+from headroom_mitm.clients import KnownClient
 from headroom_mitm.launch import runs
-from headroom_mitm.launch.record import Installed, Record
+from headroom_mitm.launch.record import Installed, ProxyRecord
 from headroom_mitm.launch.runs import Run
 from headroom_mitm.trust import variables
 
@@ -30,7 +30,7 @@ class UserProcess(NamedTuple):
     started_at: float
     environment: Mapping[str, str]
     """The variables that it was started with."""
-    client: Client | None
+    client: KnownClient | None
     is_daemon: bool
 
     @classmethod
@@ -71,7 +71,7 @@ def of_this_user() -> Iterator[UserProcess]:
             yield process
 
 
-def users(record: Record) -> list[UserProcess]:
+def users(record: ProxyRecord) -> list[UserProcess]:
     """The processes that point at the proxy, without those that inherited that from another in the list."""
     every_run = list(runs.every_run())
 
@@ -151,7 +151,7 @@ def _is_reached(process: UserProcess, every_run: Sequence[Run]) -> bool:
     return False
 
 
-def _daemon_of(arguments: list[str]) -> Client | None:
+def _daemon_of(arguments: list[str]) -> KnownClient | None:
     """The client whose daemon has this command line. A program that merely names one in its arguments is none."""
     start = " ".join(arguments[:4])
     for client in clients.CLIENTS:

@@ -73,7 +73,7 @@ class Installed(msgspec.Struct, frozen=True):
     until: float | None = None
 
 
-class Record(msgspec.Struct, frozen=True):
+class ProxyRecord(msgspec.Struct, frozen=True):
     """All that is needed to find the proxy, or to start it."""
 
     port: int
@@ -116,11 +116,11 @@ def serving() -> dict[Path, Running]:
     return {note: running for note in notes if (running := files.load(note, Running))}
 
 
-def load() -> Record | None:
-    return files.load(folder() / RECORD, Record) or _left_by_0_2()
+def load() -> ProxyRecord | None:
+    return files.load(folder() / RECORD, ProxyRecord) or _left_by_0_2()
 
 
-def _left_by_0_2() -> Record | None:
+def _left_by_0_2() -> ProxyRecord | None:
     """The record of version 0.2's service, or else of its main proxy. Clients still have that port and password."""
     for name in ("service", "run"):
         old = state_folder() / "proxies" / name
@@ -130,9 +130,11 @@ def _left_by_0_2() -> Record | None:
             continue
         given = files.load(old / "installed.json", dict[str, Any])
         if not given or given["until"]:
-            return Record(address["port"], address["password"], spec)
+            return ProxyRecord(address["port"], address["password"], spec)
         from headroom_mitm.launch.client_settings import profiles_on_receipt
 
         spec = msgspec.structs.replace(spec, values=spec.values | given["values"])
-        return Record(address["port"], address["password"], spec, [], Installed(given["since"], profiles_on_receipt()))
+        return ProxyRecord(
+            address["port"], address["password"], spec, [], Installed(given["since"], profiles_on_receipt())
+        )
     return None

@@ -26,11 +26,11 @@ from headroom_core.store.paths import config_folder
 from headroom_mitm import config, files, hosts
 from headroom_mitm.config import COMMAND_LINE, Choice, Config
 from headroom_mitm.hooks.control import Control, Password
-from headroom_mitm.hooks.routing import Origin, Routing
+from headroom_mitm.hooks.routing import Caller, Routing
 from headroom_mitm.hooks.service import Service
 from headroom_mitm.launch import background, last_good, proxy, record, runs
-from headroom_mitm.launch.callers import Origins
-from headroom_mitm.launch.record import Record, Running
+from headroom_mitm.launch.callers import Callers
+from headroom_mitm.launch.record import ProxyRecord, Running
 from headroom_mitm.launch.runs import Summary
 from headroom_mitm.launch.summary import Summaries
 from headroom_mitm.observers.metrics import Metrics
@@ -52,7 +52,7 @@ class Editor:
 
     name = "headroom-worker"
 
-    def __init__(self, found: Record) -> None:
+    def __init__(self, found: ProxyRecord) -> None:
         self._record = found
         self._stamp = _stamp()
         self._flows: weakref.WeakSet[http.HTTPFlow] = weakref.WeakSet()
@@ -70,7 +70,7 @@ class Editor:
         widened = Config(chosen.choices | {"hosts": Choice(list(every_host), COMMAND_LINE)}, chosen.mitmproxy_options)
         widened.files = chosen.files
         self._proxy = proxy.Proxy(widened, spec.environment, advice=ADVICE, label="background")
-        self._callers = Origins(self._record, own_hosts, self._proxy.bundles_for)
+        self._callers = Callers(self._record, own_hosts, self._proxy.bundles_for)
         self._routing = Routing(self._caller_of)
         password = Password(self._record.password)
         handlers = {
@@ -97,11 +97,11 @@ class Editor:
         if not flow.response and not flow.is_replay:
             self._flows.add(flow)
 
-    async def _caller_of(self, flow: http.HTTPFlow) -> Origin:
+    async def _caller_of(self, flow: http.HTTPFlow) -> Caller:
         user, _ = flow.metadata["proxyauth"]
         client_port = int(flow.request.headers.pop(CLIENT_PORT, 0))
 
-        def find() -> Origin:
+        def find() -> Caller:
             caller = self._callers.of(user, client_port)
             if caller.own.https:
                 last_good.remember(network=list(caller.own), roots=caller.roots)

@@ -9,7 +9,7 @@ from contextlib import closing
 from typing import NamedTuple
 
 from headroom_mitm import hosts
-from headroom_mitm.clients import Client
+from headroom_mitm.clients import KnownClient
 from headroom_mitm.hosts import Host
 from headroom_mitm.standby.networks import NoRoute, Upstream
 from headroom_mitm.trust import bundles, variables
@@ -25,7 +25,7 @@ class Fault(NamedTuple):
     """Headroom is in the way. Otherwise the client could not connect without it either, as when it is offline."""
 
 
-def attempt(client: Client, url: str, actual: Mapping[str, str], own: Mapping[str, str]) -> Fault | None:
+def attempt(client: KnownClient, url: str, actual: Mapping[str, str], own: Mapping[str, str]) -> Fault | None:
     """Connect to a base URL with the client's `actual` variables. `own` are those that it would have without us."""
     host = hosts.parse(url)
     network = variables.network(actual, client)
@@ -44,7 +44,7 @@ def attempt(client: Client, url: str, actual: Mapping[str, str], own: Mapping[st
     return None
 
 
-def _works_without_us(client: Client, host: Host, own: Mapping[str, str]) -> bool:
+def _works_without_us(client: KnownClient, host: Host, own: Mapping[str, str]) -> bool:
     network = variables.network(own, client)
     try:
         _get(host, "" if network.exempts(host.name) else network.https, bundles.roots(own))
@@ -53,7 +53,7 @@ def _works_without_us(client: Client, host: Host, own: Mapping[str, str]) -> boo
     return True
 
 
-def _named_roots(client: Client, environment: Mapping[str, str]) -> list[str]:
+def _named_roots(client: KnownClient, environment: Mapping[str, str]) -> list[str]:
     return [each for name in client.trust_variables for each in bundles.read(environment.get(name))]
 
 

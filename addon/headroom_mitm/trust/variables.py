@@ -9,7 +9,7 @@ from typing import Literal
 from urllib.parse import quote
 
 from headroom_mitm import files
-from headroom_mitm.clients import CLIENTS, USUAL_PROXY_VARIABLES, Client
+from headroom_mitm.clients import CLIENTS, USUAL_PROXY_VARIABLES, KnownClient
 from headroom_mitm.hosts import Host
 from headroom_mitm.options import BadOption
 from headroom_mitm.standby.control import OWN_HOST as OWN_HOST
@@ -89,13 +89,13 @@ def about_network(environment: Mapping[str, str]) -> dict[str, str]:
     return found | {name: str(Path(found[name]).absolute()) for name in TRUST if name in found}
 
 
-def network(environment: Mapping[str, str], client: Client | None) -> Network:
+def network(environment: Mapping[str, str], client: KnownClient | None) -> Network:
     """The proxies that a client, or any other program, would use with these variables."""
     found = Network.of(environment, client.proxy_variables if client else USUAL_PROXY_VARIABLES)
     return found if client and not client.uses_system_proxy else found.or_systems()
 
 
-def check_proxy(environment: Mapping[str, str], client: Client | None) -> None:
+def check_proxy(environment: Mapping[str, str], client: KnownClient | None) -> None:
     """Raise `BadOption` if the client's proxy is none that we can go on through."""
     found = network(environment, client)
     try:

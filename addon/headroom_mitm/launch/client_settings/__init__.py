@@ -7,10 +7,10 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Protocol
 
-from headroom_mitm.clients import CLAUDE_CODE, CODEX, Client
+from headroom_mitm.clients import CLAUDE_CODE, CODEX, KnownClient
 from headroom_mitm.launch.client_settings import claude_code, codex
-from headroom_mitm.launch.client_settings.edits import INSTALLED, Change
-from headroom_mitm.launch.client_settings.source import Plan, Reader, Source, Start
+from headroom_mitm.launch.client_settings.edits import INSTALLED, SetValue
+from headroom_mitm.launch.client_settings.source import Plan, Reader, SettingsFile, Start
 
 type Variables = Mapping[str, str]
 
@@ -18,7 +18,7 @@ type Variables = Mapping[str, str]
 class ClientSettings(Protocol):
     """A client's module. `own` always holds the variables that the client would have had without us."""
 
-    def sources(self, start: Start, read: Reader) -> Iterator[Source]:
+    def sources(self, start: Start, read: Reader) -> Iterator[SettingsFile]:
         """The settings that apply, weakest first."""
 
     def for_run(self, start: Start, ours: Variables, own: Variables, scratch: Path) -> tuple[list[str], dict[str, str]]:
@@ -31,14 +31,14 @@ class ClientSettings(Protocol):
     def on_connection(self, start: Start, pid: int, own: Variables) -> None:
         """Called in the proxy when an installed client connects."""
 
-    def strays(self, home: Path) -> dict[Path, list[Change]]:
+    def strays(self, home: Path) -> dict[Path, list[SetValue]]:
         """What an `install` that is not on our receipt has added."""
 
     def notice(self, start: Start, own: Variables) -> str:
         """What the user should be told once, before this client first goes through Headroom."""
 
 
-SETTINGS: Mapping[Client | None, ClientSettings] = {CLAUDE_CODE: claude_code, CODEX: codex}
+SETTINGS: Mapping[KnownClient | None, ClientSettings] = {CLAUDE_CODE: claude_code, CODEX: codex}
 INSTALLABLE = {client.command: client for client in SETTINGS if client}
 
 

@@ -15,8 +15,8 @@ from headroom_mitm import files
 from headroom_mitm.clients import CLAUDE_CODE
 from headroom_mitm.launch import record
 from headroom_mitm.launch.client_settings import edits
-from headroom_mitm.launch.client_settings.edits import INSTALLED, Change
-from headroom_mitm.launch.client_settings.source import Plan, Reader, Source, Start
+from headroom_mitm.launch.client_settings.edits import INSTALLED, SetValue
+from headroom_mitm.launch.client_settings.source import Plan, Reader, SettingsFile, Start
 from headroom_mitm.options import BadOption
 from headroom_mitm.trust import variables
 
@@ -35,22 +35,24 @@ def user_file(home: Path | None = None) -> Path:
     return (home or CLAUDE_CODE.folder) / CLAUDE_CODE.variables_file
 
 
-def sources(start: Start, read: Reader) -> Iterator[Source]:
+def sources(start: Start, read: Reader) -> Iterator[SettingsFile]:
     own = _env_in(user_file(start.home), read)
-    yield Source(str(user_file(start.home)), own, {}, True, frozenset(() if _takes_ours(start.arguments) else own))
+    yield SettingsFile(
+        str(user_file(start.home)), own, {}, True, frozenset(() if _takes_ours(start.arguments) else own)
+    )
     others = [start.folder / CLAUDE_CODE.folder_name / name for name in ("settings.json", "settings.local.json")]
     named = {str(path): _env_in(path, read) for path in others if path != user_file(start.home)}
     if given := _given_settings(start.arguments):
         is_json = given.lstrip().startswith("{")
         named["--settings"] = _env_in(user_file(), lambda _: given.encode() if is_json else read(start.folder / given))
     for name, found in named.items():
-        yield Source(name, found, {}, False, frozenset(found))
+        yield SettingsFile(name, found, {}, False, frozenset(found))
     folder = Path(MANAGED_FOLDERS.get(sys.platform, MANAGED_FOLDERS["linux"]))
     managed = [folder / "managed-settings.json", *sorted(folder.glob("managed-settings.d/*.json")), MANAGED_PROFILE]
     for path in (*managed, start.home / "remote-settings.json"):
         found = _env_in(path, read)
         # Our `https_proxy` comes before their other proxy variables, and we go on through those.
-        yield Source(str(path), found, {}, True, frozenset(found.keys() - CLAUDE_CODE.proxy_variables[1:]))
+        yield SettingsFile(str(path), found, {}, True, frozenset(found.keys() - CLAUDE_CODE.proxy_variables[1:]))
 
 
 def for_run(
@@ -104,7 +106,7 @@ def on_connection(start: Start, pid: int, own: Mapping[str, str]) -> None:
                     other.unlink()
 
 
-def strays(home: Path) -> dict[Path, list[Change]]:
+def strays(home: Path) -> dict[Path, list[SetValue]]:
     path = user_file(home)
     found = _env_in(path, INSTALLED.original)
     if not any(map(variables.is_background_proxy, found.values())):
@@ -112,11 +114,11 @@ def strays(home: Path) -> dict[Path, list[Change]]:
     ours = [name for name, value in found.items() if variables.is_ours(value)]
     if variables.exemptions(found).keys() <= set(variables.LOOPBACK):
         ours += found.keys() & variables.NO_PROXY
-    changes = [Change(("env", name), found[name], None) for name in ours]
+    changes = [SetValue(("env", name), found[name], None) for name in ours]
     status_line = edits.read(path, path.read_bytes()).get(STATUS_LINE)
     if "headroom-statusline" in str(status_line):
-        changes.append(Change(STATUS_LINE, status_line, None))
-    return {path: [Change(("env",), {}, None), *changes]}
+        changes.append(SetValue(STATUS_LINE, status_line, None))
+    return {path: [SetValue(("env",), {}, None), *changes]}
 
 
 def notice(start: Start, own: Mapping[str, str]) -> str:

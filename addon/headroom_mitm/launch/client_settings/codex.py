@@ -17,8 +17,8 @@ from headroom_mitm.clients import CODEX
 from headroom_mitm.launch import record
 from headroom_mitm.launch.client_settings import edits
 from headroom_mitm.launch.client_settings.documents import Keys, nested
-from headroom_mitm.launch.client_settings.edits import INSTALLED, Change
-from headroom_mitm.launch.client_settings.source import Plan, Reader, Source, Start
+from headroom_mitm.launch.client_settings.edits import INSTALLED, SetValue
+from headroom_mitm.launch.client_settings.source import Plan, Reader, SettingsFile, Start
 from headroom_mitm.options import BadOption
 from headroom_mitm.trust import variables
 from headroom_mitm.trust.variables import SAVED, SAVED_NAMES
@@ -50,20 +50,20 @@ def config_file(home: Path | None = None) -> Path:
     return (home or CODEX.folder) / "config.toml"
 
 
-def sources(start: Start, read: Reader) -> Iterator[Source]:
+def sources(start: Start, read: Reader) -> Iterator[SettingsFile]:
     path = start.home / CODEX.variables_file
     found: dict[str, str] = {}
     with suppress(OSError, BadOption):  # Codex ignores a file that it cannot read.
         if path.exists():
             found = _dotenv(read(path))
-    yield Source(str(path), found, {}, True, frozenset(() if INSTALLED.edit_of(path) else found))
+    yield SettingsFile(str(path), found, {}, True, frozenset(() if INSTALLED.edit_of(path) else found))
     for path in _users_configs(start):
         config = _toml(path)
         provider = ("model_providers", str(config.get("model_provider")), "base_url")
         urls = {
             ".".join(keys): nested(config, keys) for keys in (provider, ("openai_base_url",), ("chatgpt_base_url",))
         }
-        yield Source(str(path), {}, {key: url for key, url in urls.items() if isinstance(url, str)}, True)
+        yield SettingsFile(str(path), {}, {key: url for key, url in urls.items() if isinstance(url, str)}, True)
 
 
 def for_run(
@@ -119,7 +119,7 @@ def on_connection(start: Start, pid: int, own: Mapping[str, str]) -> None:
     """Nothing is needed: `.env` has saved this process's variables."""
 
 
-def strays(home: Path) -> dict[Path, list[Change]]:
+def strays(home: Path) -> dict[Path, list[SetValue]]:
     path = home / CODEX.variables_file
     config = config_file(home)
     with suppress(OSError, BadOption):
@@ -128,10 +128,10 @@ def strays(home: Path) -> dict[Path, list[Change]]:
             block = lines[lines.index(HEADING) :]
             ours = [line for line in block if variables.is_ours(line) or re.match(r"(?i).*headroom_|no_proxy=", line)]
             names = [line.partition("=")[0].upper() for line in ours]
-            hiding = [Change((POLICY, "filters", name), "exclude", None) for name in names]
-            found = {path: [Change((line,), True, None) for line in (HEADING, *ours)]}
+            hiding = [SetValue((POLICY, "filters", name), "exclude", None) for name in names]
+            found = {path: [SetValue((line,), True, None) for line in (HEADING, *ours)]}
             if config.exists():
-                found[config] = [Change((POLICY,), {}, None), Change((POLICY, "exclude"), names, None), *hiding]
+                found[config] = [SetValue((POLICY,), {}, None), SetValue((POLICY, "exclude"), names, None), *hiding]
             return found
     return {}
 

@@ -23,7 +23,7 @@ type Wanted = Mapping[Keys, Any]
 """Values by their keys. A list stands for items to add to the list that is there."""
 
 
-class Change(msgspec.Struct, frozen=True):
+class SetValue(msgspec.Struct, frozen=True):
     """One value that we set."""
 
     keys: Keys
@@ -31,7 +31,7 @@ class Change(msgspec.Struct, frozen=True):
     before: Any
 
 
-class Edit(msgspec.Struct, frozen=True):
+class FileEdit(msgspec.Struct, frozen=True):
     """All that we did to one file."""
 
     path: str
@@ -40,14 +40,14 @@ class Edit(msgspec.Struct, frozen=True):
     mode: int
     edited: str
     """The digest of what we wrote."""
-    changes: list[Change]
+    changes: list[SetValue]
     new_folders: list[str]
 
 
-class Draft(NamedTuple):
+class PendingEdit(NamedTuple):
     """An edit that has not been made yet."""
 
-    edit: Edit
+    edit: FileEdit
     content: bytes
 
 
@@ -63,11 +63,11 @@ class Receipt:
     def file(self) -> Path:
         return state_folder() / f"{self.name}.json"
 
-    def made(self) -> list[Edit]:
+    def made(self) -> list[FileEdit]:
         """The edits that are in force."""
-        return files.load(self.file, list[Edit]) or []
+        return files.load(self.file, list[FileEdit]) or []
 
-    def edit_of(self, path: Path) -> Edit | None:
+    def edit_of(self, path: Path) -> FileEdit | None:
         """The edit of a file, through whichever link it was made."""
         return next((edit for edit in self.made() if Path(edit.path).resolve() == path.resolve()), None)
 
@@ -86,17 +86,19 @@ class Receipt:
             return None
         return undone
 
-    def draft(self, path: Path, wanted: Wanted) -> Draft:
+    def draft(self, path: Path, wanted: Wanted) -> PendingEdit:
         """Work out an edit, in place of any that we made to this file before."""
         before = self.original(path)
         document = read(path, before)
-        changes: list[Change] = []
+        changes: list[SetValue] = []
         for keys, value in wanted.items():
             for depth in range(1, len(keys)):
                 if not isinstance(document.get(keys[:depth]), dict | None):
                     raise BadOption(f"{path} cannot be edited: {'.'.join(keys[:depth])} should hold keys and values.")
                 if document.get(keys[:depth]) is None:
                     changes += _set(document, keys[:depth], {})
+                elif document.get(keys[:depth]):  # Another receipt may have made it, and may be taken back first.
+                    changes.append(SetValue(keys[:depth], {}, None))
             changes += _set(document, keys, value)
         content = _encoded(document.text, like=before)
         read(path, content)  # A file that the client could not read must never be written.
@@ -105,9 +107,9 @@ class Receipt:
         if earlier := self.edit_of(path):
             new_folders += earlier.new_folders
             mode = earlier.mode
-        return Draft(Edit(str(path), before, mode, digest(content), changes, new_folders), content)
+        return PendingEdit(FileEdit(str(path), before, mode, digest(content), changes, new_folders), content)
 
-    def apply(self, drafts: Sequence[Draft]) -> None:
+    def apply(self, drafts: Sequence[PendingEdit]) -> None:
         """Make the edits. Each goes on record first, so that it can be taken back whatever happens next."""
         for edit, content in drafts:
             path = Path(edit.path)
@@ -121,7 +123,7 @@ class Receipt:
                 self._save(earlier)
                 raise
 
-    def take_back(self, edit: Edit) -> None:
+    def take_back(self, edit: FileEdit) -> None:
         """Undo an edit. A value that the user has changed since is theirs, and stays."""
         path = Path(edit.path)
         content = self.original(path)
@@ -136,7 +138,7 @@ class Receipt:
                 Path(folder).rmdir()
         self._save([each for each in self.made() if each.path != edit.path])
 
-    def _save(self, edits: list[Edit]) -> None:
+    def _save(self, edits: list[FileEdit]) -> None:
         if edits:
             files.private_folder()
             files.save(self.file, edits)
@@ -148,7 +150,7 @@ INSTALLED = Receipt("edits", is_secret=True)
 """What `install` has changed."""
 
 
-def is_intact(edit: Edit) -> bool:
+def is_intact(edit: FileEdit) -> bool:
     """Whether the file still has each value and list item that we set. A whole table is the user's to change."""
     path = Path(edit.path)
     try:
@@ -165,7 +167,7 @@ def is_intact(edit: Edit) -> bool:
     return True
 
 
-def undo(path: Path, changes: Sequence[Change]) -> None:
+def undo(path: Path, changes: Sequence[SetValue]) -> None:
     """Undo changes that are on no receipt."""
     files.write(path, _undone(path, path.read_bytes(), changes), _mode_of(path))
 
@@ -183,26 +185,26 @@ def read(path: Path, content: bytes | None) -> Document:
         raise BadOption(f"{path} cannot be read: {error}.") from None
 
 
-def _set(document: Document, keys: Keys, value: Any) -> list[Change]:
+def _set(document: Document, keys: Keys, value: Any) -> list[SetValue]:
     before = document.get(keys)
     if isinstance(value, list) and isinstance(before, list):
         added = [item for item in value if item not in before]
         document.set(keys, before + added)
-        return [Change(keys, added, before)]
+        return [SetValue(keys, added, before)]
     if before == value:
         return []
     document.set(keys, value)
-    return [Change(keys, value, before)]
+    return [SetValue(keys, value, before)]
 
 
-def _undone(path: Path, content: bytes, changes: Sequence[Change]) -> bytes:
+def _undone(path: Path, content: bytes, changes: Sequence[SetValue]) -> bytes:
     document = read(path, content)
     for change in reversed(changes):
         _undo(document, change)
     return _encoded(document.text, like=content)
 
 
-def _undo(document: Document, change: Change) -> None:
+def _undo(document: Document, change: SetValue) -> None:
     present = document.get(change.keys)
     if isinstance(change.ours, list) and isinstance(present, list):
         theirs = [item for item in present if item not in change.ours]

@@ -19,7 +19,7 @@ class Start(NamedTuple):
     """The client's own folder."""
 
 
-class Source(NamedTuple):
+class SettingsFile(NamedTuple):
     """What one settings file says about the way to the provider."""
 
     name: str
