@@ -3,6 +3,7 @@
 from headroom_core.usage.accounts import Expense
 from headroom_core.usage.codes import CacheState
 from headroom_core.usage.manifest import Manifest
+from headroom_core.wire import WIRES
 
 EXPECTED = {
     CacheState.EXPIRED: Expense.EXPIRED,
@@ -18,16 +19,10 @@ DIAGNOSED = {
 """Those values of Anthropic's `cache_miss_reason` that name a cause."""
 LONG_TURN_RESULTS = 10
 """With their calls, so many results are more than the 20 blocks that Claude's cache may look back."""
+_MARKED_WIRES = frozenset(wire.name for wire in WIRES if wire.needs_markers)
 
 
 def cause_of(manifest: Manifest) -> Expense:
-    """The cause of a request's miss, as far as its own manifest shows it."""
-    if manifest.cache not in EXPECTED and is_changed_by_us(manifest):
-        return Expense.OUR_MISS
-    return cause_without_us(manifest)
-
-
-def cause_without_us(manifest: Manifest) -> Expense:
     """The cause of a miss that a request would have had without us too."""
     if manifest.cache in EXPECTED:
         return EXPECTED[manifest.cache]
@@ -53,4 +48,4 @@ def is_changed_by_us(manifest: Manifest) -> bool:
 
 def caches_at_markers(manifest: Manifest) -> bool:
     """Whether its provider caches a prompt only where it is marked. The others cache every start of it."""
-    return manifest.wire == "anthropic"
+    return manifest.wire in _MARKED_WIRES

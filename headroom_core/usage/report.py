@@ -10,7 +10,7 @@ import msgspec
 from headroom_core.usage.accounts import EXTRA_TURNS, LEVERS, Account, Cause, Expense, Lever, Saving
 from headroom_core.usage.manifest import Action, Manifest
 from headroom_core.usage.prices import Price, plan_weights, price_of
-from headroom_core.usage.rows import Row, Session, percent
+from headroom_core.usage.rows import Row, SessionCosts, percent
 from headroom_core.usage.savings import Accountant, Simulated, is_billed
 
 BY_REQUEST = ("project", "month", "day", "client", "model", "session", "conversation", "user")
@@ -150,7 +150,7 @@ class Report:
                 sums[tool] += dollars
         return dict(sorted(sums.items(), key=lambda pair: -pair[1]))
 
-    def sessions(self) -> dict[str, Session]:
+    def sessions(self) -> dict[str, SessionCosts]:
         return {name: self._session_of(groups) for name, groups in self._grouped("session").items()}
 
     def rows(self, dimension: str) -> list[tuple[str, Row]]:
@@ -277,8 +277,8 @@ class Report:
             row.net_dollars_saved += saving.dollars
         yield from rows.items()
 
-    def _session_of(self, groups: list[_Group]) -> Session:
-        session = Session(min(group.day for group in groups))
+    def _session_of(self, groups: list[_Group]) -> SessionCosts:
+        session = SessionCosts(min(group.day for group in groups))
         for group in groups:
             account = group.account
             session.project = session.project or group.project

@@ -62,7 +62,7 @@ class Row(msgspec.Struct):
 
 
 @dataclass
-class Session:
+class SessionCosts:
     """When and where a session was, and what made it dear."""
 
     day: str

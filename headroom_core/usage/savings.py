@@ -233,7 +233,7 @@ def _enter_miss(account: Account, manifest: Manifest, lost: float) -> int:
     theirs = missed - max(lost, 0)
     if theirs <= cache_model.STEP_TOKENS:
         theirs = 0
-    for expense, tokens in ((Expense.OUR_MISS, missed - theirs), (misses.cause_without_us(manifest), theirs)):
+    for expense, tokens in ((Expense.OUR_MISS, missed - theirs), (misses.cause_of(manifest), theirs)):
         if tokens:
             counts.blame(expense, usage, tokens)
             account.misses[expense] += 1

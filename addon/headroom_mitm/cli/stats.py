@@ -20,12 +20,15 @@ from headroom_mitm.report import tables, text
 
 
 @dataclass(frozen=True)
-class Form:
+class ReportForm:
     """How a report is to be shown."""
 
     by: Sequence[str]
     as_json: bool
     html: Path | None
+
+
+Form = ReportForm
 
 
 def report_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -39,7 +42,7 @@ def report_options(command: Callable[..., None]) -> Callable[..., None]:
     def wrapper(by: Sequence[str], as_json: bool, html: Path | None, **others: Any) -> None:
         if html and not html.parent.is_dir():  # Said now, and not after minutes of work.
             raise click.BadParameter(f"There is no folder {html.parent}.", param_hint="--html")
-        command(form=Form(by, as_json, html), **others)
+        command(form=ReportForm(by, as_json, html), **others)
 
     return wrapper
 
@@ -48,7 +51,7 @@ def report_options(command: Callable[..., None]) -> Callable[..., None]:
 @report_options
 @configured
 @for_users
-def stats(config: Config, stores: Mapping[str, Store], since: float, form: Form) -> None:
+def stats(config: Config, stores: Mapping[str, Store], since: float, form: ReportForm) -> None:
     """Show where your money went, and what Headroom saved, from the provider's own usage figures."""
     gc.disable()  # The report makes many objects and no cycles.
     report = Report(config.settings.prices, since=since)
@@ -60,7 +63,7 @@ def stats(config: Config, stores: Mapping[str, Store], since: float, form: Form)
     present(report, form, closing_lines())
 
 
-def present(report: Report, form: Form, advice: Sequence[str] = ()) -> None:
+def present(report: Report, form: ReportForm, advice: Sequence[str] = ()) -> None:
     """Show a report in the forms that were asked for. Those for people end with the lines of `advice`."""
     if form.html:
         from headroom_mitm.report import page  # Imports Jinja.

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -72,14 +72,9 @@ def table_of(report: Report, name: str, most: int | None = None) -> Table:
     return Table(title, header, cells, details=details, note=note)
 
 
-def compressor_names(names: Iterable[str]) -> str:
-    """What these compressors worked on, in a user's words."""
-    return ", ".join("trims" if name == TRIM_COMPRESSOR else worded(name) for name in names)
-
-
 def _label(dimension: str, key: str) -> str:
     if dimension == "compressor":
-        key = compressor_names(key.split("+"))
+        key = ", ".join("trims" if name == TRIM_COMPRESSOR else worded(name) for name in key.split("+"))
     elif dimension == "tool":
         key = NOT_TOOLS.get(key, key)
     elif dimension == "user":

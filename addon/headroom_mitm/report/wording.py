@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from headroom_core.usage.accounts import Expense, Lever
 from headroom_core.usage.report import Report
-from headroom_core.usage.rows import Row, Session
+from headroom_core.usage.rows import Row, SessionCosts
 
 ALREADY_SAVED = "whole request: it did go through Headroom, so see `headroom stats`"
 EXPENSES = {
@@ -205,7 +205,7 @@ def dearest_tools(report: Report) -> str:
     return f"Dearest tools, by about what their results cost: {', '.join(parts)}." if parts else ""
 
 
-def why_dear(session: Session) -> str:
+def why_dear(session: SessionCosts) -> str:
     """A session's models, its size, and what it lost to expiries and to other misses."""
     models = " and ".join(name_from_traffic(model) for model, _ in session.models.most_common(2))
     parts = [models, f"up to {tokens(session.largest_request)}"]

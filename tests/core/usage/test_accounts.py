@@ -3,7 +3,6 @@
 import pytest
 from msgspec.structs import replace
 
-from headroom_core.usage import misses
 from headroom_core.usage.accounts import Expense, Lever
 from headroom_core.usage.codes import CacheState
 from headroom_core.usage.manifest import THINKING, Action, Drift, Line, Manifest, Share, TrimVerdict
@@ -80,7 +79,6 @@ def test_a_warm_request_pays_for_the_first_prompt_the_history_new_input_and_outp
 def test_a_miss_is_put_down_to_its_cause_and_charged_to_us_only_if_it_is_ours(signs, expense):
     missing = request(1, 50_000, Usage(read=4_000, written=47_000), **signs)
     report = reported(missing)
-    assert misses.cause_of(missing) is expense
     assert report.expenses()[expense] == pytest.approx(46_000 * 1.25)
     assert report.expenses()[Expense.NEW_INPUT] == pytest.approx(51_000 * 1.25)
     assert saved(missing) == (-46_000 * REWRITE if expense is Expense.OUR_MISS else 0)
