@@ -20,7 +20,7 @@ from headroom_core.usage.manifest import Manifest
 from headroom_core.usage.trial import Member
 from headroom_core.wire import wire_for
 from headroom_core.wire.reply import Usage
-from headroom_mitm.trial.measures import MEASURES, Verdict
+from headroom_mitm.trial.measures import MEASURES, Conclusion
 from headroom_mitm.trial.statistics import POWER
 from headroom_mitm.trial.tally import totals_of
 from tests.bench.measure import Results
@@ -69,8 +69,8 @@ def run(users, results):
             results.at_most(f"the rate of false alarms for {user}", max(alarms.values()), 0.07)
     results.table(f"A 20% rise in failed edits, in {RUNS:,} runs", "user", "found, %", "sessions asked for (median)")
     for user, pool in users.items():
-        verdicts, sizes = zip(*(follow_the_advice(pool, rng, 40, rise=0.2) for _ in range(RUNS)), strict=True)
-        found = verdicts.count(Verdict.HIGHER) / RUNS
+        conclusions, sizes = zip(*(follow_the_advice(pool, rng, 40, rise=0.2) for _ in range(RUNS)), strict=True)
+        found = conclusions.count(Conclusion.HIGHER) / RUNS
         results.row(user, 100 * found, statistics.median(sizes))
         results.at_most(f"the share of rises missed for {user}", 1 - found, 1 - POWER)
 

@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import replace
 
-from headroom_mitm.trial.measures import MEASURES, Verdict, finding
+from headroom_mitm.trial.measures import MEASURES, Conclusion, measurement
 
 (FAILED_EDITS,) = [measure for measure in MEASURES if measure.code == "failed_edits"]
 
@@ -24,17 +24,17 @@ def false_alarms(pool, rng, runs, count, share=0.5):
     for _ in range(runs):
         sessions = sessions_of(pool, rng, count, share)
         for measure in MEASURES:
-            alarms[measure.code] += finding(measure, sessions).verdict in (Verdict.HIGHER, Verdict.LOWER)
+            alarms[measure.code] += measurement(measure, sessions).conclusion in (Conclusion.HIGHER, Conclusion.LOWER)
     return {code: found / runs for code, found in alarms.items()}
 
 
 def follow_the_advice(pool, rng, count, rise):
     """Read the report once it has an interval for failed edits, and again after as many sessions as it asked for.
 
-    Returns the second verdict, and the number of sessions.
+    Returns the second conclusion, and the number of sessions.
     """
     sessions = []
-    while not (first := finding(FAILED_EDITS, sessions).difference):
+    while not (first := measurement(FAILED_EDITS, sessions).difference):
         sessions += sessions_of(pool, rng, count, rise=rise)
     sessions += sessions_of(pool, rng, first.more_sessions, rise=rise)
-    return finding(FAILED_EDITS, sessions).verdict, len(sessions)
+    return measurement(FAILED_EDITS, sessions).conclusion, len(sessions)

@@ -31,7 +31,7 @@ class Topic(StrEnum):
     MISS = "miss"
 
 
-class Event(msgspec.Struct, frozen=True, omit_defaults=True):
+class AuditEvent(msgspec.Struct, frozen=True, omit_defaults=True):
     """One entry of an audit."""
 
     at: float
@@ -43,27 +43,27 @@ class Event(msgspec.Struct, frozen=True, omit_defaults=True):
     """Whose request it was, unless the main agent's."""
 
 
-def events_of(manifest: Manifest, changes: Sequence[Change], account: Account) -> Iterator[Event]:
+def events_of(manifest: Manifest, changes: Sequence[Change], account: Account) -> Iterator[AuditEvent]:
     """The events of a request that made these changes."""
     at = manifest.at
     if manifest.refresh:
-        yield Event(at, Topic.REFRESH, "Cache refresh", words.refresh(manifest, account))
+        yield AuditEvent(at, Topic.REFRESH, "Cache refresh", words.refresh(manifest, account))
         return
     missed = missed_tokens(manifest.previous_input, manifest.usage[0]) if manifest.usage else 0
     if account.misses and missed >= LARGE_MISS_TOKENS:
         cost = f", for {dollars(sum(account.expenses[cause] for cause in account.misses))}" if account.price else ""
         causes = " and ".join(EXPENSES[cause] for cause in account.misses)
-        yield Event(at, Topic.MISS, causes, f"{missed:,} tokens had to be sent at full price again{cost}")
+        yield AuditEvent(at, Topic.MISS, causes, f"{missed:,} tokens had to be sent at full price again{cost}")
     if manifest.trim:
-        yield Event(at, Topic.TRIM, "Trim", words.trim(manifest), list(filter(_is_by_trim, changes)))
+        yield AuditEvent(at, Topic.TRIM, "Trim", words.trim(manifest), list(filter(_is_by_trim, changes)))
     for change in changes:
         if not _is_by_trim(change):
-            yield Event(at, _topic_of(change), heading(change), words.edit(change.line), [change])
+            yield AuditEvent(at, _topic_of(change), heading(change), words.edit(change.line), [change])
     if manifest.declares_late:
-        yield Event(at, Topic.ADDITION, f"The model was given {RETRIEVE.name}", "it can now ask for originals")
+        yield AuditEvent(at, Topic.ADDITION, f"The model was given {RETRIEVE.name}", "it can now ask for originals")
 
 
-def with_source(event: Event, headings: Mapping[str, str]) -> Event:
+def with_source(event: AuditEvent, headings: Mapping[str, str]) -> AuditEvent:
     """An event that, if it is a retrieval, names the result that was asked for. `headings` go by their hashes."""
     if event.topic is Topic.RETRIEVAL and (asked := HASH.search(event.title)) and asked[0] in headings:
         return msgspec.structs.replace(event, detail=f"{event.detail}, from {headings[asked[0]]}")

@@ -7,14 +7,14 @@ from collections.abc import Sequence
 from headroom_core.tools.retrieve import RETRIEVE
 from headroom_core.usage.manifest import THINKING, Action
 from headroom_mitm.audit import words
-from headroom_mitm.audit.sessions import Session
+from headroom_mitm.audit.sessions import StoredSession
 from headroom_mitm.report.wording import counted, printable
 
 COLUMNS = ["last active", "session", "client", "project", "requests", "edits", "left out", "trims"]
 TEXT_COLUMNS = 4
 
 
-def headline(session: Session) -> str:
+def headline(session: StoredSession) -> str:
     """How many edits left something out, and what trims took."""
     if session.held_out:
         return "Nothing was left out: a trial held this session out, so it went through untouched."
@@ -30,7 +30,7 @@ def headline(session: Session) -> str:
     return "; ".join(parts) + "."
 
 
-def particulars(session: Session) -> list[str]:
+def particulars(session: StoredSession) -> list[str]:
     """Whose session it was, and when."""
     requests = session.requests
     whose = [session.user, session.id, session.client, words.credential(requests[-1]), session.project]
@@ -41,7 +41,7 @@ def particulars(session: Session) -> list[str]:
     return found
 
 
-def rows(sessions: Sequence[Session]) -> list[list[str]]:
+def rows(sessions: Sequence[StoredSession]) -> list[list[str]]:
     """A row of `COLUMNS` for each session."""
     return [
         [
@@ -64,17 +64,17 @@ def second(at: float) -> str:
     return time.strftime("%b %d %H:%M:%S", time.localtime(at))
 
 
-def _figures(session: Session) -> list[str]:
+def _figures(session: StoredSession) -> list[str]:
     if session.held_out:
         return ["held out", "", ""]
     return [f"{count:,}" for count in (*_edit_counts(session), _trim_count(session))]
 
 
-def _edit_counts(session: Session) -> tuple[int, int]:
+def _edit_counts(session: StoredSession) -> tuple[int, int]:
     """How many new results were shortened, and how many of those lost something."""
     shortened = [line for line in session.lines() if line.action is Action.SHORTENED]
     return len(shortened), sum(bool(line.hash) for line in shortened)
 
 
-def _trim_count(session: Session) -> int:
+def _trim_count(session: StoredSession) -> int:
     return sum(manifest.trim is not None for manifest in session.once_each())

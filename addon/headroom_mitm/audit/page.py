@@ -6,11 +6,11 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from headroom_core.usage.manifest import THINKING
 from headroom_mitm.audit import overview, passages, words
-from headroom_mitm.audit.events import Event, heading
-from headroom_mitm.audit.sessions import Session
+from headroom_mitm.audit.events import AuditEvent, heading
+from headroom_mitm.audit.sessions import StoredSession
 
 
-def render(session: Session, events: Iterable[Event]) -> str:
+def render(session: StoredSession, events: Iterable[AuditEvent]) -> str:
     environment = Environment(
         loader=PackageLoader(__package__, "."),
         autoescape=True,

@@ -12,7 +12,7 @@ from headroom_core.store.base import Store
 from headroom_core.usage.manifest import Action, Line, Manifest
 from headroom_core.usage.prices import Price
 from headroom_core.usage.savings import Accountant
-from headroom_mitm.audit.events import Event, events_of, heading, with_source
+from headroom_mitm.audit.events import AuditEvent, events_of, heading, with_source
 
 
 class _Label(msgspec.Struct, gc=False):
@@ -28,7 +28,7 @@ class _Label(msgspec.Struct, gc=False):
 
 
 @dataclass
-class Session:
+class StoredSession:
     """The requests of one session of a client, with those of its subagents."""
 
     id: str
@@ -85,19 +85,19 @@ def id_of(manifest: Manifest | _Label) -> str:
     return manifest.session or manifest.conversation
 
 
-def sessions_in(store: Store, user: str) -> list[Session]:
+def sessions_in(store: Store, user: str) -> list[StoredSession]:
     """The sessions in which a model has answered."""
-    found: dict[tuple[str, str], Session] = {}
+    found: dict[tuple[str, str], StoredSession] = {}
     for record, label in _readable((value for _, value in store.scan(keys.USAGE)), _Label):
         key = (id_of(label), label.client)  # Two clients may choose the same id.
-        session = found.get(key) or found.setdefault(key, Session(*key, user, store))
+        session = found.get(key) or found.setdefault(key, StoredSession(*key, user, store))
         session.records.append(record)
         if _is_answered(label):
             session.last_active = label.at
     return [session for session in found.values() if session.id and session.last_active]
 
 
-def events_in(session: Session, prices: Mapping[str, Price]) -> Iterator[Event]:
+def events_in(session: StoredSession, prices: Mapping[str, Price]) -> Iterator[AuditEvent]:
     """All that there is to tell of a session, in order."""
     accountant = Accountant(prices)
     subagents: dict[str, str] = {}

@@ -9,7 +9,7 @@ from headroom_core.conversation.audit import Change
 from headroom_core.usage.manifest import THINKING, Action
 from headroom_mitm.audit import passages, words
 from headroom_mitm.audit.comparison import Fate, Stretch
-from headroom_mitm.audit.events import Event, Topic, heading
+from headroom_mitm.audit.events import AuditEvent, Topic, heading
 from headroom_mitm.audit.passages import SIGNS, visible
 from headroom_mitm.report.wording import counted
 
@@ -18,7 +18,7 @@ MOST_UNCHANGED = 6
 """A longer stretch of unchanged lines is not printed a second time."""
 
 
-def body(event: Event, room: int = sys.maxsize) -> Iterator[str]:
+def body(event: AuditEvent, room: int = sys.maxsize) -> Iterator[str]:
     """The lines under an event's title. Each of its texts is clipped to about `room` characters."""
     if event.topic is Topic.TRIM:
         yield from _trim(event.changes, room)

@@ -9,8 +9,8 @@ import msgspec
 from headroom_core.store.base import Store
 from headroom_mitm import files
 from headroom_mitm.audit import overview, text
-from headroom_mitm.audit.events import Event
-from headroom_mitm.audit.sessions import Session, events_in, sessions_in
+from headroom_mitm.audit.events import AuditEvent
+from headroom_mitm.audit.sessions import StoredSession, events_in, sessions_in
 from headroom_mitm.cli.common import Config, configured, for_users
 from headroom_mitm.cli.period import period_options
 from headroom_mitm.report.tables import Table
@@ -62,7 +62,7 @@ def audit(
         click.echo_via_pager(f"{part}\n" for part in _parts(session, events, brief))
 
 
-def _listing(sessions: Sequence[Session], since: float) -> str:
+def _listing(sessions: Sequence[StoredSession], since: float) -> str:
     if not sessions:
         return NO_SESSION
     shown = [session for session in sessions if session.last_active >= since] if since else sessions[:LISTED]
@@ -70,7 +70,7 @@ def _listing(sessions: Sequence[Session], since: float) -> str:
     return f"{_table(title, shown)}\n\nSee one with `headroom audit SESSION`, or `headroom audit last`."
 
 
-def _named(sessions: Sequence[Session], name: str) -> Session:
+def _named(sessions: Sequence[StoredSession], name: str) -> StoredSession:
     """The one session that the user means."""
     if not sessions:
         raise click.ClickException(NO_SESSION)
@@ -87,11 +87,11 @@ def _named(sessions: Sequence[Session], name: str) -> Session:
     return found[0]
 
 
-def _table(title: str, sessions: Sequence[Session]) -> str:
+def _table(title: str, sessions: Sequence[StoredSession]) -> str:
     return table(Table(title, overview.COLUMNS, overview.rows(sessions), overview.TEXT_COLUMNS))
 
 
-def _parts(session: Session, events: Iterable[Event], brief: bool) -> Iterator[str]:
+def _parts(session: StoredSession, events: Iterable[AuditEvent], brief: bool) -> Iterator[str]:
     yield click.style(overview.headline(session), bold=True)
     yield from overview.particulars(session)
     for number, event in enumerate(events):

@@ -9,7 +9,7 @@ from headroom_core.exchange import Exchange
 from headroom_core.usage.accounts import Account
 from headroom_core.usage.manifest import Action, Drift, Manifest
 from headroom_mitm.audit import text, words
-from headroom_mitm.audit.events import Event, Topic, events_of
+from headroom_mitm.audit.events import AuditEvent, Topic, events_of
 from headroom_mitm.audit.passages import visible
 from headroom_mitm.report.tables import AXES
 from headroom_mitm.report.wording import printable
@@ -23,7 +23,7 @@ class Description(msgspec.Struct, frozen=True):
     """What is kept with a flow."""
 
     summary: str
-    events: Sequence[Event]
+    events: Sequence[AuditEvent]
 
 
 def describe(

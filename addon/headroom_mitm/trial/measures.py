@@ -87,7 +87,7 @@ MEASURES = (
 )
 
 
-class Verdict(StrEnum):
+class Conclusion(StrEnum):
     """What the data say of a measure, with Headroom."""
 
     HIGHER = "higher"
@@ -96,7 +96,7 @@ class Verdict(StrEnum):
     UNDECIDED = "cannot_tell_yet"
 
 
-class Finding(NamedTuple):
+class Measurement(NamedTuple):
     """One measure in both groups."""
 
     measure: Measure
@@ -105,20 +105,20 @@ class Finding(NamedTuple):
     difference: Difference | None
 
     @property
-    def verdict(self) -> Verdict:
+    def conclusion(self) -> Conclusion:
         if self.difference is None:
-            return Verdict.UNDECIDED
+            return Conclusion.UNDECIDED
         if self.difference.low > 0:
-            return Verdict.HIGHER
+            return Conclusion.HIGHER
         if self.difference.high < 0:
-            return Verdict.LOWER
-        return Verdict.UNDECIDED if self.difference.more_sessions else Verdict.ALIKE
+            return Conclusion.LOWER
+        return Conclusion.UNDECIDED if self.difference.more_sessions else Conclusion.ALIKE
 
 
-def finding(measure: Measure, sessions: Sequence[Totals]) -> Finding:
+def measurement(measure: Measure, sessions: Sequence[Totals]) -> Measurement:
     """Compare the groups on one measure."""
     counted = list(filter(measure.applies, sessions))
     treated = [measure.sample(session) for session in counted if not session.held_out]
     held_out = [measure.sample(session) for session in counted if session.held_out]
     difference = statistics.difference(treated, held_out, counts=measure.counts)
-    return Finding(measure, statistics.rate(treated), statistics.rate(held_out), difference)
+    return Measurement(measure, statistics.rate(treated), statistics.rate(held_out), difference)

@@ -11,11 +11,11 @@ from headroom_mitm.audit.overview import minute
 from headroom_mitm.report.tables import Table
 from headroom_mitm.report.text import table, wrapped
 from headroom_mitm.report.wording import counted, dollars
-from headroom_mitm.trial.measures import MEASURES, PLAN_USAGE, Finding, Measure, Totals, Verdict, finding
+from headroom_mitm.trial.measures import MEASURES, PLAN_USAGE, Conclusion, Measure, Measurement, Totals, measurement
 from headroom_mitm.trial.statistics import CONFIDENCE, DIFFERENCE, MIN_SESSIONS, POWER
 
 HEADER = ["", "with Headroom", "held out", "difference", f"{CONFIDENCE:.0%} interval", ""]
-VERDICTS = {Verdict.HIGHER: "higher", Verdict.LOWER: "lower", Verdict.ALIKE: "none found"}
+CONCLUSIONS = {Conclusion.HIGHER: "higher", Conclusion.LOWER: "lower", Conclusion.ALIKE: "none found"}
 USUAL_SIZES = (
     f"To find a difference of {DIFFERENCE:.0%} usually takes about 40 sessions in each group for cost per request, "
     "hundreds for cost per prompt, and a thousand or more for failed edits. A larger difference shows sooner."
@@ -28,20 +28,20 @@ HOW_TO_READ = (
 PLAN_WEIGHTS = "Plan usage is that of sessions on a login, in dollars at a plan's weights, which are an estimate."
 
 
-def findings(sessions: Sequence[Totals]) -> list[Finding]:
-    """A finding for each measure. That of plan usage needs a session on a login."""
+def measurements(sessions: Sequence[Totals]) -> list[Measurement]:
+    """One for each measure. That of plan usage needs a session on a login."""
     has_logins = any(map(PLAN_USAGE.applies, sessions))
-    return [finding(measure, sessions) for measure in MEASURES if has_logins or measure is not PLAN_USAGE]
+    return [measurement(measure, sessions) for measure in MEASURES if has_logins or measure is not PLAN_USAGE]
 
 
 def as_text(trial: Trial, sessions: Sequence[Totals]) -> str:
-    found = findings(sessions)
+    found = measurements(sessions)
     held_out = sum(session.held_out for session in sessions)
     state = (
         f"from {minute(trial.started)} to {minute(trial.ended)}" if trial.ended else f"since {minute(trial.started)}"
     )
     title = f"Trial {state}: {counted(len(sessions) - held_out, 'session')} with Headroom, {held_out:,} held out"
-    parts = [wrapped(_conclusion(trial, sessions, found))]
+    parts = [wrapped(_headline(trial, sessions, found))]
     parts.append(table(Table(title, HEADER, [_row(each) for each in found])))
     return "\n\n".join([*parts, "\n".join(map(wrapped, _remarks(sessions, found)))])
 
@@ -53,9 +53,9 @@ def as_json(trial: Trial, sessions: Sequence[Totals]) -> dict[str, Any]:
             "with_headroom": each.with_headroom,
             "held_out": each.held_out,
             "difference": each.difference and each.difference._asdict(),
-            "verdict": each.verdict,
+            "conclusion": each.conclusion,
         }
-        for each in findings(sessions)
+        for each in measurements(sessions)
     }
     return {
         "trial": msgspec.structs.asdict(trial),
@@ -66,13 +66,13 @@ def as_json(trial: Trial, sessions: Sequence[Totals]) -> dict[str, Any]:
     }
 
 
-def _conclusion(trial: Trial, sessions: Sequence[Totals], found: Sequence[Finding]) -> str:
+def _headline(trial: Trial, sessions: Sequence[Totals], found: Sequence[Measurement]) -> str:
     differences = [
-        f"{each.measure.name.lower()}: {VERDICTS[each.verdict]}"
+        f"{each.measure.name.lower()}: {CONCLUSIONS[each.conclusion]}"
         for each in found
-        if each.verdict in (Verdict.HIGHER, Verdict.LOWER)
+        if each.conclusion in (Conclusion.HIGHER, Conclusion.LOWER)
     ]
-    undecided = sum(each.verdict is Verdict.UNDECIDED for each in found)
+    undecided = sum(each.conclusion is Conclusion.UNDECIDED for each in found)
     rest = f" The data cannot tell yet on {undecided} of the {len(found)} measures." if undecided else ""
     if differences:
         return f"With Headroom, {'; '.join(differences)}.{rest}"
@@ -95,13 +95,18 @@ def _until_first_intervals(trial: Trial, sessions: Sequence[Totals]) -> int:
     return math.ceil(max(for_held_out, for_the_rest, 0))
 
 
-def _row(found: Finding) -> list[str]:
+def _row(found: Measurement) -> list[str]:
     measure = found.measure
     rates = [measure.name, _rate(measure, found.with_headroom), _rate(measure, found.held_out)]
     if not (difference := found.difference):
         return [*rates, "", "", "too few yet"]
-    verdict = VERDICTS.get(found.verdict) or f"about {_roughly(difference.more_sessions):,} more"
-    return [*rates, _change(difference.estimate), f"{_change(difference.low)} to {_change(difference.high)}", verdict]
+    conclusion = CONCLUSIONS.get(found.conclusion) or f"about {_roughly(difference.more_sessions):,} more"
+    return [
+        *rates,
+        _change(difference.estimate),
+        f"{_change(difference.low)} to {_change(difference.high)}",
+        conclusion,
+    ]
 
 
 def _rate(measure: Measure, rate: float | None) -> str:
@@ -120,7 +125,7 @@ def _roughly(count: int) -> int:
     return math.ceil(count / step) * step
 
 
-def _remarks(sessions: Sequence[Totals], found: Sequence[Finding]) -> list[str]:
+def _remarks(sessions: Sequence[Totals], found: Sequence[Measurement]) -> list[str]:
     remarks = []
     if unpriced := sum(session.unpriced for session in sessions):
         remarks.append(f"The costs leave out {counted(unpriced, 'session')} with a model that has no price.")

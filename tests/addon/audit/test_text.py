@@ -3,14 +3,14 @@ import re
 from headroom_core.conversation.audit import Change
 from headroom_core.usage.manifest import Action, Line
 from headroom_mitm.audit import text
-from headroom_mitm.audit.events import Event, Topic
+from headroom_mitm.audit.events import AuditEvent, Topic
 
 HASH = "a" * 24
 
 
 def body(original, sent, room):
     change = Change(Line("Bash", Action.SHORTENED, hash=HASH), "make", sent, original)
-    return "\n".join(text.body(Event(0, Topic.OMISSION, "", "", [change]), room))
+    return "\n".join(text.body(AuditEvent(0, Topic.OMISSION, "", "", [change]), room))
 
 
 def test_the_command_for_a_clipped_stretch_covers_all_of_it():

@@ -77,7 +77,7 @@ def test_new_edits_are_marked_and_shown_in_their_own_flow_beside_their_originals
     text = web.view(2, "Bash: pytest -v tests/one")
     original_hash = MARKER.search(provider.last.results[2])[1]
     assert re.search(rf"headroom show {original_hash} --lines \d+-\d+", text)
-    assert re.search(r"\b2 ✂ \S+test_case\[1\] PASSED", text)
+    assert re.search(r"\b16 ✂ \S+test_case\[15\] PASSED", text)
     assert re.search(r"\d ~ \S+ \\x1b\[31mFAILED", text)
     web.page.screenshot(path=tmp_path / "mitmweb.png")
 

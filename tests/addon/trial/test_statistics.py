@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from headroom_mitm.trial.measures import Totals, Verdict
+from headroom_mitm.trial.measures import Conclusion, Totals
 from headroom_mitm.trial.statistics import POWER, Sample, _student, difference
 from tests.support.simulated_trials import false_alarms, follow_the_advice
 
@@ -53,18 +53,18 @@ def test_one_extreme_session_does_not_make_the_other_group_look_different():
 def test_the_interval_holds_where_the_small_group_is_the_uneven_one():
     rng = random.Random(5)
     alarms = 0
-    for _ in range(1500):
+    for _ in range(5000):
         steady = [Sample(rng.uniform(95, 105), 100) for _ in range(60)]
         uneven = [Sample(rng.uniform(20, 180), 100) for _ in range(12)]
         found = difference(uneven, steady, counts=False)
         alarms += not found.low <= 0 <= found.high
-    assert alarms <= 0.07 * 1500
+    assert alarms <= 0.07 * 5000
 
 
 def test_as_many_sessions_as_it_asks_for_find_a_rise_as_often_as_it_says():
     rng = random.Random(3)
-    verdicts = [follow_the_advice(pool(1), rng, 40, rise=0.2)[0] for _ in range(150)]
-    assert POWER <= verdicts.count(Verdict.HIGHER) / len(verdicts) < 0.97
+    conclusions = [follow_the_advice(pool(1), rng, 40, rise=0.2)[0] for _ in range(150)]
+    assert POWER <= conclusions.count(Conclusion.HIGHER) / len(conclusions) < 0.97
 
 
 def test_a_session_is_one_unit_however_long_it_is():
