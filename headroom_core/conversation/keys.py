@@ -12,6 +12,7 @@ from headroom_core.store.base import Shelf
 
 PAUSED = f"{Shelf.KEPT}paused"
 NOTES = f"{Shelf.KEPT}note/"
+AUDITS = f"{Shelf.ORIGINALS}audit/"
 USAGE = f"{Shelf.USAGE}"
 REFUSALS = f"{Shelf.LEDGER}refusals/"
 EVICTION = f"{Shelf.LEDGER}eviction"
@@ -83,7 +84,7 @@ def seen(conversation: str, key: str) -> str:
 
 def audit(conversation: str, name: str) -> str:
     """The texts of one request's changes."""
-    return f"{Shelf.ORIGINALS}audit/{conversation}/{name}"
+    return f"{AUDITS}{conversation}/{name}"
 
 
 def anchor(*signs: object) -> str:

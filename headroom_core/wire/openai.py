@@ -20,6 +20,7 @@ _ROUTES_BY_KEY = re.compile(r"o\d|gpt-4|gpt-5(\.[0-5])?(-|$)")
 class OpenAI(Wire):
     beta_header = "openai-beta"
     max_tools = 128
+    counts_as_we_do = True
 
     def cache_lifetime(self, envelope: Envelope, items: Sequence[Item]) -> Lifetime:
         if envelope.fields.members("prompt_cache_options").text("ttl") == "12h":

@@ -161,6 +161,8 @@ class Wire(ABC):
     """Signed thinking may be refused once the history before it has changed."""
     write_price: ClassVar[float] = 1.0
     """The price of a cache write, in input tokens, for a model that has no listed price."""
+    counts_as_we_do: ClassVar[bool] = False
+    """The provider's tokenizer is ours."""
     tokens_per_byte: ClassVar[float] = 0.27
     """About how the provider's tokenizer counts code and tool output."""
 
