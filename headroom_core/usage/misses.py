@@ -46,6 +46,15 @@ def is_changed_by_us(manifest: Manifest) -> bool:
     return bool(manifest.trim) or any(drift.cause == "headroom" for drift in manifest.drift)
 
 
+def may_have_lost_shared_opening(manifest: Manifest) -> bool:
+    """Whether a well-known client's first request has our tool in its opening, and read nothing.
+
+    Without the tool it might have read what that client's other users keep cached. No figure of ours shows how much.
+    """
+    has_our_tool = not manifest.declares_late and any(share.tokens < 0 for share in manifest.carried)
+    return has_our_tool and manifest.auth == "subscription" and not manifest.usage[0].read
+
+
 def caches_at_markers(manifest: Manifest) -> bool:
     """Whether its provider caches a prompt only where it is marked. The others cache every start of it."""
     return manifest.wire in _MARKED_WIRES

@@ -18,10 +18,10 @@ from headroom_core.wire.reply import Usage
 _DECORATION = re.compile(r".*/|^(\w+\.)*anthropic\.|[-@](\d{8}|\d{4}-\d\d-\d\d|latest)\b.*|-v\d+(:\d+)?$|\[.*")
 
 MILLION = 1_000_000
-PLAN = "(plan)"
-"""Stands in the place of a model's name for a plan's weights, which are a price whose `input` is 1."""
+PLAN = "PLAN"
+"""The key, among the models' prices, of a plan's weights: a price whose `input` is 1. Names are in lower case."""
 
-type Amount = Annotated[float, msgspec.Meta(ge=0)]
+type Amount = Annotated[float, msgspec.Meta(ge=0, le=1e9)]
 
 
 class Price(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=True, omit_defaults=True):

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from headroom_core.usage import misses
 from headroom_core.usage.accounts import EXTRA_TURNS, LEVERS, Account, Cause, Expense, Lever, Saving
 from headroom_core.usage.manifest import Action, Manifest
 from headroom_core.usage.prices import Price, plan_weights, price_of
@@ -67,6 +68,8 @@ class Report:
         self.uncounted_requests = 0
         """They may have been billed, but have no usage figures."""
         self.unanswered_refreshes = 0
+        self.changed_openings = 0
+        """How many conversations began cold with our tool, and so could not read what all users have cached."""
         self.retrievals = 0
         self.trims = 0
         self.weights = plan_weights(prices)
@@ -183,6 +186,7 @@ class Report:
             "uncounted_requests": self.uncounted_requests,
             "underpriced_requests": self.underpriced_requests,
             "unanswered_refreshes": self.unanswered_refreshes,
+            "changed_openings": self.changed_openings,
             "by": by,
             "drift": dict(self.drift.most_common()),
             "skipped": dict(self.skipped.most_common()),
@@ -204,6 +208,8 @@ class Report:
                 self.trims += 1
             elif not manifest.usage:
                 self.unanswered_refreshes += 1
+            elif manifest.first and misses.may_have_lost_shared_opening(manifest):
+                self.changed_openings += 1
             return True
         if manifest.billed and (manifest.succeeded or not manifest.status):
             self.uncounted_requests += 1

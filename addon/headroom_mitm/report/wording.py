@@ -186,6 +186,9 @@ def _saved(report: Report, total: Row) -> Figure:
         notes.append("All of it may need trims.")
     if total.unpriced_requests:
         notes.append(f"Leaves out the {counted(total.unpriced_requests, 'request')} without a price.")
+    if report.changed_openings:
+        starts = counted(report.changed_openings, "cold start")
+        notes.append(f"Leaves out what Headroom's tool cost on {starts}, by changing an opening that all users share.")
     return Figure(name, dollars(abs(saved)), detail, notes, is_loss=saved < 0)
 
 
@@ -284,7 +287,7 @@ def headlines(report: Report) -> list[str]:
 def _of_plan(row: Row, on_plan: float | None) -> str:
     if on_plan is None:
         return _of_bill(row)
-    plan = f"about {share(abs(on_plan))} {'lost' if on_plan < 0 else 'saved'} at a plan's weights"
+    plan = f"about {share(abs(on_plan))} {_verb(on_plan)} at a plan's weights"
     worth = f"{dollars(abs(row.net_dollars_saved))} API-equivalent"
     outcome = f"{_verb(row.net_dollars_saved)} {share(abs(row.cost_saved_pct or 0))} of usage at list prices"
     return f"{outcome}, net ({plan}, {worth}, {_requests(row)})."

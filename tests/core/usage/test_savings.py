@@ -12,6 +12,7 @@ from tests.support.dialects import ANTHROPIC, CHAT, RESPONSES
 from tests.support.links import Direct
 from tests.support.outputs import source
 from tests.support.provider import Provider
+from tests.support.today import ClaudeCode
 
 
 def saved_pct(provider, direct):
@@ -87,3 +88,9 @@ def test_an_extra_turn_costs_money_but_no_context(link, store):
     total = report_of(store).total
     assert total.net_tokens_saved < total.context_tokens_saved - 1_000
     assert total.context_tokens < total.input_tokens
+
+
+@pytest.mark.parametrize(("client", "changed"), [(Agent, 1), (ClaudeCode, 0)], ids=["tool first", "tool later"])
+def test_a_cold_start_with_our_tool_in_the_opening_is_counted(link, store, client, changed):
+    work(client(link), turns=2)
+    assert report_of(store).changed_openings == changed
