@@ -30,6 +30,7 @@ from headroom_core.usage.manifest import Action, Manifest, Share
 from headroom_core.usage.prices import Price, price_of
 from headroom_core.usage.token_scale import TokenScale
 from headroom_core.usage.tool_costs import HeldResults
+from headroom_core.wire import WIRES
 from headroom_core.wire.reply import Usage
 
 REMEMBERED_CONVERSATIONS = 512
@@ -37,8 +38,7 @@ CALL_TOKENS = 40
 """About the least output with which a model calls one of our tools: its name and a hash."""
 UNANSWERED = (0, 504)
 """The statuses of a request that the provider may have worked on, although no answer came."""
-COUNTED_AS_WE_DO = ("responses", "chat")
-"""OpenAI's models use our tokenizer."""
+_COUNTED_AS_WE_DO = frozenset(wire.name for wire in WIRES if wire.counts_as_we_do)
 _ANSWERED = Action.ANSWERED
 _NOT_LIVE_EDITS = (Action.WHOLE, Action.TRIMMED)
 
@@ -211,7 +211,7 @@ def spared_tokens(manifest: Manifest, scale: float) -> tuple[float, float]:
 
 def observe_growth(scale: TokenScale, manifest: Manifest, last_output: int, counts: Sequence[int]) -> None:
     """Let a request show the scale, if we have the `counts` of all its new results and nothing else has changed."""
-    if manifest.wire in COUNTED_AS_WE_DO or manifest.trim or manifest.declares_late:
+    if manifest.wire in _COUNTED_AS_WE_DO or manifest.trim or manifest.declares_late:
         return
     if last_output and all(counts):
         scale.observe(sum(counts), manifest.usage[0].input - manifest.previous_input - last_output)
