@@ -17,6 +17,7 @@ from headroom_mitm.report.wording import counted
 UNITS_S = {"s": 1, "m": 60, "h": 3600, "d": DAY, "w": 7 * DAY, "": DAY}
 NAMES: dict[str, str] = {
     Shelf.LEDGER: "ledger record",
+    keys.AUDITS: "audit text",
     Shelf.ORIGINALS: "original",
     Shelf.USAGE: "usage record",
     keys.NOTES: "note",
@@ -49,7 +50,8 @@ def purge(
     """Delete originals, and what else you name, from the store: everyone's, or one user's. Proxies may be running."""
     if notes and older_than is not None:
         raise click.UsageError("Notes do not age, so --notes cannot go with --older-than. See `headroom memory rm`.")
-    chosen = {Shelf.LEDGER: force, Shelf.ORIGINALS: True, Shelf.USAGE: usage, keys.NOTES: notes}
+    # The audits' texts are on the shelf of originals, so they go first to be counted apart.
+    chosen = {Shelf.LEDGER: force, keys.AUDITS: True, Shelf.ORIGINALS: True, Shelf.USAGE: usage, keys.NOTES: notes}
     prefixes = [prefix for prefix, is_chosen in chosen.items() if is_chosen]
     deleted: Counter[str] = Counter()
     for store in stores.values():

@@ -21,12 +21,14 @@ def used(link, store):
 
 
 def test_it_deletes_originals_and_spares_the_rest_unless_it_is_told(headroom, used):
-    assert headroom("purge").stdout.startswith("Deleted 1 original.\n")
+    assert headroom("purge").stdout.startswith("Deleted 2 audit texts, 1 original.\n")
     assert left(used) == {Shelf.LEDGER, Shelf.USAGE, Shelf.KEPT}
     headroom("purge", "--force")
     assert left(used) == {Shelf.USAGE, Shelf.KEPT}
     used.write(put={keys.PAUSED: b"1"})
-    assert "Deleted 0 originals, 4 usage records, 1 note." in headroom("purge", "--usage", "--notes").stdout
+    assert (
+        "Deleted 0 audit texts, 0 originals, 4 usage records, 1 note." in headroom("purge", "--usage", "--notes").stdout
+    )
     assert left(used) == {Shelf.KEPT}
     assert used.get([keys.PAUSED])
 

@@ -87,4 +87,4 @@ def test_purge_and_notes_are_one_users_and_purge_is_otherwise_everyones(headroom
     headroom("purge", "--user", "ann", "--notes")
     counts = [(part.count(Shelf.ORIGINALS), part.count(keys.NOTES)) for part in users.everyone(store).values()]
     assert counts == [(1, 0), (0, 0), (1, 1)]
-    assert headroom("purge", "--notes").stdout.startswith("Deleted 2 originals, 1 note.")
+    assert headroom("purge", "--notes").stdout.startswith("Deleted 0 audit texts, 2 originals, 1 note.")
