@@ -50,5 +50,6 @@ def _compare(results, *links):
     def reconnect(link):
         link.close()
         link.connect()
+        link.connection.connect()
 
     results.row("A new connection", *(median_ms(lambda link=link: reconnect(link), 30) for link in links))

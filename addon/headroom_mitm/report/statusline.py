@@ -69,9 +69,9 @@ def _saved(status: dict[str, float]) -> str:
     paid = status.get("paid_dollars", 0.0)
     saved = status.get("saved_dollars", 0.0)
     if not paid or paid + saved <= 0:
-        return f"saved {status.get('saved_tokens', 0.0):z,.0f} tokens"
-    sign = "-" if round(saved, 2) < 0 else ""
-    return f"saved {sign}${abs(saved):,.2f} ({saved / (paid + saved):z.0%})"
+        tokens = round(status.get("saved_tokens", 0.0))
+        return f"{'lost' if tokens < 0 else 'saved'} {abs(tokens):,} tokens"
+    return f"{'lost' if saved < 0 else 'saved'} ${abs(saved):,.2f} ({abs(saved) / (paid + saved):.0%})"
 
 
 def _cache(seconds_left: float) -> str:

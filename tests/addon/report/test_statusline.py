@@ -62,7 +62,7 @@ def test_it_says_when_a_session_gets_only_lossless_edits(home, server, start_pro
         ({"saved_tokens": 1200, "expires_at": 100}, "Headroom on · saved 1,200 tokens · cache expired"),
         (
             {"paid_dollars": 1.1, "saved_dollars": -0.1, "expires_at": 130},
-            "Headroom on · saved -$0.10 (-10%) · cache under 1 min",
+            "Headroom on · lost $0.10 (10%) · cache under 1 min",
         ),
     ],
 )
