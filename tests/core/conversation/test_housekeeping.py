@@ -91,12 +91,14 @@ def test_the_least_recently_used_conversation_goes_whole_and_an_older_one_in_use
     age(store, DAY)
     in_use.step()
     age(store, DAY)
-    retired_anchors = {key for key, value in store.scan(keys.ANCHORS) if not value}
-    expected = held(store) - idle - retired_anchors
+    # These are nobody's, and go by their own age.
+    ownerless = {key for key, value in store.scan(keys.ANCHORS) if not value}
+    ownerless |= {key for key, _ in store.scan(keys.dispatch("", ""))}
+    expected = held(store) - idle - ownerless
 
     keep_under(store, 2.5)
 
-    assert held(store) - retired_anchors == expected
+    assert held(store) - ownerless == expected
     link.restart()
     assert early_fork.retrieve() == build_log(1)
     assert MARKER.search(link.provider.last.results[0])
@@ -248,7 +250,8 @@ def test_purging_by_age_goes_by_a_conversation_s_last_use(store, link):
     in_use.step()
     age(store, DAY)
     housekeeping.purge(store, [Shelf.ORIGINALS], time.time(), 2 * DAY)
-    assert [value.decode() for _, value in store.scan(Shelf.ORIGINALS)] == [build_log(1)]
+    assert [value.decode() for key, value in store.scan(Shelf.ORIGINALS) if keys.original_in(key)] == [build_log(1)]
+    assert store.count(keys.AUDITS) == 1
     housekeeping.purge(store, EVERYTHING, time.time(), 2 * DAY)
     assert {keys.conversation_in(key) for key in held(store)} == {"", link.manifest.conversation}
     link.restart()
