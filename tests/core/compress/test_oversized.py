@@ -4,7 +4,7 @@ import re
 import pytest
 
 from headroom_core.compress.gates import OVERSIZED_CHARS
-from tests.core.compress.support import GAP, Conversation, bash, records, refilled, shorten, view
+from tests.core.compress.support import GAP, Conversation, bash, chatter, records, refilled, shorten, view
 
 FAILURE = "ERROR worker-0 handled request 31000"
 LOG = f"{records(50_000, errors=(31_000,))}\nProcess completed with exit code 1."
@@ -73,6 +73,13 @@ def test_a_large_object_says_which_members_are_missing():
 
 
 def test_a_gap_says_so_if_it_hides_failures_that_were_only_skimmed():
-    shown = view(records(50_000, errors=tuple(range(0, 50_000, 100))), bash("./serve")).split("\n")
-    widest = max(filter(None, map(GAP.fullmatch, shown)), key=lambda gap: int(gap[2] or 0) - int(gap[1]))
-    assert "including failures" in widest[0]
+    lines = ["ERROR no disk" if n % 2_000 == 1_000 else f"[INFO] request {n} {'.' * 40}" for n in range(50_000)]
+    lines[:8_000] = [line.removeprefix("[INFO] ") for line in chatter(8_000)]
+    lines[:4_000:20] = [f"ERROR {line}" for line in lines[:4_000:20]]
+    lines[20_000:20_200] = chatter(200, seed=1)
+    lines[20_100] = "Process completed with exit code 1."
+    shown = view("\n".join(lines), bash("./serve")).split("\n")
+    assert lines[20_100] in shown
+    gaps = filter(None, map(GAP.fullmatch, shown))
+    hiding = [gap[0] for gap in gaps if "ERROR no disk" in lines[int(gap[1]) - 1 : int(gap[2] or gap[1])]]
+    assert hiding and all("including failures" in note for note in hiding)

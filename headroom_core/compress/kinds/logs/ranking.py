@@ -21,6 +21,8 @@ _WORTH = dict.fromkeys(FAILURES, 1.0) | {
     Signal.MENTION: 0.35,
     Signal.WARNING: 0.35,
 }
+_STOP = 1.01
+"""The worth of a stop, which no number of failures before it may crowd out."""
 _WANTED = 0.8
 """The worth of a line that the call searched for."""
 _SAME_SORT = 0.6
@@ -102,7 +104,7 @@ def _scores(lines: Sequence[str], signals: Sequence[Signal], sorts: Sequence[_So
     lead_ups = [0.0] * len(lines)
     for n, share in novelty.items():
         if n in stops:
-            lead_ups[n] = share
+            lead_ups[n] = share * _STOP
         else:
             own[n] = worth[n] * share * nearness[n]
     after = inherited(own, _FADE)

@@ -62,3 +62,9 @@ def test_what_the_rows_shown_share_is_true_of_every_row(change):
     table = json.loads(view(json.dumps(rows), bash("gh api issues")))
     assert len(table["$rows"]) < 50 and "state" in table["$each"]
     assert all(table["$each"].items() <= row.items() for row in rows)
+
+
+def test_a_large_array_in_a_string_is_sampled():
+    rows = [{"id": n, "title": f"Issue {n}", "state": "failed" if n == 900 else "open"} for n in range(2_000)]
+    table = json.loads(view(json.dumps(json.dumps(rows)), bash("./invoke")))["$json"]
+    assert [900, "Issue 900", "failed"] in table["$rows"] and len(table["$rows"]) < 50

@@ -190,3 +190,9 @@ def test_a_line_that_is_unlike_the_noise_around_it_stays(usual, odd):
 def test_what_the_command_was_run_to_learn_stays_however_many_lines_it_takes(line):
     text = "\n".join([*(f"Downloading a{n}.zip" for n in range(30)), *(line.format(n) for n in range(40))])
     assert view(text, MAKE).endswith(text[text.index(line.format(0)) :])
+
+
+def test_a_pass_stays_where_a_warning_follows_it():
+    lines = [f"ok {n} - adds an item to the cart" for n in range(60)]
+    lines[30] += "\n# Warning: the connection was left open"
+    assert lines[30] in view("\n".join(lines), MAKE)
