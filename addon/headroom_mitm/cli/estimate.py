@@ -13,7 +13,7 @@ from headroom_mitm.advice import presentation
 from headroom_mitm.advice.review import review
 from headroom_mitm.cli.advise import NOTHING_FOUND, evidence_in
 from headroom_mitm.cli.common import Config, configured
-from headroom_mitm.cli.stats import Form, present, report_options
+from headroom_mitm.cli.stats import ReportForm, present, report_options
 from headroom_mitm.options import BadOption
 from headroom_mitm.recordings import files
 from headroom_mitm.recordings.replay import Played, play
@@ -28,7 +28,7 @@ BYTES_PER_WORKER = 2 << 20
 @click.argument("paths", nargs=-1, type=click.Path(exists=True, path_type=Path), metavar="[PATH]...")
 @report_options
 @configured
-def estimate(config: Config, paths: Sequence[Path], since: float, form: Form) -> None:
+def estimate(config: Config, paths: Sequence[Path], since: float, form: ReportForm) -> None:
     """Work out, offline, where your money went and what Headroom would have saved.
 
     A PATH is a Claude Code or Codex transcript, a folder of them, or a file of mitmproxy flows. By default, both

@@ -343,7 +343,8 @@ def test_side_requests_are_recorded_by_the_proxy_and_end_when_advised(person):
             for number in range(3):
                 terminal.asks(f"Task {number}")
             terminal.types(FOCUS_LOST)
-            terminal.idle(40)
+            long_enough = time.monotonic() + 40
+            terminal.until(lambda: person.sent("The user stepped away") or time.monotonic() > long_enough)
         return len(person.sent("The user stepped away"))
 
     assert steps_away("headroom", "run", "--", "claude") == 1
