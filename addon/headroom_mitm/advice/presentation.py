@@ -8,8 +8,8 @@ from typing import Any
 
 from headroom_mitm.advice.applied import spelt
 from headroom_mitm.advice.evidence import Evidence
+from headroom_mitm.advice.follow_up import FollowUp
 from headroom_mitm.advice.habits import ADVISEES, HEADROOM
-from headroom_mitm.advice.outcomes import Aftermath
 from headroom_mitm.advice.proposal import Proposal, some_of
 from headroom_mitm.advice.review import Advice, Review
 from headroom_mitm.advice.scenario import Spend
@@ -30,13 +30,13 @@ INSTEAD_OF_PROXY = (
 NEXT_STEP = "To see each change and choose: headroom advise --apply"
 
 
-def as_text(review: Review, evidence: Evidence, aftermaths: Sequence[Aftermath]) -> str:
+def as_text(review: Review, evidence: Evidence, follow_ups: Sequence[FollowUp]) -> str:
     """The whole review, for a terminal."""
     blocks = [_wrapped(" ".join(_introduction(review, evidence)))]
     blocks += [item_text(item, review, f"{number}. ") for number, item in enumerate(review.advice, 1)]
     blocks.append("\n".join(map(_wrapped, _totals(review))) or NOTHING)
-    if aftermaths:
-        blocks.append("\n".join(["What you have applied:", *(_aftermath(each) for each in aftermaths)]))
+    if follow_ups:
+        blocks.append("\n".join(["What you have applied:", *(_follow_up(each) for each in follow_ups)]))
     if any(item.proposal.changes for item in review.advice):
         blocks.append(NEXT_STEP)
     return "\n\n".join(blocks)
@@ -67,7 +67,7 @@ def closing_lines(review: Review) -> list[str]:
     return [*lines, "For the evidence, and to apply them: headroom advise"]
 
 
-def as_json(review: Review, evidence: Evidence, aftermaths: Sequence[Aftermath]) -> dict[str, Any]:
+def as_json(review: Review, evidence: Evidence, follow_ups: Sequence[FollowUp]) -> dict[str, Any]:
     """Every figure."""
 
     def figures(saved: Spend) -> dict[str, float | None]:
@@ -96,7 +96,7 @@ def as_json(review: Review, evidence: Evidence, aftermaths: Sequence[Aftermath])
                 "seen": each.seen,
                 "saved_dollars": each.saved and each.saved.listed,
             }
-            for each in aftermaths
+            for each in follow_ups
         ],
     }
 
@@ -129,15 +129,15 @@ def _totals(review: Review) -> Iterator[str]:
         yield f"Headroom adds {_saving(review.by_proxy, review)}."
 
 
-def _aftermath(aftermath: Aftermath) -> str:
-    applied = aftermath.applied
+def _follow_up(follow_up: FollowUp) -> str:
+    applied = follow_up.applied
     text = f"{ADVISEES[applied.client].title}: {applied.title}, on {_day(applied.at)}."
-    if aftermath.sessions:
-        text += f" {counted(aftermath.sessions, 'session')} since."
-    text += f" {aftermath.seen}"
-    if aftermath.saved:
-        verb = "saved" if aftermath.saved.listed >= 0 else "cost"
-        text += f" It has {verb} {dollars(abs(aftermath.saved.listed))}."
+    if follow_up.sessions:
+        text += f" {counted(follow_up.sessions, 'session')} since."
+    text += f" {follow_up.seen}"
+    if follow_up.saved:
+        verb = "saved" if follow_up.saved.listed >= 0 else "cost"
+        text += f" It has {verb} {dollars(abs(follow_up.saved.listed))}."
     return _wrapped(text, "- ")
 
 

@@ -11,7 +11,7 @@ from headroom_core.conversation import usage_records
 from headroom_core.store.base import StoreError
 from headroom_mitm.advice import applied, presentation, summary
 from headroom_mitm.advice.evidence import Evidence
-from headroom_mitm.advice.outcomes import aftermath_of
+from headroom_mitm.advice.follow_up import follow_up_on
 from headroom_mitm.advice.review import Review, review
 from headroom_mitm.cli.common import Config, configured
 from headroom_mitm.cli.period import period_options
@@ -53,11 +53,11 @@ def advise(
     if applies:
         _apply(found, evidence, yes)
         return
-    aftermaths = [aftermath_of(each, list(evidence.habits.values())) for each in applied.in_force()]
+    follow_ups = [follow_up_on(each, list(evidence.habits.values())) for each in applied.in_force()]
     if as_json:
-        click.echo(json.dumps(presentation.as_json(found, evidence, aftermaths), indent=2))
+        click.echo(json.dumps(presentation.as_json(found, evidence, follow_ups), indent=2))
     else:
-        click.echo(presentation.as_text(found, evidence, aftermaths))
+        click.echo(presentation.as_text(found, evidence, follow_ups))
 
 
 def evidence_in(sessions: Sequence[SessionFiles], config: Config, since: float) -> Evidence:

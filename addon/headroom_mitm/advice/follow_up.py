@@ -16,7 +16,7 @@ OVERRIDDEN = "Another setting or a variable may override it."
 
 
 @dataclass(frozen=True)
-class Aftermath:
+class FollowUp:
     applied: Applied
     sessions: int
     seen: str
@@ -24,24 +24,24 @@ class Aftermath:
     """Against the same requests without the change, where those can be worked out."""
 
 
-def aftermath_of(applied: Applied, clients: Sequence[Habits]) -> Aftermath:
+def follow_up_on(applied: Applied, clients: Sequence[Habits]) -> FollowUp:
     timelines = [timeline for habits in clients for timeline in habits.timelines]
     older = {timeline.first.session for timeline in timelines if timeline.first.at < applied.at}
     since = [each for each in timelines if each.first.client == applied.client and each.first.session not in older]
     scenario = applied.scenario
     sessions = len({timeline.first.session for timeline in since})
     if scenario.deep_edits:
-        return Aftermath(applied, sessions, "`headroom stats` shows what trims have saved.")
+        return FollowUp(applied, sessions, "`headroom stats` shows what trims have saved.")
     if not since:
-        return Aftermath(applied, sessions, "No session has started since.")
+        return FollowUp(applied, sessions, "No session has started since.")
     if scenario.compacting:
-        return Aftermath(applied, sessions, _compactions(since))
+        return FollowUp(applied, sessions, _compactions(since))
     if scenario.without:
-        return Aftermath(applied, sessions, _side_requests(scenario, since))
+        return FollowUp(applied, sessions, _side_requests(scenario, since))
     if lifetime := scenario.main_lifetime or scenario.subagent_lifetime:
         agents = [timeline for timeline in since if timeline.is_subagent == bool(scenario.subagent_lifetime)]
-        return Aftermath(applied, sessions, *_lifetime(lifetime, agents))
-    return Aftermath(applied, sessions, *_opening(applied, since))
+        return FollowUp(applied, sessions, *_lifetime(lifetime, agents))
+    return FollowUp(applied, sessions, *_opening(applied, since))
 
 
 def _opening(applied: Applied, since: Sequence[Timeline]) -> tuple[str, Spend | None]:
