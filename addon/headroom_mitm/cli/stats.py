@@ -28,9 +28,6 @@ class ReportForm:
     html: Path | None
 
 
-Form = ReportForm
-
-
 def report_options(command: Callable[..., None]) -> Callable[..., None]:
     """Give a command the time from which to report, as `since`, and its `form`."""
 
