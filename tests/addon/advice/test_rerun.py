@@ -125,3 +125,17 @@ def test_an_hour_gains_nothing_from_a_pause_that_a_refresh_has_bridged(tmp_path)
     assert refreshed > paid(transcript, tmp_path) + 80_000 * 0.2 / 1e6
     assert refreshed < paid(transcript, tmp_path, Scenario(main_lifetime=ONE_HOUR), records=records)
     assert refreshed == paid(transcript, tmp_path, Scenario(proxy=True), records=records)
+
+
+def test_without_suggestions_the_next_request_writes_the_reply_that_they_had_cached(tmp_path):
+    scenario = Scenario(without=frozenset(["suggestion"]))
+    predicted = paid(Sized().task().suggest().task(), tmp_path / "with", scenario)
+    assert predicted == pytest.approx(paid(Sized().task().task(), tmp_path / "without"))
+
+
+def test_requests_before_the_period_are_no_part_of_the_bill(tmp_path):
+    transcript = Sized().task()
+    earlier = paid(transcript, tmp_path)
+    since = transcript.now - 1
+    transcript.task()
+    assert paid(transcript, tmp_path, since=since) == pytest.approx(paid(transcript, tmp_path) - earlier)
