@@ -10,6 +10,7 @@ import msgspec
 
 from headroom_core.conversation import keys
 from headroom_core.conversation.ledger import Writes
+from headroom_core.hashing import fingerprint
 from headroom_core.read.history import Step, chains_of
 from headroom_core.read.request import Request
 from headroom_core.wire.shape import CacheHints
@@ -21,11 +22,19 @@ class Dispatch(msgspec.Struct, frozen=True, omit_defaults=True):
     conversation: str
     trim: str = ""
     """The key of the entry of its latest trim."""
+    proof: str = ""
+    """See `newest_proof`."""
     moved: bool = False
     tools_refused: bool = False
     hints: CacheHints | None = None
     betas: Sequence[str] = ()
     """All that were forwarded, if we changed them."""
+
+
+def newest_proof(steps: Sequence[Step]) -> str:
+    """A hash of the last signature in these steps. A turn that is generated again may differ in nothing else."""
+    proofs = (item.proofs for step in reversed(steps) for item in step.turn if item.signed)
+    return fingerprint(next(proofs, ()))
 
 
 def stored(request: Request, dispatch: Dispatch) -> Writes:

@@ -143,9 +143,6 @@ def admit(
     with contained("The cache is taken to be warm."):
         leases = () if went_on else _leases(store, checkpoint, now)
         cache = _cache(request, checkpoint, leases, settings, now)
-    # Only a request with the whole history can carry a trim that the one before it did not have.
-    newest_first = [*attempts, *(key for each in reversed(unanswered) for key in each)] if request.is_whole else []
-    earlier = _first_of(found, newest_first)
     return Admitted(
         request=request,
         settings=settings,
@@ -159,18 +156,23 @@ def admit(
         tools=_tools(request, conversation.terms, checkpoint, found, betas, repeated),
         cache=cache,
         leases=leases,
-        trim_key=earlier.trim if earlier and earlier.conversation == conversation.id else checkpoint.edited.trim,
+        trim_key=_unanswered_trim(request, ancestor, found, conversation.id) or checkpoint.edited.trim,
         repeated=repeated,
         bypassed=bypassed,
     )
 
 
 def _attempt_keys(request: Request) -> list[str]:
-    """Where earlier attempts at a request would be. One that resumes a response has that response at its end."""
-    live = request.history.live
-    if request.envelope.repeats and live.turn and not live.rest:
-        return _keys_of_request_for(request, live)
+    """Where earlier attempts at a request would be."""
+    if _resumes_response(request):
+        return _keys_of_request_for(request, request.history.live)
     return dispatch.of_earlier_attempts(request)
+
+
+def _resumes_response(request: Request) -> bool:
+    """Whether it repeats a request, with the part of the response that came at its end."""
+    live = request.history.live
+    return request.envelope.repeats and bool(live.turn) and not live.rest
 
 
 def _keys_of_request_for(request: Request, step: Step) -> list[str]:
@@ -181,6 +183,24 @@ def _keys_of_request_for(request: Request, step: Step) -> list[str]:
 
 def _first_of(found: Status, dispatch_keys: Iterable[str]) -> Dispatch | None:
     return next(filter(None, map(found.dispatches.get, dispatch_keys)), None)
+
+
+def _unanswered_trim(request: Request, ancestor: Ancestor, found: Status, conversation: str) -> str:
+    """The trim of the latest request on this branch that left no checkpoint: an earlier attempt, or one cut short.
+
+    Only a request with the whole history can carry a trim that its checkpoint does not have.
+    """
+    if not found.dispatches or not request.is_whole:
+        return ""
+    steps = request.history.steps
+    candidates = [(_attempt_keys(request), steps[:-1] if _resumes_response(request) else steps)]
+    for step in reversed(ancestor.later_steps):
+        candidates.append((_keys_of_request_for(request, step), steps[: step.number]))
+    for dispatch_keys, its_steps in candidates:
+        if earlier := _first_of(found, dispatch_keys):
+            is_ours = earlier.conversation == conversation and earlier.proof == dispatch.newest_proof(its_steps)
+            return earlier.trim if is_ours else ""
+    return ""
 
 
 def _halt(request: Request, found: Status, settings: Settings, now: Moment, *, store_down: bool) -> Reason | None:

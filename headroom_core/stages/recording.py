@@ -51,8 +51,15 @@ def _departure(admitted: Admitted, forms: Forms, hints: CacheHints | None) -> Wr
     if lease := admitted.lease:
         writes |= status.stored_lease(conversation, lease)
     if request.envelope.generates:
-        betas = admitted.betas.forwarded if admitted.betas.changed else ()
-        sent = Dispatch(conversation, forms.trim_key, admitted.tools.moved, admitted.tools.refused, hints, betas)
+        sent = Dispatch(
+            conversation=conversation,
+            trim=forms.trim_key,
+            proof=dispatch.newest_proof(request.history.steps) if forms.trim_key else "",
+            moved=admitted.tools.moved,
+            tools_refused=admitted.tools.refused,
+            hints=hints,
+            betas=admitted.betas.forwarded if admitted.betas.changed else (),
+        )
         writes |= dispatch.stored(request, sent)
     if admitted.is_turn or request.client.summarises:  # Either ends the refreshes of the turn before.
         writes[keys.last_request(conversation, request.client.subagent)] = repr(admitted.now.at).encode()

@@ -122,3 +122,13 @@ def test_a_scripts_first_request_gets_no_new_cache_marker_when_it_comes_with_a_t
     agent.history = [Part("user", "Fix the build.")]
     agent.extra |= token
     assert prompt_in(link.prepare(*agent.request()).body) == prompt_in(provider.last.raw)
+
+
+def test_a_turn_that_is_generated_again_in_the_same_words_does_not_get_the_first_ones_trim(link, provider):
+    agent = work(ClaudeCode(link, login=True))
+    length = len(agent.history)
+    come_back(agent, 1, Turn("Done."))
+    assert come_back(agent, 2 * HOUR).results[0].startswith("[Old output")
+    del agent.history[length:]
+    again = come_back(agent, 1, Turn("Done."))
+    assert come_back(agent, 1).extends(again)
