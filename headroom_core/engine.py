@@ -14,7 +14,8 @@ from dataclasses import replace
 
 import msgspec
 
-from headroom_core.cache.clock import SLACK_S, Moment, skew_shown
+from headroom_core.cache.clock import Moment, skew_shown
+from headroom_core.cache.model import Lease, Occasion
 from headroom_core.cache.stabilisers import MarkerPolicy
 from headroom_core.cache.volatile import VolatileWatch
 from headroom_core.conversation import audit, keys, usage_records
@@ -112,6 +113,7 @@ class Engine:
             manifest, audited = self._describe(exchange, exchange.outgoing, manifest)
             aftermath = aftermath.with_writes(audited)
             with contained("The cache is not refreshed."):
+                aftermath = aftermath.with_writes(self._refreshing.note_return(exchange.outgoing.admitted, manifest))
                 refresh = self._refreshing.plan(exchange.owner, exchange.outgoing, manifest, aftermath)
         manifest = msgspec.structs.replace(manifest, warnings=(*manifest.warnings, *aftermath.warnings))
         self.store.put_or_queue(aftermath.writes | usage_records.stored(manifest))
@@ -163,7 +165,7 @@ class Engine:
         if not admitted.is_turn:
             return ""
         client = admitted.request.client
-        return f"{self._name}/{client.session or admitted.conversation.id}/{client.subagent}"
+        return f"{self._name}/{client.agent if client.session else admitted.conversation.id}"
 
     def _ask_to_resend(self, admitted: Admitted) -> Exchange:
         """Answer as a server that has lost the history would, so that the client sends all of it."""
@@ -192,12 +194,11 @@ class Engine:
         with contained("The response is passed on unrecorded."):
             if manifest.succeeded and not response.failed_at_once:
                 aftermath = self._settlement.settle(sent, response, manifest)
-                aftermath = aftermath.with_writes(self._refreshing.note_return(sent.admitted))
             else:
                 error = response.error or ending.error
                 aftermath = failure.settle(self.store, self._ledger, self._lineage, sent, ending.status, error)
-        with contained("Our clock is not checked against the provider's."):
-            return aftermath.with_writes(self._redated_lease(sent.admitted, ending.headers.get("date", "")))
+        with contained("The cache is taken to have been last used when the request began."):
+            return aftermath.with_writes(self._lease_at_end(sent.admitted, ending))
         return aftermath
 
     def _describe(self, exchange: Exchange, sent: Outgoing, manifest: Manifest) -> tuple[Manifest, Writes]:
@@ -211,13 +212,11 @@ class Engine:
                 return msgspec.structs.replace(manifest, audit=name), texts
         return manifest, {}
 
-    def _redated_lease(self, admitted: Admitted, date: str) -> Writes:
-        """Learn from a response how far our clock is off. Returns what to store if the request's lease had it wrong."""
-        skew = skew_shown(date, admitted.now.at)
-        if skew is None:
+    def _lease_at_end(self, admitted: Admitted, ending: Ending) -> Writes:
+        """Learn from a response how far our clock is off. Returns what to store unless the request got an error."""
+        skew = skew_shown(ending.headers.get("date", ""), admitted.now.at)
+        if skew is not None:
+            self._skew = skew
+        if not admitted.lease or ending.status >= 300:
             return {}
-        self._skew = skew
-        if not admitted.lease or abs(skew - admitted.now.skew) <= SLACK_S:
-            return {}
-        lease = msgspec.structs.replace(admitted.lease, taken=Moment(admitted.now.at, skew), is_redated=True)
-        return status.stored_lease(admitted.conversation.id, lease)
+        return status.stored_lease(admitted.conversation.id, Lease(self._now(), admitted.lease.seconds, Occasion.ENDED))

@@ -31,11 +31,16 @@ def prints_of(request: Request, edits: Sequence[Edit]) -> Prints:
     return {part: _both_prints(nodes, edits) for part, nodes in _parts(request).items()}
 
 
-def head_of(request: Request, prints: Prints) -> str:
-    """A short hash of the client's system prompt and tools. Empty if the server holds them, or there are no prints."""
+def heads_of(request: Request, prints: Prints) -> tuple[str, str]:
+    """Short hashes of the system prompt and tools: the client's, and ours if that differs.
+
+    Both are empty if the server holds them, or there are no prints.
+    """
     if request.envelope.parent or not prints:
-        return ""
-    return fingerprint([theirs for part, (theirs, _) in prints.items() if _axis(request, part) in (SYSTEM, TOOLS)])[:6]
+        return "", ""
+    pairs = [pair for part, pair in prints.items() if _axis(request, part) in (SYSTEM, TOOLS)]
+    theirs, ours = (fingerprint(side)[:6] for side in zip(*pairs, strict=True))
+    return theirs, "" if ours == theirs else ours
 
 
 def compare(request: Request, earlier: Prints, now: Prints) -> list[Drift]:

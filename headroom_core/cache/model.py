@@ -4,8 +4,10 @@ It is fed by usage figures and by the wall clock, which is passed in. An entry l
 of the last request that wrote or read it. So each request takes out a lease as it leaves, whatever becomes of it.
 """
 
+import math
 from collections.abc import Collection
 from dataclasses import dataclass
+from enum import StrEnum
 
 import msgspec
 
@@ -21,24 +23,29 @@ PAUSE_S = 15 * 60
 """After a shorter pause no cache counts as cold, whatever its lifetime."""
 
 
+class Occasion(StrEnum):
+    """When a lease was taken out."""
+
+    SENT = "sent"
+    REFRESHED = "refreshed"
+    ENDED = "ended"
+    """Hidden rounds and server tools renew the cache until a response ends. By then we also have its `Date`."""
+
+
 class Lease(msgspec.Struct, frozen=True, omit_defaults=True):
     """A request of any branch of a conversation, to any model, that may have put its history in the cache."""
 
     taken: Moment
     seconds: int
-    by_refresh: bool = False
-    is_redated: bool = False
-    """It was taken again with the skew that its response showed."""
+    occasion: Occasion = Occasion.SENT
 
     @property
     def kind(self) -> str:
-        """A lease replaces only the one of its own kind, so it is written without a look at the others."""
-        if self.by_refresh:
-            return "refresh"
-        return "redated" if self.is_redated else str(self.seconds)
+        """A lease replaces only an earlier one of its own kind, so it is written without a look at the others."""
+        return str(self.seconds) if self.occasion is Occasion.SENT else self.occasion
 
 
-LEASE_KINDS = ("refresh", "redated", *(str(lifetime.seconds) for lifetime in LIFETIMES))
+LEASE_KINDS = (Occasion.REFRESHED, Occasion.ENDED, *(str(lifetime.seconds) for lifetime in LIFETIMES))
 
 
 @dataclass(frozen=True)
@@ -73,16 +80,18 @@ def cache_at(now: Moment, leases: Collection[Lease], tokens: int, lifetime: Life
     A read renews an entry for the entry's own lifetime, so the longest that was ever asked for counts from the latest
     request.
     """
-    clients = [lease for lease in leases if not lease.by_refresh]
-    if not clients:
+    idle_s = dict.fromkeys(Occasion, math.inf)
+    for lease in leases:
+        idle_s[lease.occasion] = min(idle_s[lease.occasion], now.since(lease.taken))
+    if idle_s[Occasion.SENT] == math.inf:
         return Cache(CacheState.UNKNOWN, tokens, lifetime, price)
-    idle_s = min(now.since(lease.taken) for lease in clients)
-    longest_s = max(lease.seconds for lease in clients) + SLACK_S
-    if idle_s <= longest_s:
+    longest_s = max(lease.seconds for lease in leases) + SLACK_S
+    if idle_s[Occasion.SENT] <= longest_s:
         return Cache(CacheState.WARM, tokens, lifetime, price)
-    if any(now.since(lease.taken) <= longest_s for lease in leases):
+    if idle_s[Occasion.REFRESHED] <= longest_s:
         return Cache(CacheState.REFRESHED, tokens, lifetime, price)
-    return Cache(CacheState.EXPIRED, tokens, lifetime, price, is_cold=idle_s >= PAUSE_S)
+    is_cold = min(idle_s[Occasion.SENT], idle_s[Occasion.ENDED]) > max(longest_s, PAUSE_S)
+    return Cache(CacheState.EXPIRED, tokens, lifetime, price, is_cold)
 
 
 def missed_tokens(cached: int, usage: Usage) -> int:

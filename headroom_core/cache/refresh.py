@@ -6,6 +6,7 @@ is: in recorded sessions, the chance that the nth refresh is the one that bridge
 is only where we start. Each kind of client then shows a `Habit` of its own.
 """
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import Enum
@@ -60,10 +61,10 @@ class Habit(msgspec.Struct, frozen=True):
         return Habit(self.pauses * weight + 1, {number: each * weight for number, each in self.returns.items()})
 
     def with_return(self, idle_s: float) -> "Habit":
-        """The habit once one of its pauses has ended after so long."""
-        if idle_s > MAX_PAUSE_S + INTERVAL_S:
+        """The habit once one of its pauses has ended after so long. The cache outlives the shortest by itself."""
+        number = math.ceil((idle_s - FIVE_MINUTES.seconds) / INTERVAL_S)
+        if not 1 <= number <= MAX_PAUSE_S / INTERVAL_S:
             return self
-        number = max(int(idle_s // INTERVAL_S), 1)
         return Habit(self.pauses, {**self.returns, number: self.returns.get(number, 0.0) + 1})
 
 

@@ -52,14 +52,14 @@ def lease(conversation: str, kind: str) -> str:
     return f"{Shelf.LEDGER}{conversation}/lease/{kind}"
 
 
-def last_request(conversation: str, subagent: str) -> str:
+def last_request(conversation: str, agent: str) -> str:
     """When one agent made its latest request in a conversation, through any proxy."""
-    return f"{Shelf.LEDGER}{conversation}/last/{subagent}"
+    return f"{Shelf.LEDGER}{conversation}/last/{agent}"
 
 
-def pause(conversation: str, subagent: str) -> str:
+def pause(conversation: str, agent: str) -> str:
     """The pause that one agent is in, if it counts towards a habit."""
-    return f"{Shelf.LEDGER}{conversation}/pause/{subagent}"
+    return f"{Shelf.LEDGER}{conversation}/pause/{agent}"
 
 
 def habit(*kind_of_client: object) -> str:

@@ -147,6 +147,11 @@ class Client:
     project: str
 
     @property
+    def agent(self) -> str:
+        """What tells it from the other agents in its conversation: forks and subagents."""
+        return f"{self.session}/{self.subagent}"
+
+    @property
     def policy(self) -> Policy:
         return POLICIES[self.auth]
 

@@ -148,8 +148,8 @@ def completed(watch: VolatileWatch, seen_results: SeenResults, outgoing: Outgoin
     warnings = [*manifest.warnings, *_miss_warnings(manifest, drifts)]
     if manifest.first and manifest.succeeded and admitted.is_turn and request.client.policy.volatile_warnings:
         warnings += watch.warnings_for(request)
-    head = drift.head_of(request, outgoing.prints)
-    manifest = replace(manifest, head=head, drift=drifts or (), warnings=warnings or ())
+    head, our_head = drift.heads_of(request, outgoing.prints)
+    manifest = replace(manifest, head=head, our_head=our_head, drift=drifts or (), warnings=warnings or ())
     if admitted.cache.is_alive and any(Drift(axis, "client") in drifts for axis in (drift.SYSTEM, drift.TOOLS)):
         manifest = replace(manifest, cache=CacheState.NEW_OPENING)
     if manifest.succeeded:

@@ -62,5 +62,5 @@ def _departure(admitted: Admitted, forms: Forms, hints: CacheHints | None) -> Wr
         )
         writes |= dispatch.stored(request, sent)
     if admitted.is_turn or request.client.summarises:  # Either ends the refreshes of the turn before.
-        writes[keys.last_request(conversation, request.client.subagent)] = repr(admitted.now.at).encode()
+        writes[keys.last_request(conversation, request.client.agent)] = repr(admitted.now.at).encode()
     return writes

@@ -9,7 +9,7 @@ import msgspec
 
 from headroom_core.cache import model
 from headroom_core.cache.clock import SLACK_S, Moment
-from headroom_core.cache.model import Lease
+from headroom_core.cache.model import Lease, Occasion
 from headroom_core.cache.refresh import INTERVAL_S, LEAD_S, NO_HABIT, Awaited, Stakes, is_worthwhile
 from headroom_core.conversation import keys, refusals
 from headroom_core.conversation.checkpoint import Growth
@@ -24,9 +24,9 @@ from headroom_core.stages.admission import Admitted
 from headroom_core.stages.outgoing import Outgoing
 from headroom_core.stages.settlement import Aftermath
 from headroom_core.store.resilient import ResilientStore
-from headroom_core.usage.codes import Addition, Reason
+from headroom_core.usage.codes import Addition, CacheState, Reason
 from headroom_core.usage.manifest import Manifest
-from headroom_core.wire.errors import OBJECTIONS
+from headroom_core.wire.errors import OBJECTIONS, UNANSWERED
 from headroom_core.wire.shape import Wire
 from headroom_core.wire.splice import splice
 
@@ -122,7 +122,7 @@ class Refreshing:
         if not (refresh.number == 1 if settings.rehearsal else self._is_worthwhile(refresh, now.at)):
             return None
         edits = refresh.wire.refresh(read_envelope(refresh.wire, refresh.route, refresh.sent))
-        lease = Lease(now, refresh.manifest.lifetime, by_refresh=True)
+        lease = Lease(now, refresh.manifest.lifetime, Occasion.REFRESHED)
         # Without its lease, a later request could take the cache that it kept for cold.
         if not edits or self._store.write({}, status.stored_lease(conversation, lease)) is None:
             return None
@@ -140,7 +140,7 @@ class Refreshing:
             warnings = [GENERATED.format(output), *refusals.notices(before.account, after.account, manifest.at)]
         elif hit:
             after = before._replace(model=refusals.accepted(before.model, [Addition.REFRESH]))
-        elif manifest.succeeded or manifest.status in (0, *OBJECTIONS):
+        elif manifest.succeeded or manifest.status in (*UNANSWERED, *OBJECTIONS):
             after = before._replace(model=refusals.suspected(before.model, [Addition.REFRESH], manifest.at))
             warnings = refusals.notices(before.model, after.model, manifest.at)
         aftermath = Aftermath(refusals.changes(refresh.refusal_keys, before, after), warnings)
@@ -149,12 +149,12 @@ class Refreshing:
         expires_at = manifest.at + manifest.lifetime
         return aftermath, replace(refresh, expires_at=expires_at, due_at=expires_at - LEAD_S, number=refresh.number + 1)
 
-    def note_return(self, admitted: Admitted) -> Writes:
+    def note_return(self, admitted: Admitted, manifest: Manifest) -> Writes:
         """What to store if a request ends a pause that was counted. Any proxy on the store may have counted it."""
         since = admitted.checkpoint.at
-        if not admitted.is_turn or not since or admitted.now.at - since < INTERVAL_S:
+        if not admitted.is_turn or manifest.at - since < INTERVAL_S or not _could_use_cache(manifest):
             return {}
-        key = keys.pause(admitted.conversation.id, admitted.request.client.subagent)
+        key = keys.pause(admitted.conversation.id, admitted.request.client.agent)
         pause = self._stored(key, _Pause())
         if pause.since != since:
             return {}
@@ -163,7 +163,7 @@ class Refreshing:
 
     def _is_latest(self, refresh: Refresh) -> bool:
         """The store names one request of each agent, so of several proxies only the one that sent it refreshes."""
-        key = keys.last_request(refresh.manifest.conversation, refresh.client.subagent)
+        key = keys.last_request(refresh.manifest.conversation, refresh.client.agent)
         return (self._store.get([key]) or {}).get(key) == repr(refresh.manifest.at).encode()
 
     def _is_worthwhile(self, refresh: Refresh, now: float) -> bool:
@@ -173,7 +173,7 @@ class Refreshing:
         key = keys.habit(client.program.name, client.attended, bool(client.subagent), refresh.awaited.name)
         habit = self._stored(key, NO_HABIT)
         if refresh.number == 1:
-            pause = {keys.pause(refresh.manifest.conversation, client.subagent): _Pause(since, key)}
+            pause = {keys.pause(refresh.manifest.conversation, client.agent): _Pause(since, key)}
             counted = {key: habit.with_pause(), **pause}
             self._store.put_or_queue({name: msgspec.json.encode(value) for name, value in counted.items()})
         if self._waits_for_subagent(refresh, now):
@@ -198,6 +198,14 @@ def _is_allowed(admitted: Admitted) -> bool:
     if not settings.refresh or not admitted.is_turn or client.login or admitted.halt is Reason.HELD_OUT:
         return False
     return client.has_anthropic_key or settings.names_gateway(client.host)
+
+
+def _could_use_cache(manifest: Manifest) -> bool:
+    """Whether a request read what we kept cached for it, or would have. Some clients change their prompt each time."""
+    if not manifest.usage or manifest.first or manifest.drift or manifest.cache is CacheState.NEW_MODEL:
+        return False
+    was_kept = manifest.cache is CacheState.REFRESHED
+    return not (was_kept and model.missed_tokens(manifest.previous_input, manifest.usage[0]))
 
 
 def _may_go_on(admitted: Admitted, growth: Growth, awaited: Awaited) -> bool:

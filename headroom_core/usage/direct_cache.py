@@ -5,7 +5,8 @@ its position or, if it is of version 0.2 or older, by its size.
 
 Without us a request would have read just what it did read, and the tokens that we spared within that, unless
 
-- we changed a history, so that it missed what a direct request would have found, even on another branch; or
+- we changed a history, so that it missed what a direct request would have found, even on another branch;
+- we changed an opening in some conversations and not in others, as in a trial, so that they could not share it; or
 - we refreshed one, so that it found what would have expired. What it then leaves in the cache would have been there
   without us too, so that earns nothing more.
 """
@@ -40,6 +41,8 @@ class Opening(msgspec.Struct, eq=False):
     """How much of it is read before that, by a request whose history is not cached."""
     longest_life: float = PROMISED_LIFETIME_S
     """The longest pause that its cache has been seen to outlast."""
+    really_expires_at: dict[str, float] = {}
+    """When each form in which we sent it leaves the real cache."""
 
 
 type Openings = dict[tuple[str, str], Opening]
@@ -64,6 +67,7 @@ class Prompt(msgspec.Struct, eq=False):
     """The size of its response."""
     our_calls: int = 0
     """The tokens in it and in its response that the model wrote only in order to call our tools."""
+    our_head: str = ""
 
     def with_ancestors(self) -> Iterator["Prompt"]:
         prompt: Prompt | None = self
@@ -146,6 +150,7 @@ class DirectCache:
         our_calls = parent.our_calls + output if manifest.only_our_calls else parent.our_calls
         twin = self._prompts.get(name)
         prompt = Prompt(name, parent, twin, size, carried + live, opening, expires_at, parent.form, output, our_calls)
+        prompt.our_head = manifest.our_head if manifest.head else parent.our_head
         if manifest.trim or manifest.drift:
             self._note_changes(manifest, prompt, parent)
         read = manifest.usage[0].read
@@ -155,7 +160,7 @@ class DirectCache:
             found = FULL_HIT
         else:
             found = self._compare(manifest, prompt, carried)
-        opening.expires_at = expires_at
+        opening.expires_at = opening.really_expires_at[prompt.our_head] = expires_at
         self._prompts[name] = prompt
         self.used_at = now
         return found
@@ -173,10 +178,15 @@ class DirectCache:
 
     def _compare(self, manifest: Manifest, prompt: Prompt, carried: float) -> DirectRead:
         """What a request would have read that did not simply read its parent, or would not have."""
-        self._learn_from(manifest, prompt.opening)
+        opening = prompt.opening
         read = manifest.usage[0].read
         as_it_was = self._as_it_was(manifest, prompt, carried)
-        refreshed_until = self._refreshed_until if read > self.first_prompt else prompt.opening.refreshed_until
+        really_expires_at = max(opening.really_expires_at.get(prompt.our_head, 0.0), opening.refreshed_until)
+        if really_expires_at < manifest.at < opening.expires_at and not manifest.marked:
+            as_it_was = as_it_was._replace(lost=max((opening.shared or self.first_prompt) - read, 0))
+        else:
+            self._learn_from(manifest, opening)
+        refreshed_until = self._refreshed_until if read > self.first_prompt else opening.refreshed_until
         is_refreshed = manifest.at < refreshed_until
         if not (self._is_changed or is_refreshed) or self._has_read_sibling(manifest, prompt):
             return as_it_was

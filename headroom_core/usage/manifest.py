@@ -108,6 +108,8 @@ class Manifest(msgspec.Struct, frozen=True, omit_defaults=True):
     """The position of the request whose response it continues."""
     head: str = ""
     """A hash of its system prompt and tools as the client sent them. Empty where they are the parent's."""
+    our_head: str = ""
+    """The same as we sent them, if we changed them."""
     fast: bool = False
     untouched: str = ""
     """Why the body could not be read or edited at all."""

@@ -31,13 +31,12 @@ from headroom_core.usage.prices import Price, price_of
 from headroom_core.usage.token_scale import TokenScale
 from headroom_core.usage.tool_costs import HeldResults
 from headroom_core.wire import WIRES
+from headroom_core.wire.errors import UNANSWERED
 from headroom_core.wire.reply import Usage
 
 REMEMBERED_CONVERSATIONS = 512
 CALL_TOKENS = 40
 """About the least output with which a model calls one of our tools: its name and a hash."""
-UNANSWERED = (0, 504)
-"""The statuses of a request that the provider may have worked on, although no answer came."""
 _COUNTED_AS_WE_DO = frozenset(wire.name for wire in WIRES if wire.counts_as_we_do)
 _ANSWERED = Action.ANSWERED
 _NOT_LIVE_EDITS = (Action.WHOLE, Action.TRIMMED)

@@ -165,7 +165,7 @@ class Anthropic(Wire):
             or "format" in fields.members("output_config")
             or fields.members("tool_choice").text("type") in ("any", "tool")
         )
-        if refused or sent.held or sent.side or sent.repeats or "max_tokens" not in fields or _has_server_tools(fields):
+        if refused or sent.held or sent.side or sent.repeats or "max_tokens" not in fields or _has_server_work(sent):
             return []
         edits = [replace(fields["max_tokens"], b"0")]
         if "stream" in fields:
@@ -246,11 +246,24 @@ def _account(fields: Members) -> str:
     return found[1] if found else ""
 
 
-def _has_server_tools(fields: Members) -> bool:
+def _has_server_work(sent: Envelope) -> bool:
+    """Whether a request lets the server run tools, or compact its history."""
+    fields = sent.fields
+    context_edits = fields.members("context_management").value("edits", [])
     if fields.value("mcp_servers") or fields.value("container"):
         return True
-    kinds = (tool.get("type") or "custom" for tool in fields.value("tools", []))
-    return not all(kind.startswith(CLIENTS_TOOLS) for kind in kinds)
+    if any(edit["type"].startswith("compact") for edit in context_edits):
+        return True
+    tools = [*fields.value("tools", []), *_tools_defined_in(sent.history)]
+    return not all((tool.get("type") or "custom").startswith(CLIENTS_TOOLS) for tool in tools)
+
+
+def _tools_defined_in(history: Node) -> list[Json]:
+    if not history.holds(b'"tool_definition"'):
+        return []
+    contents = [message["content"] for message in history.value if message["role"] == "system"]
+    added = [block.get("tool", {}) for content in contents if isinstance(content, list) for block in content]
+    return [tool["definition"] for tool in added if "definition" in tool]
 
 
 def _assistant(node: Node, message: Members) -> Item:

@@ -70,6 +70,8 @@ KNOWN_ERRORS = (
 )
 OBJECTIONS = (400, 403, 422)
 """The statuses with which a provider objects to what a request holds."""
+UNANSWERED = (0, 504)
+"""The statuses of a request that the provider may have worked on, although no answer came."""
 
 
 def blame_for(status: int, body: bytes) -> Blame:

@@ -4,10 +4,10 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.bench import audits, background, commands, compressors, reports, soak, stores, team, trims, wires
+from tests.bench import advice, audits, background, commands, compressors, reports, soak, stores, team, trims, wires
 from tests.bench.measure import Results
 
-MODULES = (wires, trims, compressors, stores, commands, background, reports, audits, soak, team)
+MODULES = (wires, trims, compressors, stores, commands, background, reports, advice, audits, soak, team)
 BENCHMARKS = {module.__name__.rpartition(".")[2]: module for module in MODULES}
 
 names = sys.argv[1:] or [name for name in BENCHMARKS if name not in ("soak", "team")]

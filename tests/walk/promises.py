@@ -68,7 +68,9 @@ class Witness:
         _the_rest_is_copied(asked, received, exchange)
         _no_output_is_lost(asked, received)
         self._last_sent[asked.branch.family] = asked.at
-        self._attempted[asked.session, asked.history] = None if status == 400 else received.parts
+        # Our tool is declared after the user's last word, so it makes way for what the user adds to an attempt.
+        attempt = received.parts[:-1] if received.parts[-1].kind == "tool" else received.parts
+        self._attempted[asked.session, asked.history] = None if status == 400 else attempt
         if status == 200 and was_kept:
             history = (agent.system, *agent.history)
             self._answered[history[: _end_of_last_turn(history)]] = rounds[-1].parts

@@ -2,7 +2,7 @@ import pytest
 
 from headroom_core.cache import model
 from headroom_core.cache.clock import Moment
-from headroom_core.cache.model import Lease
+from headroom_core.cache.model import Lease, Occasion
 from headroom_core.usage.codes import CacheState
 from headroom_core.usage.prices import Price
 from headroom_core.wire.reply import Usage
@@ -22,7 +22,7 @@ def test_an_entry_lives_for_its_lifetime_from_the_start_of_its_request(seconds):
 
 
 def test_an_expired_cache_is_cold_only_after_a_quarter_of_an_hour():
-    assert [cache_at(now, Lease(Moment(0), 300)).is_cold for now in (899, 900)] == [False, True]
+    assert [cache_at(now, Lease(Moment(0), 300)).is_cold for now in (900, 901)] == [False, True]
 
 
 def test_the_longest_lifetime_counts_from_the_latest_request():
@@ -31,9 +31,14 @@ def test_the_longest_lifetime_counts_from_the_latest_request():
 
 
 def test_a_refresh_moves_the_expiry_but_the_pause_goes_on():
-    leases = Lease(Moment(0), 300), Lease(Moment(840), 300, by_refresh=True)
+    leases = Lease(Moment(0), 300), Lease(Moment(840), 300, Occasion.REFRESHED)
     assert [cache_at(now, *leases).state for now in (290, 1140, 1160)] == ["warm", "refreshed", "expired"]
     assert [cache_at(now, *leases).is_cold for now in (1140, 1160)] == [False, True]
+
+
+def test_a_response_may_use_the_cache_until_it_ends():
+    leases = Lease(Moment(0), 3600), Lease(Moment(90), 3600, Occasion.ENDED)
+    assert [cache_at(now, *leases).is_cold for now in (3650, 3710)] == [False, True]
 
 
 def test_without_an_earlier_request_nothing_is_known():

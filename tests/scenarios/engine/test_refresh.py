@@ -7,8 +7,10 @@ import pytest
 from headroom_core.conversation import keys
 from headroom_core.conversation.usage_records import manifests
 from headroom_core.exchange import Ending
+from headroom_core.read.request import read_envelope
 from headroom_core.schedule import Schedule
 from headroom_core.usage.codes import CacheState
+from headroom_core.wire import wire_for
 from tests.support.agent import Agent
 from tests.support.dialects import HOUR, Part
 from tests.support.links import InProcess
@@ -103,6 +105,7 @@ def test_none_for_a_thread_or_another_provider(link, client):
         {"tool_choice": {"type": "any"}},
         {"cache_control": {"type": "ephemeral", "ttl": "1h"}},
         {"tools": [{"type": "web_search_20250305", "name": "web_search"}]},
+        {"context_management": {"edits": [{"type": "compact_20260112"}]}},
         {"mcp_servers": [{"type": "url", "name": "shop", "url": "https://shop.example/mcp"}]},
     ],
 )
@@ -274,17 +277,18 @@ def test_a_host_that_answers_one_in_full_gets_no_other(link, provider, monkeypat
     assert made.usage[0].output and "max_tokens" in made.warnings[0]
 
 
-def test_one_that_times_out_is_recorded_and_two_bring_a_rest(link, provider, store):
+@pytest.mark.parametrize("status", [0, 504])
+def test_one_that_times_out_is_recorded_and_two_bring_a_rest(link, provider, store, status):
     agent = busy(ClaudeCode(link))
     made = []
     for _ in range(3):
         refresh, _ = link.schedule.take_due(float("inf"))
         provider.clock.now = refresh.due_at
         if exchange := link.engine.prepare_refresh(refresh, link.settings):
-            made.append(link.engine.finish(exchange, Ending(0)))
+            made.append(link.engine.finish(exchange, Ending(status)))
         come_back(agent, 1)
     assert [each.refresh for each in made] == [None, None]
-    assert [manifest.status for manifest in manifests(store) if manifest.refresh] == [0, 0]
+    assert [manifest.status for manifest in manifests(store) if manifest.refresh] == [status] * 2
 
 
 def job(link, number):
@@ -315,3 +319,32 @@ def test_a_batch_that_never_returns_is_soon_left_alone_but_not_for_ever_nor_othe
     assert come_back(busy(ClaudeCode(link)), 400).read > 30_000
     link.restart()
     assert refreshes_of(range(25, 30), returns=True) > 0
+
+
+@pytest.mark.parametrize(("seconds", "changes_prompt"), [(290, False), (400, True)], ids=["in time", "misses anyway"])
+def test_a_client_whose_returns_gain_nothing_from_them_is_soon_left_alone(link, provider, seconds, changes_prompt):
+    agent = work(ClaudeCode(link), files=5)
+    counts = []
+    for pause in range(20):
+        if changes_prompt:
+            agent.system += f" It is {pause} o'clock."
+            agent.history = [part for part in agent.history if part.kind != "thinking"]
+        come_back(agent, seconds)
+        counts.append(len(refreshes(provider)))
+    assert 0 < counts[14] == counts[-1]
+
+
+def test_a_turn_in_a_fork_leaves_its_parents_refreshes_alone(link, provider):
+    parent = busy(ClaudeCode(link))
+    fork = parent.fork()
+    waiting = come_back(parent, 1, Turn("The parent's own."))
+    come_back(fork, 1, Turn("The fork's."))
+    assert come_back(parent, 600).read == waiting.size
+
+
+@pytest.mark.parametrize(("kind", "is_possible"), [("custom", True), ("web_search_20250305", False)])
+def test_a_server_tool_that_the_history_adds_counts_too(kind, is_possible):
+    added = {"type": "tool_addition", "tool": {"type": "tool_definition", "definition": {"type": kind, "name": "t"}}}
+    body = json.dumps({"max_tokens": 9, "messages": [{"role": "system", "content": [added]}]}).encode()
+    wire = wire_for("/v1/messages")
+    assert bool(wire.refresh(read_envelope(wire, "/v1/messages", body))) == is_possible

@@ -15,7 +15,7 @@ from tests.support.agent import Agent, Rejected
 from tests.support.dialects import GEMINI, HOUR, Part
 from tests.support.links import Direct, InProcess
 from tests.support.outputs import build_log, source
-from tests.support.provider import MARKER, Turn
+from tests.support.provider import MARKER, Turn, retrieve
 from tests.support.today import INLINE, ClaudeCode, Codex, Resending, come_back, module, work
 
 COLD = HOUR + 60
@@ -453,3 +453,14 @@ def test_a_fork_keeps_the_trim_of_a_turn_that_was_interrupted(link, provider):
     cut = come_back(agent, COLD, Turn("Half of"))
     link.restart()
     assert trimmed(cut) and come_back(agent.fork(), 1).extends(cut)
+
+
+def test_the_last_of_a_turns_hidden_rounds_starts_the_caches_lifetime(link, provider):
+    link.restart(refresh=False)
+    agent = work(Agent(link, cli=False))
+    agent.say("Test.")
+    agent.run("pytest", build_log())
+    provider.policy = lambda received: Turn("Got it.") if link.wait(300) or len(received.results) > 31 else asking
+    asking = Turn(calls=[retrieve()])
+    agent.step()
+    assert not trimmed(come_back(agent, 500, Turn("Back.")))
