@@ -1,6 +1,6 @@
 """The addon: its parts, in the order in which mitmproxy calls them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 from headroom_mitm import observers
 from headroom_mitm.hooks import traffic
@@ -9,12 +9,11 @@ from headroom_mitm.hooks.listener import Listener
 from headroom_mitm.hooks.proxy_users import ProxyUsers
 from headroom_mitm.hooks.redaction import Redaction
 from headroom_mitm.hooks.renewal import Renewal
-from headroom_mitm.hooks.service import Observer, Service
+from headroom_mitm.hooks.service import Service
 from headroom_mitm.observers.metrics import Metrics
 
 
 def create(
-    more_observers: Sequence[Observer] = (),
     configuration: Configuration | None = None,
     renew_authority: Callable[[], object] | None = None,
     advice: str = "",
@@ -23,7 +22,7 @@ def create(
     configuration = configuration or Configuration()
     service = Service(configuration)
     listener = Listener(service, advice)
-    addons = [
+    return [
         Redaction(),
         configuration,
         service,
@@ -34,5 +33,3 @@ def create(
         *observers.addons(service),
         Metrics(service),
     ]
-    service.observers += more_observers
-    return addons

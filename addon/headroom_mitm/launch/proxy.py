@@ -44,7 +44,7 @@ class Proxy:
         logging.getLogger("tornado").setLevel(logging.WARNING)
         try:
             master.options.set(*self._mitmproxy_options(port), defer=True)
-            master.addons.add(*addon.create((), self.configuration, self._write_certificates, self._advice))
+            master.addons.add(*addon.create(self.configuration, self._write_certificates, self._advice))
             master.addons.add(*more)
             if master.options.deferred:
                 raise BadOption(f"There is no option {next(iter(master.options.deferred))}.")
