@@ -24,7 +24,7 @@ ERROR_TYPES = {401: "authentication_error", 404: "not_found_error", 500: "api_er
 
 
 class _Visit(NamedTuple):
-    """A request or a socket that has been let in, and has not ended."""
+    """A request or a socket that has been let in. It is forgotten at the first reload after its end."""
 
     flow: http.HTTPFlow
     token: str
@@ -79,10 +79,6 @@ class Entrance:
         if message.from_client and not await self._is_still_welcome(self._visits.get(flow.id)):
             message.drop()
             hang_up(flow.client_conn)
-
-    def response(self, flow: http.HTTPFlow) -> None:
-        if not flow.websocket:
-            self._visits.pop(flow.id, None)
 
     async def _admit(self, flow: http.HTTPFlow) -> None:
         request = flow.request

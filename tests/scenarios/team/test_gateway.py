@@ -5,6 +5,7 @@ import json
 import re
 import threading
 import tomllib
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import anthropic
@@ -21,7 +22,7 @@ from tests.support.dialects import ANTHROPIC, CHAT, RESPONSES
 from tests.support.gateway import Member, MemberSocket, token_for
 from tests.support.outputs import build_log
 from tests.support.processes import BIN, eventually
-from tests.support.provider import Turn
+from tests.support.provider import Turn, retrieve
 from tests.support.server import Server
 
 
@@ -155,3 +156,17 @@ def test_revoking_cuts_off_a_response_in_flight_and_nobody_elses(member, store, 
     eventually(server.abandoned.is_set)
     may_end.set()
     assert b"message_stop" in responses[1].read()
+
+
+def test_revoking_cuts_off_the_hidden_round_of_a_response_that_is_not_streamed(member, store, provider):
+    agent = Agent(member(), cli=False, stream=False)
+    agent.run("pytest", build_log())
+    may_end = threading.Event()
+    with ThreadPoolExecutor(1) as pool:
+        answer = pool.submit(agent.step, Turn(calls=[retrieve()]), Turn("Slow.", before_end=may_end))
+        try:
+            eventually(lambda: len(provider.received) == 3)
+            tokens.revoke(store, agent.link.name)
+            assert isinstance(answer.exception(15), OSError)
+        finally:
+            may_end.set()
