@@ -41,9 +41,7 @@ def run(home, results):
     for name, command, make, options in cases:
         times = [_time(make(size), command, **options) for size in SIZES.values()]
         results.row(name, *times)
-        results.at_most(
-            f"the growth of {name} from 180 KB to 1.8 MB", times[3] / max(times[2], NOISE_MS), MOST_GROWTH
-        )
+        results.at_most(f"the growth of {name} from 180 KB to 1.8 MB", times[3] / max(times[2], NOISE_MS), MOST_GROWTH)
         results.at_most(f"10 MB of {name}, in ms,", times[4], TIME_BUDGET_MS)
         if name == "log":
             results.at_most("a 1.8 MB log, in ms,", times[3], 1000)
