@@ -16,6 +16,7 @@ from headroom_mitm.hooks.service import USER
 from headroom_mitm.team import tokens
 from headroom_mitm.team.providers import Destination, destination_of
 from headroom_mitm.team.tokens import Roster
+from headroom_mitm.team.way_back import ASKED
 
 logger = logging.getLogger(__name__)
 
@@ -94,6 +95,8 @@ class Entrance:
         destination = destination_of(request.path, self._providers)
         if not destination:
             raise _TurnedAway(404, f"The path should start with one of: /{'/, /'.join(self._providers)}/.")
+        address = request.host_header or url.hostport("https", *flow.client_conn.sockname[:2])
+        flow.metadata[ASKED] = f"https://{address}", request.path
         _send_to(request, destination)
         flow.metadata[USER] = tokens.name_in(token)
         self._visits[flow.id] = _Visit(flow, token, identify(request_headers(request)).login)

@@ -9,6 +9,7 @@ from headroom_mitm import hosts
 from headroom_mitm.options import BadOption
 
 DEFAULTS = ("anthropic=https://api.anthropic.com", "openai=https://api.openai.com")
+_PORTS = {"http": 80, "https": 443}
 _ENTRY = re.compile(r"([a-z0-9][a-z0-9_-]*)=(https?://[^\s@?#*]+)")
 _CLIMBS = re.compile(r"(?:^|[/\\])\.\.(?:$|[/\\;])")
 
@@ -44,3 +45,13 @@ def destination_of(target: str, providers: Mapping[str, Destination]) -> Destina
     if not provider or _CLIMBS.search(unquote(rest.partition("?")[0])):
         return None
     return provider._replace(path=f"{provider.path}/{rest}")
+
+
+def target_of(url: str, providers: Mapping[str, Destination]) -> str | None:
+    """The path and query that lead to a URL, if it is under a provider's base. A malformed one raises `ValueError`."""
+    parts = urlsplit(url)
+    origin = parts.scheme, parts.hostname, parts.port or _PORTS.get(parts.scheme)
+    for name, base in providers.items():
+        if origin == (base.scheme, base.host, base.port) and f"{parts.path}/".startswith(f"{base.path}/"):
+            return parts._replace(scheme="", netloc="", path=f"/{name}{parts.path.removeprefix(base.path)}").geturl()
+    return None

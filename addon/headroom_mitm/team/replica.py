@@ -32,6 +32,7 @@ from headroom_mitm.team.entrance import Entrance
 from headroom_mitm.team.health import Health
 from headroom_mitm.team.providers import Destination
 from headroom_mitm.team.tokens import Roster
+from headroom_mitm.team.way_back import WayBack
 
 logger = logging.getLogger(__name__)
 
@@ -78,7 +79,7 @@ class Replica:
         health = Health(roster, entrance, self.drain_s)
         log.subscribe(service)
         master.addons.add(health, entrance, CompanyProxy(), *traffic.addons(service, entrance.covers))
-        master.addons.add(Metrics(service), self)
+        master.addons.add(WayBack(self.providers), Metrics(service), self)
         self._set_options(master, config)
         for number in (signal.SIGINT, signal.SIGTERM):
             asyncio.get_running_loop().add_signal_handler(number, health.drain)
@@ -92,6 +93,7 @@ class Replica:
         }
         fixed = {
             "mode": ["reverse:http://nowhere.invalid"],  # The entrance gives each request its destination.
+            "keep_host_header": True,  # It says what the client calls the gateway.
             "connection_strategy": "lazy",
             "listen_host": self.host,
             "listen_port": self.port,

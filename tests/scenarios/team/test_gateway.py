@@ -1,5 +1,6 @@
 """Who gets into a gateway, and where to."""
 
+import gzip
 import http.client
 import json
 import re
@@ -23,7 +24,7 @@ from tests.support.gateway import Member, MemberSocket, token_for
 from tests.support.outputs import build_log
 from tests.support.processes import BIN, eventually
 from tests.support.provider import Turn, retrieve
-from tests.support.server import Server
+from tests.support.server import Server, _Handler
 
 
 @pytest.fixture
@@ -67,6 +68,53 @@ def test_the_settings_that_are_printed_work_and_the_token_is_not_stored(headroom
     assert second.responses.create(model="gpt-6-sol", input="Hello.").output_text == "Done."
     store.close()
     assert not on_disk(store, tokens.secret_in(token).encode())
+
+
+@pytest.mark.parametrize("origin", ["https://localhost:{port}", "https://localhost:{port}/behind/another/gateway"])
+def test_the_sdk_fetches_a_batchs_results_through_the_gateway(member, gateway, server, monkeypatch, origin):
+    batch = {"id": "b", "results_url": origin.format(port=server.port) + "/v1/messages/batches/b/results"}
+    documents = {"batches": {"data": [batch]}, "b": batch, "results": {"custom_id": "first"}}
+    seen = []
+
+    def get(handler):
+        seen.append(handler.request.headers.get(tokens.HEADER))
+        handler.set_header("content-type", "application/json")
+        handler.set_header("content-encoding", "gzip")
+        handler.finish(gzip.compress(json.dumps(documents[handler.request.path.rpartition("/")[2]]).encode()))
+
+    monkeypatch.setattr(_Handler, "get", get)
+    link = member()
+    trust = link.tls()
+    trust.load_verify_locations(server.ca_file)
+    with anthropic.Anthropic(
+        api_key="sk-dummy",
+        base_url=f"{gateway.url}/anthropic",
+        default_headers={tokens.HEADER: link.token},
+        http_client=anthropic.DefaultHttpxClient(verify=trust, trust_env=False),
+    ) as client:
+        assert [each.custom_id for each in client.messages.batches.results("b")] == ["first"]
+        listed = client.messages.batches.list(limit=1).data[0]
+    assert seen == [None] * 3
+    assert listed.results_url == f"{gateway.url}/anthropic/v1/messages/batches/b/results"
+
+
+def test_a_redirect_to_a_provider_leads_back_to_the_gateway(start_gateway, server, monkeypatch):
+    gateway = start_gateway("--provider", f"a={server.url}/api", "--provider", f"b={server.url}/other")
+    link = Member(server, gateway, token_for("ann", ""))
+    link.connect()
+    for location, expected in {
+        f"{server.url}/api/v2?x=1": f"{gateway.url}/a/v2?x=1",
+        f"{server.url.upper()}/other": f"{gateway.url}/b",
+        "/api/v2": f"{gateway.url}/a/v2",
+        f"{server.url}/apiary": f"{server.url}/apiary",
+        "https://localhost:1/api/v2": "https://localhost:1/api/v2",
+        "https://[": "https://[",
+    }.items():
+        monkeypatch.setattr(_Handler, "get", lambda handler, to=location: handler.redirect(to))
+        link.connection.request("GET", "/a/v1", headers={tokens.HEADER: link.token})
+        with link.connection.getresponse() as response:
+            assert response.getheader("location") == expected
+    assert "Traceback" not in gateway.log
 
 
 def test_only_a_users_own_token_gets_in(member, gateway, provider):
