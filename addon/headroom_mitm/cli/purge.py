@@ -8,6 +8,7 @@ from collections import Counter
 import click
 
 from headroom_core.conversation import housekeeping, keys
+from headroom_core.store import users
 from headroom_core.store.base import DAY, Shelf, Store
 from headroom_core.store.paths import state_folder
 from headroom_mitm.cli.common import Config, configured, for_users
@@ -56,7 +57,7 @@ def purge(
     deleted: Counter[str] = Counter()
     for store in stores.values():
         deleted.update(housekeeping.purge(store, prefixes, time.time(), older_than))
-    if usage:
+    if usage and users.SINGLE_USER in stores:
         (state_folder() / "subtotals").unlink(missing_ok=True)  # Version 0.2 kept this, and it names projects.
         shutil.rmtree(statusline.status_folder(), ignore_errors=True)
     click.echo(f"Deleted {', '.join(counted(count, NAMES[prefix]) for prefix, count in deleted.items())}.")

@@ -3,6 +3,7 @@
 from mitmproxy import addonmanager, http
 
 from headroom_core.exchange import Exchange
+from headroom_core.store import users
 from headroom_core.usage import catalogue
 from headroom_core.usage.savings import Accountant
 from headroom_mitm.hooks.service import Service, user_of
@@ -17,7 +18,7 @@ class Figures:
     def __init__(self, service: Service) -> None:
         self._service = service
         self._status_files = status.StatusFiles()
-        self._accountants: dict[str, Accountant] = {}
+        self._accountant: Accountant | None = None
 
     def load(self, loader: addonmanager.Loader) -> None:
         if self._service.engine:
@@ -26,7 +27,7 @@ class Figures:
             self._service.observers.append(self._observe)
 
     def _observe(self, flow: http.HTTPFlow, exchange: Exchange) -> None:
-        user = user_of(flow)
-        if user not in self._accountants:
-            self._accountants[user] = Accountant(self._service.configuration.settings.prices)
-        self._status_files.observe(exchange, self._accountants[user].account_of(exchange.manifest))
+        if user_of(flow) != users.SINGLE_USER:  # A file is named by its session alone, and is read on this machine.
+            return
+        self._accountant = self._accountant or Accountant(self._service.configuration.settings.prices)
+        self._status_files.observe(exchange, self._accountant.account_of(exchange.manifest))

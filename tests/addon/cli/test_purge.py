@@ -3,6 +3,7 @@ from pathlib import Path
 import pytest
 
 from headroom_core.conversation import keys
+from headroom_core.store import users
 from headroom_core.store.base import DAY, Shelf
 from headroom_mitm.report.statusline import status_file
 from tests.core.store.support import age
@@ -37,7 +38,9 @@ def test_a_sessions_status_goes_with_the_usage_records(headroom, used):
     status = Path(status_file("session"))
     status.parent.mkdir(parents=True, exist_ok=True)
     status.write_text("{}")
+    users.enrol(used, "ann")
     headroom("purge")
+    headroom("purge", "--user", "ann", "--usage")
     assert status.exists()
     headroom("purge", "--usage")
     assert not status.exists()
