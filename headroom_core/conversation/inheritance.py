@@ -4,14 +4,28 @@ They are in the single user's part of the store, and have to be replayed from th
 goes to the first user who continues it, and from then on to no other.
 """
 
+from collections.abc import Mapping
+
 import msgspec
 
 from headroom_core.conversation import keys
+from headroom_core.read.client import identify
 from headroom_core.store import users
 from headroom_core.store.base import Shelf, Store
 
 _BEGUN_BEFORE = f"{Shelf.KEPT}inherited"
 _HEIRS = f"{Shelf.KEPT}heir/"
+
+
+def with_own_session(headers: Mapping[str, str], heir: str) -> Mapping[str, str]:
+    """A request's headers, with a session id that only this heir can have. To the engine that looks like a fork.
+
+    Heirs share one part of the store, and a session may retrieve all that was shortened in it.
+    """
+    header = identify(headers).program.session_header
+    if not headers.get(header):
+        return headers
+    return {**headers, header: msgspec.json.encode([heir, headers[header]]).decode()}
 
 
 class Inheritance:

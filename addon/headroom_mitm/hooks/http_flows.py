@@ -6,6 +6,7 @@ from mitmproxy import http
 from mitmproxy.net import encoding
 from mitmproxy.net.http import url
 
+from headroom_core.conversation.inheritance import with_own_session
 from headroom_core.engine import Engine
 from headroom_core.exchange import Exchange
 from headroom_core.read.client import OWN_HEADERS
@@ -15,7 +16,7 @@ from headroom_core.wire.shape import Wire
 from headroom_core.wire.spans import Unreadable
 from headroom_mitm.hooks import codings
 from headroom_mitm.hooks.relay import Relay, headers_of
-from headroom_mitm.hooks.service import Service
+from headroom_mitm.hooks.service import HEIR, Service
 
 type Covers = Callable[[http.HTTPFlow], bool]
 """Says whether a flow is one that may be edited."""
@@ -31,6 +32,12 @@ def wire_of(flow: http.HTTPFlow, covers: Covers) -> Wire | None:
 def request_headers(request: http.Request) -> dict[str, str]:
     """A request's headers as the engine takes them. HTTP/2 has no `host`, and a client's may not say where it goes."""
     return headers_of(request) | {"host": url.hostport(request.scheme, request.host, request.port)}
+
+
+def for_engine(flow: http.HTTPFlow, headers: Mapping[str, str]) -> Mapping[str, str]:
+    """Those headers, now that it is known whose the request is. The provider gets the client's own."""
+    heir = flow.metadata.get(HEIR)
+    return with_own_session(headers, heir) if heir else headers
 
 
 class HttpFlows:
@@ -60,7 +67,9 @@ class HttpFlows:
         if not arriving or not service.engine or flow.response:
             return
         settings = service.configuration.settings_for(flow)
-        exchange = await service.run(_prepare, service.engine_for(flow), settings, flow.request, *arriving)
+        wire, headers = arriving
+        engine = service.engine_for(flow)
+        exchange = await service.run(_prepare, engine, settings, flow.request, wire, for_engine(flow, headers))
         if ending := exchange.instead:
             flow.response = http.Response.make(ending.status, ending.error, {"content-type": "application/json"})
             await service.finish(flow, exchange, ending)

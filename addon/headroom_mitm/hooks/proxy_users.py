@@ -1,6 +1,6 @@
 """Under `proxyauth`, each name is a user."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import partial
 from weakref import WeakKeyDictionary
@@ -8,7 +8,7 @@ from weakref import WeakKeyDictionary
 from mitmproxy import ctx, http
 
 from headroom_core.conversation import pauses
-from headroom_core.conversation.inheritance import Inheritance
+from headroom_core.conversation.inheritance import Inheritance, with_own_session
 from headroom_core.store import users
 from headroom_core.store.base import Store, StoreError
 from headroom_core.wire import frames, route_of
@@ -18,7 +18,7 @@ from headroom_mitm.hooks import codings
 from headroom_mitm.hooks.control import Password
 from headroom_mitm.hooks.http_flows import Covers, request_headers, wire_of
 from headroom_mitm.hooks.listener import has_password
-from headroom_mitm.hooks.service import USER, Service, user_of
+from headroom_mitm.hooks.service import HEIR, USER, Service, user_of
 
 
 class ProxyUsers:
@@ -31,7 +31,7 @@ class ProxyUsers:
         self._covers = covers
         self._enrolled: set[str] = set()
         self._inheritance: Inheritance | None = None
-        self._maybe_inherited: WeakKeyDictionary[http.HTTPFlow, tuple[Wire, dict[str, str]]] = WeakKeyDictionary()
+        self._maybe_inherited: WeakKeyDictionary[http.HTTPFlow, tuple[Wire, Mapping[str, str]]] = WeakKeyDictionary()
 
     async def requestheaders(self, flow: http.HTTPFlow) -> None:
         name = _name_of(flow)
@@ -41,7 +41,7 @@ class ProxyUsers:
         if name not in self._enrolled:
             await self._service.run(self._enrol, self._service.engine.store.store, name)
         if self._inheritance and self._inheritance.conversations:
-            self._maybe_inherited[flow] = wire, request_headers(flow.request)
+            self._maybe_inherited[flow] = wire, with_own_session(request_headers(flow.request), name)
 
     async def request(self, flow: http.HTTPFlow) -> None:
         if flow.request.method == "POST":
@@ -61,12 +61,19 @@ class ProxyUsers:
             self._enrolled.add(name)
 
     async def _hand_back(self, flow: http.HTTPFlow, body: Callable[[], bytes | Unreadable]) -> None:
-        """Make a flow the single user's if it continues a conversation that its user has inherited."""
-        if flow in self._maybe_inherited and await self._service.run(self._is_inherited, flow, body):
-            del self._maybe_inherited[flow]
-            flow.metadata[USER] = users.SINGLE_USER
+        """Make a flow the single user's while it continues a conversation that its user has inherited.
 
-    def _is_inherited(self, flow: http.HTTPFlow, read_body: Callable[[], bytes | Unreadable]) -> bool:
+        A socket is judged anew at each request, which may continue any conversation.
+        """
+        if flow not in self._maybe_inherited:
+            return
+        name = flow.metadata.get(HEIR) or user_of(flow)
+        if await self._service.run(self._is_inherited, flow, name, body):
+            flow.metadata |= {USER: users.SINGLE_USER, HEIR: name}
+        else:
+            flow.metadata |= {USER: name, HEIR: ""}
+
+    def _is_inherited(self, flow: http.HTTPFlow, name: str, read_body: Callable[[], bytes | Unreadable]) -> bool:
         assert self._service.engine and self._inheritance
         wire, headers = self._maybe_inherited[flow]
         body = read_body()
@@ -74,7 +81,7 @@ class ProxyUsers:
             return False
         conversation = self._service.engine.conversation_of(wire, route_of(flow.request.path), headers, body)
         with suppress(StoreError):
-            return self._inheritance.claim(conversation, user_of(flow))
+            return self._inheritance.claim(conversation, name)
         return False
 
 

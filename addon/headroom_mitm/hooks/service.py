@@ -28,6 +28,8 @@ OUTAGE_WORKERS = 256
 M_ARENA_MAX = -8
 USER = "headroom_user"
 """The key, in a flow's metadata, of the name of the user whom it belongs to."""
+HEIR = "headroom_heir"
+"""The key of the name of one who continues a conversation of the single user's."""
 
 type Observer = Callable[[http.HTTPFlow, Exchange], None]
 

@@ -13,7 +13,7 @@ from headroom_core.read.client import OWN_HEADERS
 from headroom_core.wire import frames, route_of
 from headroom_core.wire.shape import Wire
 from headroom_core.wire.spans import loads
-from headroom_mitm.hooks.http_flows import Covers, request_headers, wire_of
+from headroom_mitm.hooks.http_flows import Covers, for_engine, request_headers, wire_of
 from headroom_mitm.hooks.service import Service
 
 KEPT_FRAMES = 100
@@ -90,7 +90,8 @@ class Sockets:
         settings = service.configuration.settings_for(flow)
         lane = frames.lane_of_request(message.content)
         engine = service.engine_for(flow)
-        exchange = await service.run(engine.prepare, socket.wire, route, socket.headers, message.content, settings)
+        headers = for_engine(flow, socket.headers)
+        exchange = await service.run(engine.prepare, socket.wire, route, headers, message.content, settings)
         if ending := exchange.instead:
             message.drop()
             await service.finish(flow, exchange, ending)

@@ -3,17 +3,21 @@
 import base64
 import secrets
 from contextlib import closing, suppress
+from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from headroom_core.store import open_store, users
 from headroom_core.store.base import Shelf
+from headroom_mitm.report.statusline import status_file
 from tests.support import altered
 from tests.support.agent import Agent, Rejected
-from tests.support.dialects import RESPONSES, Part
+from tests.support.dialects import ANTHROPIC, RESPONSES, Part
 from tests.support.gateway import Member, token_for
-from tests.support.links import Https
+from tests.support.links import Https, WebSocket
 from tests.support.outputs import build_log
+from tests.support.processes import eventually
 from tests.support.provider import MARKER, Turn
 
 LOG = build_log()
@@ -60,8 +64,8 @@ def by_conversation_name(owner, other):
     return gets(guest, with_secret(agent))
 
 
-def by_response_id(owner, other):
-    agent = Agent(owner, RESPONSES, held=True)
+def by_response_id(owner, other, agent=None):
+    agent = agent or Agent(owner, RESPONSES, held=True)
     content_hash = with_secret(agent)
     guest = agent.fork()
     guest.link = other
@@ -166,3 +170,57 @@ def test_a_conversation_from_before_names_counted_goes_on_for_the_first_to_conti
         agent.link = link
         with pytest.raises(Rejected, match="signature"):
             agent.step()
+
+
+def socket_with_password(server, proxy, name):
+    return WebSocket(server, SimpleNamespace(url=proxy.url.replace("//", f"//{name}:secret@"), ca_file=proxy.ca_file))
+
+
+@pytest.mark.parametrize("on_socket", [False, True])
+def test_an_heir_gets_nothing_of_anothers_by_their_session_id(start_proxy, server, provider, passwords, on_socket):
+    plain = start_proxy()
+    dialect, header = (RESPONSES, "session-id") if on_socket else (ANTHROPIC, "x-claude-code-session-id")
+    ann, bob = (Agent(Https(server, plain), dialect, prompt=prompt) for prompt in ("Build.", "Test."))
+    for agent in (ann, bob):
+        agent.run("pytest", build_log(2))
+        agent.step()
+        agent.say("Go on.")
+    before = provider.last
+    proxy = start_proxy("--set", passwords)
+    kind = socket_with_password if on_socket else WithPassword
+    ann.link, bob.link = kind(server, proxy, "ann"), kind(server, proxy, "bob")
+
+    bob.step()
+    assert provider.last.extends(before)
+    assert provider.last.headers[header] == bob.headers[header]
+
+    with_secret(ann)
+    content_hash = MARKER.search(provider.last.results[-1])[1]
+    bob.link.close()
+    bob.headers[header] = ann.headers[header]
+    bob.say("Go on.")
+    assert not gets(bob, content_hash)
+
+
+def test_an_heirs_socket_does_not_lead_to_anothers_conversation(start_proxy, server, provider, passwords):
+    provider.binds_reasoning = False
+    plain = start_proxy()
+    ann, bob = (Agent(WebSocket(server, plain), RESPONSES, held=True, prompt=each) for each in ("Build.", "Test."))
+    proxy = start_proxy("--set", passwords)
+    for agent in (ann, bob):
+        agent.step()
+        agent.say("Go on.")
+        agent.link.close()
+    ann.link, bob.link = (socket_with_password(server, proxy, name) for name in ("ann", "bob"))
+    bob.step()
+    assert not by_response_id(ann.link, bob.link, ann)
+
+
+def test_only_the_single_user_has_status_files(start_proxy, server, passwords):
+    named = Agent(WithPassword(server, start_proxy("--set", passwords), "ann"))
+    single = Agent(Https(server, start_proxy()))
+    for agent in (named, single):
+        agent.run("ls", "")
+        agent.step()
+    eventually(Path(status_file(single.headers["x-claude-code-session-id"])).exists)
+    assert not Path(status_file(named.headers["x-claude-code-session-id"])).exists()
