@@ -146,6 +146,10 @@ class Store(ABC):
     def close(self) -> None:
         """Close the connections. The next use opens new ones."""
 
+    def wait_for_replica(self, key: str) -> bool:
+        """Wait a moment for what was written to a key to be copied. False if a failover could still undo it."""
+        return True
+
     def clear(self, prefix: str) -> int:
         """Erase all that is under a prefix. Returns how many keys that was."""
         deleted = 0

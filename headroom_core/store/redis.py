@@ -24,6 +24,8 @@ FORMAT_KEY = f"{NAMESPACE}format"
 KEY_BYTES = 150
 """About what Redis needs for a key, or for its entry in an index, beyond the text and the value."""
 KEYS_PER_SCAN = 2000
+WAITS_MS = (200,) * 10
+"""Two seconds for a replica, in steps that are within the socket's timeout."""
 NO_KEY = -2
 NO_EXPIRY = -1
 
@@ -132,6 +134,14 @@ class RedisStore(Store):
 
     def close(self) -> None:
         self._servers.close()
+
+    def wait_for_replica(self, key: str) -> bool:
+        with self._redis(), self._servers.master_of(self._full(key)).client() as master:
+            if not (self._servers.needs_replica or master.info("replication")["connected_slaves"]):
+                return True
+            # WAIT covers only its own connection's writes. A replica that has this one has all that came before.
+            master.set(f"{self._full(key)}/copied", b"", px=1)
+            return any(master.wait(1, milliseconds) for milliseconds in WAITS_MS)
 
     def _full(self, key: str) -> str:
         """A key as Redis has it."""

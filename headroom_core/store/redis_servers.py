@@ -24,6 +24,8 @@ class Servers:
     tag = ""
     """What goes before the single user's keys."""
     failovers = 0
+    needs_replica = False
+    """A master that shows no replica has lost touch with it, and may be about to be replaced."""
 
     def __init__(self, url: SplitResult) -> None:
         """Raises `ValueError` or `TypeError` for a URL that the client would misread, or take without a word."""
@@ -37,6 +39,10 @@ class Servers:
 
     def client(self) -> Any:
         return self._client
+
+    def master_of(self, key: str) -> Any:
+        """The client of the one server that takes a key's writes."""
+        return self.client()
 
     def info(self, section: str) -> list[dict[str, Any]]:
         """A section of INFO from each server that takes writes."""
@@ -57,6 +63,8 @@ class WatchedServers(Servers):
     """The master of a service, whichever the Sentinels say it is."""
 
     FORM = "redis+sentinel://HOST:PORT,HOST:PORT/SERVICE/DB"
+
+    needs_replica = True
 
     def __init__(self, url: SplitResult) -> None:
         service, _, database = url.path.removeprefix("/").partition("/")
@@ -109,6 +117,10 @@ class ClusteredServers(Servers):
                     **self._options,
                 )
             return self._client
+
+    def master_of(self, key: str) -> Any:
+        cluster = self.client()
+        return cluster.get_redis_connection(cluster.get_node_from_key(key))
 
     def info(self, section: str) -> list[dict[str, Any]]:
         cluster = self.client()

@@ -66,6 +66,9 @@ class UserStore(Store):
     def close(self) -> None:
         self._store.close()
 
+    def wait_for_replica(self, key: str) -> bool:
+        return self._store.wait_for_replica(self._prefix + key)
+
     def _full(self, keys: Iterable[str]) -> list[str]:
         return [self._prefix + key for key in keys]
 

@@ -6,6 +6,7 @@ import click
 
 from headroom_core.conversation import pauses
 from headroom_core.store import users
+from headroom_core.store.base import Store
 from headroom_mitm.cli.common import Config, configured
 from headroom_mitm.report.wording import printable
 from headroom_mitm.team import instructions, tokens
@@ -22,6 +23,15 @@ def _url(text: str) -> str:
     if url.scheme != "https" or not url.hostname or not instructions.PLAIN_URL.fullmatch(text):
         raise ValueError("give the gateway's address, such as https://headroom.example.com.")
     return text.rstrip("/")
+
+
+def _warn_unless_copied(store: Store, name: str) -> None:
+    if not tokens.wait_for_replica(store, name):
+        click.echo(
+            "No Redis replica has acknowledged this, so a failover could undo it. "
+            "Once Redis is healthy, check with `headroom user list`.",
+            err=True,
+        )
 
 
 @click.group()
@@ -42,6 +52,7 @@ def add(config: Config, name: str, url: str) -> None:
         raise click.ClickException(f"{name} has a token. To replace it, first run: headroom user revoke {name}")
     pauses.join(store, name)
     click.echo(instructions.for_member(url, token))
+    _warn_unless_copied(store, name)
 
 
 @user.command("list")
@@ -67,3 +78,4 @@ def revoke(config: Config, name: str) -> None:
     tokens.revoke(config.store, name)
     pauses.begin(users.of_user(config.store, name))  # That ends the refreshes that are waiting.
     click.echo(f"Revoked {name}.")
+    _warn_unless_copied(config.store, name)

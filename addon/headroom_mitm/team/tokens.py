@@ -28,6 +28,11 @@ def revoke(store: Store, name: str) -> None:
     users.directory(store).delete([_HASHES + name])
 
 
+def wait_for_replica(store: Store, name: str) -> bool:
+    """Whether the issue or revocation of this user's token would outlast a failover of the store."""
+    return users.directory(store).wait_for_replica(_HASHES + name)
+
+
 def hashes(store: Store) -> dict[str, bytes]:
     """The hash of each token, by its user's name."""
     return {key.removeprefix(_HASHES): value for key, value in users.directory(store).scan(_HASHES)}

@@ -1,5 +1,7 @@
 """`user`, `gateway` when it cannot start, and `--user` on the commands that change the store."""
 
+import signal
+
 import pytest
 
 from headroom_core.conversation import keys
@@ -7,6 +9,7 @@ from headroom_core.store import users
 from headroom_core.store.base import Shelf
 from headroom_mitm.team import tokens
 from tests.support.gateway import Certificate
+from tests.support.redis_groups import Cluster, Watched
 
 URL = ["--url", "https://headroom.example"]
 
@@ -88,3 +91,26 @@ def test_purge_and_notes_are_one_users_and_purge_is_otherwise_everyones(headroom
     counts = [(part.count(Shelf.ORIGINALS), part.count(keys.NOTES)) for part in users.everyone(store).values()]
     assert counts == [(1, 0), (0, 0), (1, 1)]
     assert headroom("purge", "--notes").stdout.startswith("Deleted 0 audit texts, 2 originals, 1 note.")
+
+
+@pytest.mark.parametrize("kind", ["one", "sentinel", "cluster"])
+def test_the_operator_is_told_if_no_replica_has_a_change_of_tokens(headroom, home, started, need, kind):
+    need("redis-server")
+    if kind == "cluster":
+        cluster = Cluster(home, started, replicas=True)
+        url, replicas = cluster.url, cluster.nodes[3:]
+    else:
+        watched = Watched(home, started)
+        direct = f"redis://:{watched.password}@127.0.0.1:{watched.master.port}"
+        url, replicas = watched.url if kind == "sentinel" else direct, [watched.replica]
+    assert not headroom("user", "add", "ann", *URL, "--store", url).stderr
+    for replica in replicas:
+        replica.process.send_signal(signal.SIGSTOP)
+    assert "a failover could undo it" in headroom("user", "revoke", "ann", "--store", url).stderr
+    if kind == "sentinel":
+        watched.replica.kill()
+    assert "a failover could undo it" in headroom("user", "add", "ann", *URL, "--store", url).stderr
+
+
+def test_a_redis_without_replicas_brings_no_warning(headroom, redis):
+    assert not headroom("user", "add", "ann", *URL, "--store", redis.url).stderr
