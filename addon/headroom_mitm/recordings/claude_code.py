@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 from headroom_core.conversation import opening
 from headroom_core.hashing import fingerprint
@@ -280,8 +280,10 @@ def _sketch_so_far(agent: _Agent) -> Sketch:
 
 def _used_by(call: Json) -> tuple[str, ...]:
     match call:
-        case {"name": "Skill", "input": {"skill": str(skill)}}:
+        case {"name": "Skill", "input": {"skill": str(skill)} | {"command": str(skill)}}:
             return opening.part_called("Skill"), opening.SKILL + skill.lstrip("/")
+        case {"name": "Read", "input": {"file_path": str(path)}} if path.endswith("SKILL.md"):
+            return opening.part_called("Read"), opening.SKILL + PureWindowsPath(path).parent.name  # Either slash.
     return (opening.part_called(text_in(call, "name")),)
 
 

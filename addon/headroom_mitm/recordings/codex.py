@@ -26,7 +26,7 @@ ANY_SKILL = opening.SKILL + "*"
 """Codex uses a skill by reading its file, which need not tell its name."""
 
 _ECHOED_COMMAND = re.compile(r"\ACommand: .*?\n(?=Chunk ID: )", re.S)
-_TOOL_IN_SCRIPT = re.compile(r"\b(mcp__\w+?|[a-z][a-z_]*?)__\w")
+_TOOL_IN_SCRIPT = re.compile(r"\b(mcp__\w+?|[a-z][a-z0-9_]*?)__\w")
 
 
 def folders() -> list[Path]:

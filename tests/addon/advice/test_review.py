@@ -70,6 +70,19 @@ def test_one_use_keeps_a_thing_even_by_a_subagent_before_the_period(home, use, k
     assert kept not in advice_in(home, since=yesterday)
 
 
+@pytest.mark.parametrize(
+    "call",
+    [
+        ("Read", {"file_path": "/shop/.claude/skills/deploy/SKILL.md"}),
+        ("Read", {"file_path": "C:\\shop\\.claude\\skills\\deploy\\SKILL.md"}),
+        ("Skill", {"command": "deploy"}),
+    ],
+)
+def test_a_skill_stays_if_its_file_was_read_or_an_older_client_called_it(home, call):
+    Sized(TOOLS, {"deploy": 2000, "idle": 2000}).task(call).save(home)
+    assert list(advice_in(home)["skillOverrides"].proposal.value) == ["idle"]
+
+
 def test_what_is_already_set_is_not_advised(home):
     Sized(TOOLS).task().save(home)
     set_up(home, enableArtifact=False, permissions={"deny": ["WebFetch", "ScheduleWakeup"]})

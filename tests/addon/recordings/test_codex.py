@@ -66,10 +66,11 @@ def test_a_compaction_counts_once_whether_or_not_a_token_count_covers_it():
 
 def test_a_sketch_has_the_results_before_it_and_the_tools_that_a_script_calls():
     script = "await tools.web__run({}); await tools.mcp__shop__list({}); cat('SKILL.md')"
+    script += "; await tools.multi_agent_v1__spawn_agent({})"
     rows = [row("response_item", type="custom_tool_call", name="exec", input=script), count(9, 39)]
     first, second, third = (each.sketch for each in codex.read([*PARENT, *rows]))
     assert (first.prompted, first.results, second.prompted, second.results) == (True, 0, False, 1)
-    assert third.uses == ("tool:exec", "tool:web", "mcp:shop", codex.ANY_SKILL)
+    assert third.uses == ("tool:exec", "tool:web", "mcp:shop", "tool:multi_agent_v1", codex.ANY_SKILL)
 
 
 def test_fast_mode_and_a_plan_are_noticed():
