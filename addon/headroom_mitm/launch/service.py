@@ -4,6 +4,8 @@ import shlex
 import sys
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from headroom_mitm import files, standby
 from headroom_mitm.launch import background, record, service_managers
 from headroom_mitm.launch.client_settings.edits import INSTALLED
@@ -48,14 +50,20 @@ def define(manager: ServiceManager | None, port: int) -> None:
 
 def is_complete() -> bool:
     """It is not after an `install` by version 0.2."""
-    return (record.folder() / PLAN).exists()
+    return all((record.folder() / name).exists() for name in ("start", PLAN))
 
 
 def write_removal_plan() -> None:
     """Note what `standby.removal` needs to know."""
     defined = [manager for manager in MANAGERS if manager.files[0].exists()]
+    # The user may have changed a file since `install`, so its two forms are both today's.
+    edits = [
+        (replace(edit, original=INSTALLED.original(path)), path.read_bytes())
+        for edit in INSTALLED.made()
+        if (path := Path(edit.path)).exists()
+    ]
     plan = {
-        "edits": [(edit, Path(edit.path).read_bytes()) for edit in INSTALLED.made()],
+        "edits": edits,
         "commands": [manager.stop_command for manager in defined],
         "files": [str(INSTALLED.file), *(str(path) for manager in defined for path in manager.files)],
     }
@@ -73,3 +81,4 @@ def remove() -> None:
     for manager in MANAGERS:
         for path in manager.files:
             path.unlink(missing_ok=True)
+    (record.folder() / PLAN).unlink(missing_ok=True)
