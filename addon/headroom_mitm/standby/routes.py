@@ -33,7 +33,12 @@ class Router:
         url = getattr(network, scheme)
         if not url or own.exempts(f"{host}:{port}") or network.exempts(f"{host}:{port}"):
             return None
-        upstream = Upstream.at(url)
+        try:
+            upstream = Upstream.at(url)
+        except NoRoute:
+            if network is own:
+                raise
+            return None  # Another program's SOCKS proxy must not take this client offline.
         error = await self._failure(upstream.host, upstream.port)
         if not error:
             return upstream

@@ -95,6 +95,13 @@ def test_a_proxy_that_is_not_on_this_network_is_gone_round_only_if_that_helps(mo
         asyncio.run(Router().choose(office, Network(), "https", "127.0.0.1", free_port()))
 
 
+def test_a_socks_proxy_is_an_error_only_for_the_client_that_names_it(server):
+    socks = Network(f"socks5://127.0.0.1:{free_port()}")
+    assert asyncio.run(Router().choose(Network(), socks, "https", "127.0.0.1", server.port)) is None
+    with pytest.raises(NoRoute, match="socks5"):
+        asyncio.run(Router().choose(socks, Network(), "https", "127.0.0.1", server.port))
+
+
 def test_each_client_looks_for_its_proxy_where_it_does_itself(monkeypatch):
     both = {"https_proxy": "lower", "HTTPS_PROXY": "upper"}
     assert [variables.network(both, client).https for client in (CLAUDE_CODE, CODEX)] == ["lower", "upper"]
