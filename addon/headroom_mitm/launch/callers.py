@@ -36,13 +36,17 @@ class Callers:
         self._bundles_for = bundles_for
         self._recent: deque[int] = deque(maxlen=PROCESSES_REMEMBERED)
 
-    def of(self, user: str, client_port: int) -> Caller:
-        """This reads files and the table of processes, so it is not for the event loop."""
+    def of(self, user: str, client_port: int, profile: str) -> Caller:
+        """This reads files and the table of processes, so it is not for the event loop.
+
+        `profile` is the folder of the installed client whose route `install` or `doctor` is trying, if any.
+        """
         with contained("A connection takes the route that `install` found."):
-            return self._find(user, processes.connected_from(client_port, self._record.port, list(self._recent)))
+            peer = processes.connected_from(client_port, self._record.port, list(self._recent))
+            return self._find(user, peer, profile)
         return Caller(Network(), variables.network(self._record.spec.environment, None))
 
-    def _find(self, user: str, peer: UserProcess | None) -> Caller:
+    def _find(self, user: str, peer: UserProcess | None, profile: str) -> Caller:
         if peer and peer.pid not in self._recent:
             self._recent.appendleft(peer.pid)
         has_sandbox = bool(peer and peer.client and peer.client.has_sandbox)
@@ -51,6 +55,8 @@ class Callers:
             return Caller(own, Network(), self._roots(run.environment), self._decrypted(run.hosts), has_sandbox)
         at_install = self._record.spec.environment
         launch = _launch_of(peer)
+        if command := self._record.profiles.get(profile):
+            launch = Launch.of_profile(profile, command, launch.shell)
         if peer and peer.client and launch.settings and user == INSTALLED_USER:
             launch.settings.on_connection(launch.start, peer.pid, launch.network)
         own, earlier = (variables.network(each, launch.client) for each in (launch.network, at_install))

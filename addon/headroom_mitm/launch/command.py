@@ -57,12 +57,12 @@ class Launch:
         )
 
     @classmethod
-    def of_profile(cls, folder: str, command: str) -> "Launch":
+    def of_profile(cls, folder: str, command: str, environment: Mapping[str, str] = os.environ) -> "Launch":
         """The same for an entry of `Installed.profiles`."""
         client = clients.BY_COMMAND[command]
-        if str(client.folder) == folder:
-            return cls.of_client(client)
-        return cls.of_client(client, environment={**os.environ, client.folder_variable: folder})
+        if str(client.folder_in(environment)) != folder:
+            environment = {**environment, client.folder_variable: folder}
+        return cls.of_client(client, environment=environment)
 
     @property
     def settings(self) -> ClientSettings | None:

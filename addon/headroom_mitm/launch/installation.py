@@ -124,7 +124,8 @@ def fault_of(launch: Launch) -> proof.Fault | None:
         *map(actual.get, launch.client.base_url_variables),
         *(url for each in sources for url in each.base_urls.values()),
     ]
-    return proof.attempt(launch.client, next(filter(None, urls), launch.client.provider_url), actual, launch.network)
+    url = next(filter(None, urls), launch.client.provider_url)
+    return proof.attempt(launch.client, launch.start.home, url, actual, launch.network)
 
 
 def uninstall(clients: Sequence[KnownClient]) -> list[UserProcess]:

@@ -13,6 +13,7 @@ from contextlib import suppress
 from functools import partial
 from logging.handlers import RotatingFileHandler
 from pathlib import Path
+from urllib.parse import unquote
 
 from mitmproxy import http
 from mitmproxy.options import Options
@@ -37,7 +38,7 @@ from headroom_mitm.observers.metrics import Metrics
 from headroom_mitm.options import BadOption
 from headroom_mitm.standby.control import CLIENT_PORT
 from headroom_mitm.standby.workers import READY
-from headroom_mitm.trust import variables
+from headroom_mitm.trust import proof, variables
 
 logger = logging.getLogger("headroom.worker")
 
@@ -100,9 +101,10 @@ class Editor:
     async def _caller_of(self, flow: http.HTTPFlow) -> Caller:
         user, _ = flow.metadata["proxyauth"]
         client_port = int(flow.request.headers.pop(CLIENT_PORT, 0))
+        profile = unquote(flow.request.headers.pop(proof.PROFILE, ""))
 
         def find() -> Caller:
-            caller = self._callers.of(user, client_port)
+            caller = self._callers.of(user, client_port, profile)
             if caller.own.https:
                 last_good.remember(network=list(caller.own), roots=caller.roots)
             return caller

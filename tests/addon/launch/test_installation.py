@@ -19,12 +19,16 @@ from headroom_mitm.launch.client_settings.source import Start
 from headroom_mitm.launch.installation import Installation
 from headroom_mitm.launch.processes import is_listening
 from headroom_mitm.options import BadOption
+from headroom_mitm.standby.control import PLAN
 from headroom_mitm.trust.variables import SAVED, SAVED_NAMES
 from tests.support.agent import Agent, converse
 from tests.support.background import ByVariables, OpenRun, proxies, workers
 from tests.support.outputs import build_log
 from tests.support.processes import bare_environment, eventually, free_port
 from tests.support.provider import MARKER
+
+RARE_TRUST = "CODEX_CA_CERTIFICATE"
+"""It names the mock's CA too. This process is a client, so an SSL_CERT_FILE in its shell wins over `install`'s."""
 
 
 @pytest.fixture
@@ -34,6 +38,7 @@ def user(home, headroom, server):
     (home / "bin/systemctl").chmod(0o755)
     usual = {"PATH": f"{home / 'bin'}{os.pathsep}{os.environ['PATH']}", "SSL_CERT_FILE": str(server.ca_file)}
     usual |= {"ANTHROPIC_BASE_URL": server.url, "OPENAI_BASE_URL": server.url, "HEADROOM_HOSTS": server.url}
+    usual[RARE_TRUST] = str(server.ca_file)
 
     def run(*arguments, check=True, input=None, **environment):
         return headroom(*arguments, check=check, input=input, environment=usual | environment)
@@ -217,6 +222,21 @@ def test_what_is_left_can_be_removed_without_the_package(user, home, is_laid_out
     assert not INSTALLED.made() and not record.folder().exists()
 
 
+def test_removal_without_the_package_keeps_what_the_user_changed_before_one_client_was_taken_back(user, home):
+    write(home / ".claude/settings.json", '{"theme": "dark"}')
+    user("install", "--yes")
+    write(home / ".claude/settings.json", json.dumps(claudes_settings(home) | {"theme": "light"}))
+    user("uninstall", "codex")
+    subprocess.run(["sh", record.folder() / "start", "removal"], env=bare_environment(home), check=True)
+    assert claudes_settings(home) == {"theme": "light"}
+
+
+def test_the_trial_connection_goes_on_through_the_proxy_that_the_client_itself_reads(user, server, start_proxy):
+    company = start_proxy("--ignore-hosts", ".*", addon=False)
+    user("install", "claude", "--yes", HTTP_PROXY=company.url, ALL_PROXY=f"socks5://127.0.0.1:{free_port()}")
+    assert f"server connect localhost:{server.port}" in company.log
+
+
 def test_the_service_that_version_0_2_installed_keeps_its_port_password_and_options(user, home, server, started):
     user("install", "--yes")
     found = record.load()
@@ -224,13 +244,14 @@ def test_the_service_that_version_0_2_installed_keeps_its_port_password_and_opti
     shutil.rmtree(record.folder())
     old = record.folder().with_name("proxies") / "service"
     spec = {"values": {"hosts": [server.url]}, "mitmproxy_options": [], "folder": ""}
-    write(old / "spec.json", json.dumps(spec | {"environment": {"SSL_CERT_FILE": str(server.ca_file)}}))
+    write(old / "spec.json", json.dumps(spec | {"environment": {RARE_TRUST: str(server.ca_file)}}))
     write(old / "address.json", json.dumps({"port": found.port, "password": found.password}))
     write(old / "installed.json", json.dumps({"since": 1, "values": {"profile": "aggressive"}, "until": None}))
     command = [sys.executable, "-P", "-m", "headroom_mitm.launch.resident", "service", "--supervised"]
     started(subprocess.Popen(command, env=bare_environment(home)))
     eventually(lambda: is_listening(found.port))
     assert is_edited(home, server) and record.load().spec.values["profile"] == "aggressive"
+    user("uninstall", "codex")
     assert "lacks the files" in user("doctor", "--port", free_port(), check=False).stdout
     user("uninstall")
     assert not clients_files(home) and not old.exists() and not is_listening(found.port)
@@ -263,6 +284,7 @@ def test_a_client_that_is_running_keeps_a_proxy_after_uninstall(user, home, serv
     agent = Agent(ByVariables(server, claudes_settings(home)["env"]))
     converse(agent)
     assert f"Claude Code (process {client.pid})" in user("uninstall").stdout
+    assert not (record.folder() / PLAN).exists()  # The status line takes it for a sign of an installation.
     before = provider.last
     agent.link.close()
     agent.say("Again.")
