@@ -46,6 +46,7 @@ class Witness:
         self.tally = tally
         self._answered = {}
         self._attempted = {}
+        self._last_asker = {}
         self._last_sent = {}
 
     def before(self, branch):
@@ -71,6 +72,7 @@ class Witness:
         # Our tool is declared after the user's last word, so it makes way for what the user adds to an attempt.
         attempt = received.parts[:-1] if received.parts[-1].kind == "tool" else received.parts
         self._attempted[asked.session, asked.history] = None if status == 400 else attempt
+        self._last_asker[asked.session, asked.history] = asked.branch, status == 200 and was_kept
         if status == 200 and was_kept:
             history = (agent.system, *agent.history)
             self._answered[history[: _end_of_last_turn(history)]] = rounds[-1].parts
@@ -83,9 +85,12 @@ class Witness:
     def _what_was_sent_stays_sent(self, asked, received):
         agent = asked.branch.proxied
         earlier = asked.attempted or asked.answered
+        asker, was_kept = self._last_asker.get((asked.session, asked.history), (None, False))
+        if was_kept and asker is not asked.branch and not _extends(received, earlier):
+            earlier = asked.answered  # Another terminal said the same. That binds this one to its own history only.
         if b"previous_" in received.raw:  # The server holds the history as it was answered.
             earlier = asked.answered
-        if not earlier or received.parts[: len(earlier)] == earlier:
+        if _extends(received, earlier):
             return
         self.tally["trims"] += 1
         require(_notes(received.parts) > _notes(earlier), "a history changed without a trim")
@@ -93,6 +98,10 @@ class Witness:
         pause = max(SHORTEST_PAUSE_S, agent.cache_lifetime if agent.dialect is ANTHROPIC else HOUR)
         require(asked.at - self._last_sent[asked.branch.family] >= pause, "a trim came after too short a pause")
         require("x-claude-code-request-class" not in agent.headers, "a side request was trimmed")
+
+
+def _extends(received, earlier):
+    return not earlier or received.parts[: len(earlier)] == earlier
 
 
 def _the_rest_is_copied(asked, received, exchange):
