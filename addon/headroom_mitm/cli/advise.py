@@ -95,11 +95,12 @@ def _apply(found: Review, evidence: Evidence, yes: bool) -> None:
     for item in found.advice:
         click.echo(presentation.item_text(item, found))
         proposal = item.proposal
+        is_safe = item.needs_no_asking and not evidence.failures  # What could not be read may have called on it.
         if not proposal.changes:
             click.echo("   This one is yours to make.")
-        elif yes and not item.needs_no_asking:
+        elif yes and not is_safe:
             click.echo("   Left as it is. To be asked about it, leave out --yes.")
-        elif yes or click.confirm("   Apply it?", default=item.needs_no_asking):
+        elif yes or click.confirm("   Apply it?", default=is_safe):
             chosen.append(proposal)
         click.echo()
     if not chosen:

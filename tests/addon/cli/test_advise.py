@@ -81,6 +81,14 @@ def test_applying_from_named_transcripts_keeps_what_the_others_call(headroom, ho
     assert "enableArtifact" not in values(settings) and "ScheduleWakeup" in values(settings)["permissions"]["deny"]
 
 
+def test_yes_removes_nothing_that_a_damaged_transcript_may_have_called(headroom, home, settings):
+    damaged = Sized(TOOLS).task("Artifact").save(home)
+    damaged.write_bytes(damaged.read_bytes().replace(b'"tool_use"', b'"tool_use'))
+    result = headroom("advise", "--apply", "--yes")
+    assert "were left out" in result.stderr and "Turn off Artifact" in result.stdout
+    assert settings.read_bytes() == MINE
+
+
 def test_afterwards_it_tells_what_each_change_has_done(headroom, home, settings):
     headroom("advise", "--apply", "--yes")
     assert "No session has started since" in flat(headroom("advise").stdout)
