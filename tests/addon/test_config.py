@@ -105,8 +105,7 @@ def test_the_script_that_the_command_prints_is_the_one_in_the_repository(headroo
 
 
 def test_the_manual_lists_every_option_with_its_default():
-    rows = re.findall(
-        r"^\| `headroom_(\w+)`( \*)? \| `?(\w*)`? ?\|", (ROOT / "docs/setup.md").read_text(), re.MULTILINE
-    )
+    table = (ROOT / "docs/setup.md").read_text().partition("| `headroom_…` |")[2].partition("\n\n")[0]
+    rows = re.findall(r"^\| `(\w+)`( \*)? \|(?: `(.+?)`)?", table, re.MULTILINE)
     declared = [(name, " *" * (name in PROXY_OPTIONS), spelt(option.default)) for name, option in OPTIONS.items()]
     assert sorted(rows) == sorted(declared)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 
 import pexpect
@@ -23,6 +24,8 @@ enabled = false
 [projects."{}"]
 trust_level = "trusted"
 """
+WITHOUT_HEADROOM = [folder for folder in os.get_exec_path() if not shutil.which("headroom", path=folder)]
+"""Our `PATH` without the checkout's command, which would stand in for an installed one that is broken."""
 TERMINAL_ANSWERS = {b"\x1b[6n": b"\x1b[1;1R", b"\x1b[c": b"\x1b[?62c"}
 
 
@@ -42,7 +45,7 @@ class User:
         self.provider = server.provider
         self.folder = home / "shop"
         self.environment = bare_environment(home) | {
-            "PATH": os.pathsep.join([str(programs / "wheel"), str(programs / "clients"), os.environ["PATH"]]),
+            "PATH": os.pathsep.join([str(programs / "wheel"), str(programs / "clients"), *WITHOUT_HEADROOM]),
             "SHELL": "/bin/bash",
             "TERM": "xterm-256color",
             "SSL_CERT_FILE": str(server.ca_file),

@@ -46,7 +46,7 @@ def test_claudes_lifetime_is_that_of_the_marker_on_the_history(block, rest, expe
 @pytest.mark.parametrize(
     ("rest", "expected"),
     [
-        ({}, Lifetime(1800)),
+        ({}, Lifetime(3600)),
         ({"prompt_cache_options": {"ttl": "12h"}}, Lifetime(43_200, long=True)),
         ({"prompt_cache_retention": "24h"}, UNKNOWN_LIFETIME),
         ({"model": "deepseek-chat"}, UNKNOWN_LIFETIME),

@@ -13,6 +13,7 @@ from tests.scenarios.clients.test_long_conversations import (  # noqa: F401
     STREAM_JSON,
     ask,
     log_codex_in,
+    long_job,
     pause,
     proxy,
     start,
@@ -73,9 +74,8 @@ def test_codex(start, scripts, provider, home, headroom, store):  # noqa: F811
     log_codex_in(home)
 
     def after_a_long_job(received):
-        pause(home, provider)
         provider.script += [Turn(calls=[retrieve()]), Turn("Found it.")]
-        return Turn(calls=[("exec", "text('A long job has ended.');")])
+        return Turn(calls=[long_job(home, provider)])
 
     calls = [("exec", f'text((await tools.exec_command({{cmd: "{command}"}})).output);') for command in COMMANDS]
     provider.script += [Turn(calls=[call]) for call in calls]

@@ -184,7 +184,7 @@ def test_moving_between_networks(laptop, user, home, server, started):
 
     user.types("headroom", "install", "--yes")
     office.kill()
-    assert f"127.0.0.1:{office.port} is down" in user.types("headroom", "doctor", check=False)
+    eventually(lambda: f"127.0.0.1:{office.port} is down" in user.types("headroom", "doctor", check=False))
     del user.environment["HTTPS_PROXY"]
     laptop.works(edited=True)
     assert "HTTPS_PROXY" not in user.commands_network()

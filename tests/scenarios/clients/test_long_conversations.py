@@ -54,6 +54,13 @@ def pause(home, provider):
     provider.clock.now += 2 * HOUR
 
 
+def long_job(home, provider):
+    """Codex's call to a command that takes two hours. They pass once the response with the call has ended."""
+    provider.clock.now += 2 * HOUR
+    command = f"sleep 1; echo {2 * HOUR} > {home}/later; mv {home}/later {home}/ahead"
+    return "exec", f'await tools.exec_command({{cmd: "{command}"}}); text("A long job has ended.");'
+
+
 def ask(claude, prompt):
     """Returns the events of the turn."""
     print(json.dumps({"type": "user", "message": {"role": "user", "content": prompt}}), file=claude.stdin, flush=True)
@@ -105,10 +112,8 @@ def test_codex_on_its_socket(start, provider, proxy, home):
     after_pause = [Turn(calls=[retrieve()]), Turn("Found it.")]
 
     def model(received):
-        if len(received.results) == FILES:
-            pause(home, provider)
-            provider.script += after_pause
-        return Turn(calls=[("exec", "text('A long job has ended.');")])
+        provider.script += after_pause
+        return Turn(calls=[long_job(home, provider)])
 
     provider.script += [Turn(calls=[("exec", script)]) for script in scripts]
     provider.policy = model
