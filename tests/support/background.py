@@ -14,6 +14,8 @@ import psutil
 from tests.support.links import Https
 from tests.support.processes import BIN, bare_environment
 
+RARE_TRUST = "CODEX_CA_CERTIFICATE"
+"""For the mock's CA where the test's process is the client: an SSL_CERT_FILE in its shell wins over the proxy's."""
 PRINT_AND_WAIT = "import json, os, sys; print(json.dumps(dict(os.environ)), flush=True); sys.stdin.read()"
 
 

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from tests.support.agent import Agent, converse
-from tests.support.background import ByVariables, OpenRun
+from tests.support.background import RARE_TRUST, ByVariables, OpenRun
 from tests.support.links import Https
 from tests.support.processes import BIN, Serve, bare_environment, free_port
 
@@ -49,7 +49,7 @@ def test_env_finds_the_port_and_the_hosts_of_serve_and_stop_ends_it(headroom, ho
 
 
 def test_env_hands_out_the_background_proxy_with_the_hosts_of_earlier_runs(headroom, home, server, started):
-    run = started(OpenRun(home, server))
+    run = started(OpenRun(home, server, **{RARE_TRUST: str(server.ca_file)}))
     run.end()
     shell = variables_in(headroom("env").stdout)
     assert "fix " not in headroom("doctor", environment=shell).stdout

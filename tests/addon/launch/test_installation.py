@@ -22,13 +22,10 @@ from headroom_mitm.options import BadOption
 from headroom_mitm.standby.control import PLAN
 from headroom_mitm.trust.variables import SAVED, SAVED_NAMES
 from tests.support.agent import Agent, converse
-from tests.support.background import ByVariables, OpenRun, proxies, workers
+from tests.support.background import RARE_TRUST, ByVariables, OpenRun, proxies, workers
 from tests.support.outputs import build_log
 from tests.support.processes import bare_environment, eventually, free_port
 from tests.support.provider import MARKER
-
-RARE_TRUST = "CODEX_CA_CERTIFICATE"
-"""It names the mock's CA too. This process is a client, so an SSL_CERT_FILE in its shell wins over `install`'s."""
 
 
 @pytest.fixture
