@@ -126,6 +126,9 @@ class JsonDocument:
         return nested(self._root, keys)
 
     def set(self, keys: Keys, value: Any) -> None:
+        if isinstance(value, list) and isinstance(self.get(keys), list):
+            self._set_items(keys, value)
+            return
         if member := self._find(keys):
             self._replace(self._tokens[member.value].start(), self._tokens[member.last].end(), self._spelt(keys, value))
             return
@@ -143,10 +146,40 @@ class JsonDocument:
     def delete(self, keys: Keys) -> None:
         member = self._find(keys)
         assert member
-        before = self._tokens[member.key - 1]
-        after = self._tokens[member.last + 1]
-        start = self._tokens[member.key].start()
-        end = self._tokens[member.last].end()
+        self._remove(member.key, member.last)
+
+    def _set_items(self, keys: Keys, wanted: list[Any]) -> None:
+        """Change a list item by item, so that the comments in it stay."""
+        member = self._find(keys)
+        assert member
+        position = member.value + 1
+        missing = list(wanted)
+        for item in self.get(keys):
+            last = self._last_token(position)
+            if missing and item == missing[0]:
+                del missing[0]
+                position = last + 2
+            else:
+                self._remove(position, last)
+        for item in missing:
+            self._append(keys, member.value, item)
+
+    def _append(self, keys: Keys, opening: int, item: Any) -> None:
+        closing = self._last_token(opening)
+        previous = self._tokens[closing - 1]
+        inside = self.text[self._tokens[opening].end() : self._tokens[closing].start()]
+        end = self._tokens[opening].end() + len(inside.rstrip())
+        comma = "" if previous[0] in ("[", ",") else ","
+        gap = f"\n{self._indent * (len(keys) + 1)}" if "\n" in inside else " " * bool(inside)
+        comments = self.text[previous.end() : end]
+        self._replace(previous.end(), end, comma + comments + gap + json.dumps(item, ensure_ascii=False))
+
+    def _remove(self, first: int, last: int) -> None:
+        """Take out a member or an item, with its comma."""
+        before = self._tokens[first - 1]
+        after = self._tokens[last + 1]
+        start = self._tokens[first].start()
+        end = self._tokens[last].end()
         text = self.text
         if after[0] == ",":
             text = text[: after.start()] + text[after.end() :]
@@ -154,7 +187,7 @@ class JsonDocument:
         if text[end] == "\n" or text[before.end() : start].isspace():
             start = len(text[:start].rstrip())
         text = text[:start] + text[end:]
-        if after[0] == "}" and before[0] == ",":
+        if after[0] != "," and before[0] == ",":
             text = text[: before.start()] + text[before.end() :]
         self._load(text)
 

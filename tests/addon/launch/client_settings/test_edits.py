@@ -174,3 +174,32 @@ def test_a_file_that_is_edited_through_two_links_is_one_file(home):
     install(home / "work/settings.json")
     uninstall()
     assert (home / "settings.json").read_text() == "{}"
+
+
+LISTS = [
+    "[]",
+    '["a"]',
+    '["a", /* mine */ "b"]',
+    '[\n    "a", // mine\n    "b" // mine\n  ]',
+    '[ // mine\n    "b",\n    // mine\n    ["a"],\n  ]',
+    "[\n    // mine\n  ]",
+]
+
+
+@pytest.mark.parametrize("written", LISTS)
+@given(items=st.lists(st.sampled_from(["a", "b", "c", ["a"]]), max_size=4))
+def test_a_json_list_takes_any_items_and_keeps_its_comments(written, items):
+    document = JsonDocument(f'{{\n  "deny": {written},\n  "theme": "dark"\n}}')
+    document.set(("deny",), items)
+    assert JsonDocument(document.text).get(()) == {"deny": items, "theme": "dark"}
+    assert document.text.count("mine") == written.count("mine")
+
+
+@pytest.mark.parametrize("written", [each for each in LISTS if not each.endswith(",\n  ]")])
+def test_a_json_list_is_as_it_was_once_our_items_have_gone(written):
+    text = f'{{\n  "deny": {written}\n}}'
+    document = JsonDocument(text)
+    theirs = document.get(("deny",))
+    document.set(("deny",), [*theirs, "ours", "ours too"])
+    document.set(("deny",), theirs)
+    assert document.text == text
