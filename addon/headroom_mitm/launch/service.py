@@ -41,11 +41,11 @@ def define(manager: ServiceManager | None, port: int) -> None:
         manager.files[0].parent.mkdir(parents=True, exist_ok=True)
         wanted |= dict(zip(manager.files, manager.definitions(command("keeper"), port), strict=True))
     new = {path: content for path, content in wanted.items() if not files.holds(path, content)}
-    if new and manager:
-        stop()
-        background.stop()
     for path, content in new.items():
         files.write(path, content, mode=0o644)
+    if new and manager:  # Only now, so that a full disk leaves the clients their proxy.
+        stop()
+        background.stop()
 
 
 def is_complete() -> bool:

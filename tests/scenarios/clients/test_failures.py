@@ -126,7 +126,10 @@ def test_a_full_disk_a_read_only_one_and_a_broken_store(laptop, user):
 
     session = str(uuid.uuid4())
     user.types("claude", "--session-id", session, "-p", "Go.")
+    with (laptop.state / "headroom/proxy/start").open("a") as script:
+        script.write("# Of an older version.\n")
     laptop.restarts(lambda: subprocess.run(["cp", "/dev/zero", laptop.state / "filler"], capture_output=True))
+    assert "No space left" in user.types("headroom", "install", "--yes", check=False)
     assert replays()
     laptop.works(edited=False, told="cannot use its store")
     (laptop.state / "filler").unlink()
