@@ -6,12 +6,14 @@ import shutil
 import signal
 import subprocess
 import sys
+import time
 import uuid
 from contextlib import suppress
 from pathlib import Path
 
 import pytest
 
+from headroom_mitm.standby.routes import REMEMBERED_S
 from tests.support.background import proxies, workers
 from tests.support.processes import Mitmproxy, eventually
 from tests.support.provider import Turn
@@ -194,6 +196,7 @@ def test_moving_between_networks(laptop, user, home, server, started):
 
     office.start()
     before = len(office.log)
+    time.sleep(REMEMBERED_S)  # For that long, it is still taken to be down.
     user.types("claude", "-p", "Go.")
     assert "server connect api.anthropic.com" in office.log[before:]
 
