@@ -31,7 +31,7 @@ class ResilientStore:
 
     def __init__(self, store: Store) -> None:
         self.store = store
-        self._down = threading.Event()
+        self._down = False
         self._failures = 0
         self._unreadable_since: float | None = None
         self._lock = threading.Lock()
@@ -41,7 +41,7 @@ class ResilientStore:
     @property
     def down(self) -> bool:
         """Whether writes are going to the backlog."""
-        return self._down.is_set()
+        return self._down
 
     @property
     def outages(self) -> int:
@@ -89,11 +89,7 @@ class ResilientStore:
             if not self.down:
                 logger.warning("%s Known edits are still replayed; new results go out whole until it is back.", error)
                 self._failures += 1
-            self._down.set()
-
-    def wait_until_down(self, seconds: float) -> bool:
-        """Wait at most so long for a failure. Returns whether the store is down."""
-        return self._down.wait(seconds)
+            self._down = True
 
     def revive(self) -> None:
         """Try the store again. This may wait, so it is not for a request's thread."""
@@ -113,7 +109,7 @@ class ResilientStore:
                 if self._backlog.get(key) is value:
                     del self._backlog[key]
             if not self._backlog:
-                self._down.clear()
+                self._down = False
                 self._unreadable_since = None
                 logger.info("The store %s is back.", self.store.name)
 
