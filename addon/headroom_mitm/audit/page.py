@@ -12,13 +12,13 @@ from headroom_mitm.audit.sessions import StoredSession
 
 def render(session: StoredSession, events: Iterable[AuditEvent]) -> str:
     environment = Environment(
-        loader=PackageLoader(__package__, "."),
+        loader=PackageLoader("headroom_mitm", "."),
         autoescape=True,
         trim_blocks=True,
         lstrip_blocks=True,
         undefined=StrictUndefined,
     )
-    return environment.get_template("page.html").render(
+    return environment.get_template("audit/page.html").render(
         headline=overview.headline(session),
         particulars=overview.particulars(session),
         events=events,

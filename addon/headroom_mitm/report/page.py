@@ -26,8 +26,8 @@ class Column(NamedTuple):
 
 def render(report: Report, by: Sequence[str], advice: Sequence[str] = ()) -> str:
     """The page, with the tables that were asked for in full, or else with the tops of the usual ones."""
-    environment = Environment(loader=PackageLoader(__package__, "."), autoescape=True, trim_blocks=True)
-    template = environment.get_template("page.html")
+    environment = Environment(loader=PackageLoader("headroom_mitm", "."), autoescape=True, trim_blocks=True)
+    template = environment.get_template("report/page.html")
     if not report.total.requests:
         return template.render(why_empty=wording.why_empty(report))
     usual = [name for name in TABLES if name != "user" or len(report.rows(name)) > 1]
