@@ -5,7 +5,7 @@ its position or, if it is of version 0.2 or older, by its size.
 
 Without us a request would have read just what it did read, and the tokens that we spared within that, unless
 
-- we changed a history, so that it missed what a direct request would have found, even on another branch;
+- we changed a history or added turns to it, so that it missed what a direct request would have found, on any branch;
 - we changed an opening in some conversations and not in others, as in a trial, so that they could not share it; or
 - we refreshed one, so that it found what would have expired. What it then leaves in the cache would have been there
   without us too, so that earns nothing more.
@@ -61,6 +61,8 @@ class Prompt(msgspec.Struct, eq=False):
     opening: Opening
     expires_at: float
     """When it would have left the cache without us."""
+    really_expires_at: float
+    """When it does, refreshes aside. That is earlier if a request that would have renewed it could not read it."""
     form: float = 0.0
     """The time of our latest change to its history. Prompts of different forms share nothing in the real cache."""
     output: int = 0
@@ -68,6 +70,15 @@ class Prompt(msgspec.Struct, eq=False):
     our_calls: int = 0
     """The tokens in it and in its response that the model wrote only in order to call our tools."""
     our_head: str = ""
+    is_extra: bool = False
+    """It only answers calls to our tools. Without us its parent would stand in its place."""
+
+    def cached_starts(self, *, at_markers: bool) -> Iterator["Prompt"]:
+        """The prompts that a direct request would find in the cache for as long as this one is there."""
+        for start in self.with_ancestors():
+            yield start
+            if at_markers and not start.is_extra:
+                return
 
     def with_ancestors(self) -> Iterator["Prompt"]:
         prompt: Prompt | None = self
@@ -84,6 +95,16 @@ class Prompt(msgspec.Struct, eq=False):
     def is_cached_for(self, request: "Prompt", now: float) -> bool:
         """Whether it would have been in the cache in which a request looks."""
         return self.expires_at > now and self.opening is request.opening
+
+    def is_in_reach_of(self, request: "Prompt", now: float) -> bool:
+        """Whether it really is there, and in that request's form."""
+        return self.really_expires_at > now and self.form == request.form
+
+    def renew(self, until: float, *, really: bool) -> None:
+        """Take note that a request would have read it, and perhaps `really` did."""
+        self.expires_at = max(self.expires_at, until)
+        if really:
+            self.really_expires_at = max(self.really_expires_at, until)
 
 
 class DirectRead(NamedTuple):
@@ -121,7 +142,8 @@ class DirectCache:
             opening = self._opening(manifest.model, manifest.head)
             trimmed = sum(line.share.tokens for line in manifest.lines if line.action is Action.TRIMMED)
             spared = max(sum(share.tokens for share in manifest.carried) - trimmed, 0)
-            return Prompt(name, None, None, size, spared, opening, manifest.at + 1 if may_be_warm else 0.0)
+            expires_at = manifest.at + 1 if may_be_warm else 0.0
+            return Prompt(name, None, None, size, spared, opening, expires_at, expires_at)
         if parent.size == size:
             return parent
         return next((twin for twin in parent.with_twins() if twin.size == size), parent)
@@ -146,17 +168,19 @@ class DirectCache:
             live -= manifest.usage[-1].input - size
             size = manifest.usage[-1].input
         name = manifest.position or size
-        output = manifest.usage[-1].output
-        our_calls = parent.our_calls + output if manifest.only_our_calls else parent.our_calls
         twin = self._prompts.get(name)
-        prompt = Prompt(name, parent, twin, size, carried + live, opening, expires_at, parent.form, output, our_calls)
+        prompt = Prompt(name, parent, twin, size, carried + live, opening, expires_at, expires_at, parent.form)
+        prompt.output = manifest.usage[-1].output
+        prompt.our_calls = parent.our_calls + prompt.output if manifest.only_our_calls else parent.our_calls
         prompt.our_head = manifest.our_head if manifest.head else parent.our_head
+        if manifest.extra_turn:
+            prompt.is_extra = self._is_changed = True
         if manifest.trim or manifest.drift:
             self._note_changes(manifest, prompt, parent)
         read = manifest.usage[0].read
         would_be_cached = parent.expires_at > now and parent.opening is opening and parent.form == prompt.form
         if would_be_cached and read and read + cache_model.STEP_TOKENS >= parent.size:
-            parent.expires_at = expires_at
+            parent.expires_at = parent.really_expires_at = expires_at
             found = FULL_HIT
         else:
             found = self._compare(manifest, prompt, carried)
@@ -190,10 +214,11 @@ class DirectCache:
         is_refreshed = manifest.at < refreshed_until
         if not (self._is_changed or is_refreshed) or self._has_read_sibling(manifest, prompt):
             return as_it_was
-        direct, form = self._direct_read(manifest, prompt, carried)
-        is_our_miss = direct.lost > 0 and form != prompt.form
-        is_our_hit = direct.lost < 0 and is_refreshed
-        return direct if is_our_miss or is_our_hit else as_it_was
+        direct, is_out_of_reach = self._direct_read(manifest, prompt, carried)
+        if direct.lost < 0 and is_refreshed:
+            self._refreshed_until = max(self._refreshed_until, prompt.expires_at)  # Its read renews what we kept.
+            return direct
+        return direct if direct.lost > 0 and is_out_of_reach else as_it_was
 
     def _learn_from(self, manifest: Manifest, opening: Opening) -> None:
         """Note what a request's read shows of the provider's cache."""
@@ -230,37 +255,46 @@ class DirectCache:
             return False
         return any(each.parent is prompt.parent and each.is_cached_for(prompt, manifest.at) for each in self._all())
 
-    def _direct_read(self, manifest: Manifest, prompt: Prompt, carried: float) -> tuple[DirectRead, float]:
-        """What a request would have read, and the form in which the real cache has that."""
+    def _direct_read(self, manifest: Manifest, prompt: Prompt, carried: float) -> tuple[DirectRead, bool]:
+        """What a request would have read, and whether we have put that out of its reach."""
         usage = manifest.usage[0]
         opening = prompt.opening
         found = self._longest_cached(manifest, prompt)
         if not found:
             cached = max(opening.always_cached, opening.shared if manifest.at < opening.expires_at else 0)
-            return DirectRead(0.0, min(cached - usage.read, 0)), prompt.form
-        start, form = found
+            return DirectRead(0.0, min(cached - usage.read, 0)), False
+        start, is_out_of_reach = found
         direct_read = start.size + start.spared
         is_all = start is prompt or start is prompt.parent
         hit = 1.0 if is_all else _share(max(start.spared, direct_read - usage.input), carried)
-        return DirectRead(hit, min(direct_read - hit * carried, usage.input) - usage.read), form
+        return DirectRead(hit, min(direct_read - hit * carried, usage.input) - usage.read), is_out_of_reach
 
-    def _longest_cached(self, manifest: Manifest, prompt: Prompt) -> tuple[Prompt, float] | None:
-        """The longest start of a prompt that would have been cached, and the form in which it really is."""
-        holders = [each for each in self._all() if each.is_cached_for(prompt, manifest.at)]
-        holders.sort(key=lambda each: each.form != prompt.form)
-        by_name: dict[str | int, Prompt] = {}
-        for holder in holders:
-            for start in [holder] if misses.caches_at_markers(manifest) else holder.with_ancestors():
-                if by_name.setdefault(start.name, holder) is not holder:
-                    break
+    def _longest_cached(self, manifest: Manifest, prompt: Prompt) -> tuple[Prompt, bool] | None:
+        """The longest start of a prompt that would have been cached, and whether we have put it out of reach."""
+        now = manifest.at
+        at_markers = misses.caches_at_markers(manifest)
+        holders = self._holders(prompt, now, at_markers=at_markers)
         for start in prompt.with_ancestors():
-            if start is not prompt and start.is_cached_for(prompt, manifest.at):
-                by_name.setdefault(start.name, start)  # A parent that we have not seen is not among the holders.
-            if found := by_name.get(start.name):
-                if found.name == start.name and start is not prompt:  # A read renews it.
-                    found.expires_at = max(found.expires_at, prompt.expires_at)
-                return start, found.form
+            if start is not prompt and start.is_cached_for(prompt, now):
+                holders.setdefault(start.name, start)  # A parent that we have not seen is not among them.
+            if holder := holders.get(start.name):
+                is_same = holder.name == start.name
+                is_in_reach = holder.is_in_reach_of(prompt, now) and (is_same or not at_markers)
+                if is_same and start is not prompt:
+                    holder.renew(prompt.expires_at, really=is_in_reach)
+                return start, not is_in_reach
         return None
+
+    def _holders(self, prompt: Prompt, now: float, *, at_markers: bool) -> dict[str | int, Prompt]:
+        """By the name of each start that a direct request could read, a prompt that keeps it cached."""
+        cached = [each for each in self._all() if each.is_cached_for(prompt, now)]
+        cached.sort(key=lambda each: (not each.is_in_reach_of(prompt, now), each.is_extra))
+        holders: dict[str | int, Prompt] = {}
+        for holder in cached:
+            for start in holder.cached_starts(at_markers=at_markers):
+                if holders.setdefault(start.name, holder) is not holder:
+                    break
+        return holders
 
     def _all(self) -> Iterator[Prompt]:
         return (twin for prompt in self._prompts.values() for twin in prompt.with_twins())

@@ -216,6 +216,31 @@ def test_a_trimmed_branch_misses_by_our_doing_once_only_its_whole_twin_is_cached
     assert more == pytest.approx(31_000 * 1.25)
 
 
+def test_a_siblings_miss_renews_a_trimmed_branch_only_as_it_would_have_been_without_us():
+    whole = request(1, 50_000, Usage(read=50_000, written=1_000), position="b")
+    trim = request(9000, 50_000, Usage(written=31_000), cache=CacheState.EXPIRED, position="b", **TRIM, **TRIMMED)
+    sibling = request(9200, 51_000, Usage(written=52_000), parent="b", position="c")
+    missing = request(9400, 31_000, Usage(written=31_010), parent="b", **TRIMMED)
+    before = reported(whole, trim, sibling).expenses()[Expense.OUR_MISS]
+    after = reported(whole, trim, sibling, missing).expenses()[Expense.OUR_MISS]
+    assert after - before == pytest.approx(31_000 * 1.25)
+
+
+def test_a_request_that_only_the_turn_of_its_retrieval_would_have_kept_cached_is_our_miss():
+    asks = request(1, 50_000, Usage(read=50_000, written=1_000), only_our_calls=True, position="a")
+    answered = request(2, 51_000, Usage(read=51_000, written=100), extra_turn=True, parent="a", position="b")
+    later = request(200, 51_100, Usage(read=51_100, written=5), parent="b", position="c")
+    rewound = request(400, 50_000, Usage(written=51_000), position="a")
+    assert reported(asks, answered, later, rewound).levers()[Lever.REWRITES] == pytest.approx(-51_000 * REWRITE)
+
+
+def test_a_refresh_earns_a_second_fork_what_the_first_fork_kept_alive():
+    first = request(500, 50_000, Usage(read=50_000, written=100), position="a")
+    second = request(700, 50_000, Usage(read=50_000, written=200), position="b")
+    kept = reported(refresh(280, Usage(read=50_000)), first, second).levers()[Lever.REFRESHES]
+    assert kept == pytest.approx(2 * 50_000 * REWRITE)
+
+
 @pytest.mark.parametrize(("head", "lost"), [("old", 50_000), ("new", 0)])
 def test_a_sibling_with_another_system_prompt_would_have_missed_without_us_too(head, lost):
     cold = {"cache": CacheState.EXPIRED, "wire": "responses"}
