@@ -9,6 +9,7 @@ from collections.abc import Sequence
 import msgspec
 
 from headroom_core.conversation import keys
+from headroom_core.conversation.checkpoint import Checkpoint
 from headroom_core.conversation.ledger import Writes
 from headroom_core.hashing import fingerprint
 from headroom_core.read.history import Step, chains_of
@@ -22,8 +23,8 @@ class Dispatch(msgspec.Struct, frozen=True, omit_defaults=True):
     conversation: str
     trim: str = ""
     """The key of the entry of its latest trim."""
-    proof: str = ""
-    """See `newest_proof`."""
+    basis: str = ""
+    """See `basis_of`."""
     moved: bool = False
     tools_refused: bool = False
     hints: CacheHints | None = None
@@ -31,10 +32,13 @@ class Dispatch(msgspec.Struct, frozen=True, omit_defaults=True):
     """All that were forwarded, if we changed them."""
 
 
-def newest_proof(steps: Sequence[Step]) -> str:
-    """A hash of the last signature in these steps. A turn that is generated again may differ in nothing else."""
+def basis_of(checkpoint: Checkpoint, steps: Sequence[Step]) -> str:
+    """A hash of the responses that a request with these steps continues: the last that we saw, and the last signed.
+
+    A turn that is generated again may have the same words. What follows it is then no retry of what followed before.
+    """
     proofs = (item.proofs for step in reversed(steps) for item in step.turn if item.signed)
-    return fingerprint(next(proofs, ()))
+    return fingerprint(checkpoint.at, next(proofs, ()))
 
 
 def stored(request: Request, dispatch: Dispatch) -> Writes:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from headroom_core.conversation import keys
 from headroom_core.conversation.checkpoint import Checkpoint, decoded, encoded
 from headroom_core.conversation.ledger import Writes
+from headroom_core.hashing import digest
 from headroom_core.memo import Memo
 from headroom_core.read.history import Step, is_unique
 from headroom_core.read.request import Request
@@ -37,12 +38,22 @@ class Ancestor(NamedTuple):
     checkpoint: Checkpoint = Checkpoint()
     later_steps: Sequence[Step] = ()
     """The steps that follow the one with that response. We saw none of their turns."""
+    new_anchors: Writes = {}  # noqa: RUF012
+    """What to store if only the words of a reply led to it, since the next reply in those words takes their anchor."""
 
     def conversation_of(self, request: Request) -> str:
         """The id of a request's conversation, if it has one yet. One that the user gives wins."""
         if request.client.conversation and not request.precedes_conversation:
             return request.client.conversation
         return self.checkpoint.conversation
+
+
+class _Found(NamedTuple):
+    """An anchor, with the key and the checkpoint that it leads to."""
+
+    anchor: str
+    key: bytes
+    checkpoint: Checkpoint
 
 
 def response_anchor(session: str, response_id: str) -> str:
@@ -70,6 +81,8 @@ def turn_anchors(request: Request, key: str, turn: Sequence[Item], calls: Sequen
     """A turn's anchors, the most particular first: a fork has a new session, and compaction leaves only the ids."""
     session = request.client.session
     anchors = proof_anchors(turn)
+    if not (anchors or session or calls):  # Then only their system prompts tell apart two forks with the same reply.
+        anchors.append(keys.anchor("turn", key, bool(request.tools), [digest(n.raw) for n in request.system_prompt]))
     anchors += [keys.anchor("turn", key, session, bool(request.tools)), keys.anchor("turn", key)]
     anchors += call_anchors(calls)
     repeatable = [call for call in calls if session and not is_unique(call.id)]
@@ -108,7 +121,7 @@ class Lineage:
         """The checkpoint of the response with this id."""
         anchor = response_anchor(session, response_id)
         found = self._in_memory(anchor) or self._first([anchor])
-        return found and found[1]
+        return found and found.checkpoint
 
     def by_history(self, request: Request) -> Ancestor:
         """The newest response that the request's history shows signs of; an empty one if there is none."""
@@ -117,16 +130,20 @@ class Lineage:
         if not newest:
             return Ancestor()
         if found := self._in_memory(_anchors_of(request, newest)[0]):
-            return Ancestor(found[1])
+            return Ancestor(found.checkpoint)
         # The oldest turn too: a client that rewrites its old results changes the hash of every turn after them.
         positions = dict.fromkeys([*range(newest, max(newest - STEPS_SEARCHED, 0), -1), 1])
         places: dict[str, int] = {}
         for position in positions:
             for anchor in _anchors_of(request, position):
                 places.setdefault(anchor, position)
-        if found := self._first(list(places)):
-            return Ancestor(found[1], steps[places[found[0]] + 1 :])
-        return Ancestor()
+        found = self._first(list(places))
+        if not found:
+            return Ancestor()
+        step = steps[places[found.anchor]]
+        is_by_words = found.anchor in reply_anchors(request, step.mark, step.turn)
+        lasting = turn_anchors(request, step.key, step.turn, step.calls) if is_by_words else []
+        return Ancestor(found.checkpoint, steps[places[found.anchor] + 1 :], dict.fromkeys(lasting, found.key))
 
     def hand_down(self, checkpoint: Checkpoint, anchors: Sequence[str], retire: Sequence[str] = ()) -> Writes:
         """Remember a checkpoint, and return what is to be stored."""
@@ -139,12 +156,12 @@ class Lineage:
             self._remembered.put(name, value, len(value) + KEY_BYTES)
         return writes
 
-    def _in_memory(self, anchor: str) -> tuple[str, Checkpoint] | None:
-        key = self._remembered.get(anchor)
-        record = key and self._remembered.get(key.decode())
-        return (anchor, decoded(record)) if record else None
+    def _in_memory(self, anchor: str) -> _Found | None:
+        key = self._remembered.get(anchor) or b""
+        record = self._remembered.get(key.decode())
+        return _Found(anchor, key, decoded(record)) if record else None
 
-    def _first(self, anchors: Sequence[str]) -> tuple[str, Checkpoint] | None:
+    def _first(self, anchors: Sequence[str]) -> _Found | None:
         """The first of these anchors that is known, with its checkpoint."""
         stored = self._store.get(anchors)
         if stored is None:
@@ -154,7 +171,7 @@ class Lineage:
         for anchor in anchors:
             key = stored.get(anchor, self._remembered.get(anchor) or b"").decode()
             if key and (record := self._remembered.get(key) or self._read([key]).get(key)):
-                return anchor, decoded(record)
+                return _Found(anchor, key.encode(), decoded(record))
         return None
 
     def _read(self, wanted: Sequence[str]) -> dict[str, bytes]:

@@ -15,7 +15,7 @@ from headroom_core.cache.refresh import INTERVAL_S
 from headroom_core.conversation import dispatch, keys, refusals, trial
 from headroom_core.conversation.checkpoint import Checkpoint
 from headroom_core.conversation.dispatch import Dispatch
-from headroom_core.conversation.ledger import Conversation, Ledger, Terms, new_conversation
+from headroom_core.conversation.ledger import Conversation, Ledger, Terms, Writes, new_conversation
 from headroom_core.conversation.lineage import Ancestor
 from headroom_core.conversation.refusals import Scopes
 from headroom_core.faults import contained
@@ -45,6 +45,8 @@ class Admitted:
     conversation: Conversation
     checkpoint: Checkpoint
     """What the request before it handed down. It is empty for the first request that we see."""
+    new_anchors: Writes
+    """Those that are to lead to that checkpoint from now on."""
     status: Status
     refusal_keys: Scopes[str]
     halt: Reason | None
@@ -149,6 +151,7 @@ def admit(
         now=now,
         conversation=conversation,
         checkpoint=checkpoint,
+        new_anchors=ancestor.new_anchors,
         status=found,
         refusal_keys=refusal_keys,
         halt=halt,
@@ -198,7 +201,8 @@ def _unanswered_trim(request: Request, ancestor: Ancestor, found: Status, conver
         candidates.append((_keys_of_request_for(request, step), steps[: step.number]))
     for dispatch_keys, its_steps in candidates:
         if earlier := _first_of(found, dispatch_keys):
-            is_ours = earlier.conversation == conversation and earlier.proof == dispatch.newest_proof(its_steps)
+            basis = dispatch.basis_of(ancestor.checkpoint, its_steps)
+            is_ours = earlier.conversation == conversation and earlier.basis == basis
             return earlier.trim if is_ours else ""
     return ""
 

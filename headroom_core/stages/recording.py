@@ -47,14 +47,14 @@ def _departure(admitted: Admitted, forms: Forms, hints: CacheHints | None) -> Wr
     """What other requests have to know of one that is going out."""
     request = admitted.request
     conversation = admitted.conversation.id
-    writes: Writes = {}
+    writes = dict(admitted.new_anchors)
     if lease := admitted.lease:
         writes |= status.stored_lease(conversation, lease)
     if request.envelope.generates:
         sent = Dispatch(
             conversation=conversation,
             trim=forms.trim_key,
-            proof=dispatch.newest_proof(request.history.steps) if forms.trim_key else "",
+            basis=dispatch.basis_of(admitted.checkpoint, request.history.steps) if forms.trim_key else "",
             moved=admitted.tools.moved,
             tools_refused=admitted.tools.refused,
             hints=hints,

@@ -55,7 +55,9 @@ class Witness:
         session = agent.headers.get("x-claude-code-session-id") or agent.headers.get("session-id", "")
         turn_ends = _end_of_last_turn(history)
         answered = self._answered.get(history[:turn_ends])
-        attempts = (self._attempted.get((session, history[:end])) for end in range(len(history), turn_ends, -1))
+        # Once the turn before it has been generated anew, the same words are no retry.
+        of_answer = self._attempted.setdefault(history[:turn_ends], {})
+        attempts = (of_answer.get((session, history[:end])) for end in range(len(history), turn_ends, -1))
         attempted = next(filter(None, attempts), None)
         is_cached = any(self.provider.has_cached(prompt) for prompt in (answered, attempted) if prompt)
         return Asked(branch, history, session, self.provider.clock(), answered, attempted, is_cached)
@@ -71,11 +73,14 @@ class Witness:
         self._last_sent[asked.branch.family] = asked.at
         # Our tool is declared after the user's last word, so it makes way for what the user adds to an attempt.
         attempt = received.parts[:-1] if received.parts[-1].kind == "tool" else received.parts
-        self._attempted[asked.session, asked.history] = None if status == 400 else attempt
+        of_answer = self._attempted[asked.history[: _end_of_last_turn(asked.history)]]
+        of_answer[asked.session, asked.history] = None if status == 400 else attempt
         self._last_asker[asked.session, asked.history] = asked.branch, status == 200 and was_kept
         if status == 200 and was_kept:
             history = (agent.system, *agent.history)
-            self._answered[history[: _end_of_last_turn(history)]] = rounds[-1].parts
+            answered = history[: _end_of_last_turn(history)]
+            self._answered[answered] = rounds[-1].parts
+            self._attempted.pop(answered, None)
 
     def saw_own_requests(self, requests):
         for received in requests:

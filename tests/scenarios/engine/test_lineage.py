@@ -364,3 +364,20 @@ def test_a_compaction_that_keeps_only_a_plain_reply_keeps_its_conversation(link,
     agent.run("pytest", build_log(3))
     agent.step()
     assert (link.manifest.conversation == conversation) == bool(MARKER.search(provider.last.results[0])) == is_known
+
+
+@pytest.mark.parametrize("forks", [False, True])
+def test_so_does_a_rewind_to_that_reply_though_its_words_have_been_used_again(link, forks):
+    agent = after_two_logs(link)
+    agent.step(Turn("Done."))
+    conversation = link.manifest.conversation
+    compacted = [Part("user", "Summary."), Part("said", "Done.")]
+    agent.history = [*compacted, Part("user", "Again.")]
+    agent.step(Turn("Did it again."))
+    agent.history = [Part("user", "Something else, in the same session.")]
+    agent.step(Turn("Done."))
+    link.restart()
+    agent = agent.fork() if forks else agent
+    agent.history = [*compacted, Part("user", "No, otherwise.")]
+    agent.step()
+    assert link.manifest.conversation == conversation

@@ -5,8 +5,9 @@ import json
 import pytest
 
 from headroom_core.exchange import Ending
+from headroom_core.store.base import DAY
 from tests.support.agent import Agent, Rejected
-from tests.support.dialects import HOUR, Part
+from tests.support.dialects import CHAT, HOUR, Part
 from tests.support.outputs import build_log
 from tests.support.provider import MARKER, Turn
 from tests.support.today import BY_NAME, ClaudeCode, Codex, come_back, work
@@ -124,11 +125,22 @@ def test_a_scripts_first_request_gets_no_new_cache_marker_when_it_comes_with_a_t
     assert prompt_in(link.prepare(*agent.request()).body) == prompt_in(provider.last.raw)
 
 
-def test_a_turn_that_is_generated_again_in_the_same_words_does_not_get_the_first_ones_trim(link, provider):
+@pytest.mark.parametrize("thinks", [True, False])
+def test_a_turn_that_is_generated_again_in_the_same_words_does_not_get_the_first_ones_trim(link, thinks):
     agent = work(ClaudeCode(link, login=True))
     length = len(agent.history)
-    come_back(agent, 1, Turn("Done."))
+    come_back(agent, 1, Turn("Done.", thinks=thinks))
     assert come_back(agent, 2 * HOUR).results[0].startswith("[Old output")
     del agent.history[length:]
-    again = come_back(agent, 1, Turn("Done."))
+    again = come_back(agent, 1, Turn("Done.", thinks=thinks))
     assert come_back(agent, 1).extends(again)
+
+
+def test_nor_does_a_scripts_fork_with_another_system_prompt_and_the_same_reply(link, provider):
+    provider.binds_reasoning = False
+    agent = work(Agent(link, CHAT, cli=False))
+    fork = agent.fork()
+    fork.system += " Be brief."
+    whole = come_back(agent, 1, Turn("Done."))
+    assert come_back(fork, 2 * DAY, Turn("Done.")).results[0].startswith("[Old output")
+    assert come_back(agent, 1).extends(whole)
