@@ -11,7 +11,9 @@ from copy import copy
 from functools import lru_cache
 from itertools import repeat
 
-from headroom_core.compress.json_tree import STRINGS
+import orjson
+
+from headroom_core.compress.json_tree import STRINGS, is_valid
 from headroom_core.wire.call import Call
 
 NO_NUMBER = -1
@@ -62,13 +64,17 @@ _recent = lru_cache(maxsize=8)(Passage)
 
 def in_call(call: Call) -> list[Passage]:
     """Returns what the agent itself wrote in a call: a file, an edit, a patch, a script."""
-    arguments = call.arguments
-    if not isinstance(arguments, dict):
-        arguments = {"input": arguments}
-    texts = {field: value for field, value in arguments.items() if isinstance(value, str)}
-    return [
-        Passage(text, f"your {field} in ") for field, text in texts.items() if WINDOW <= text.count("\n") < MAX_LINES
-    ]
+    texts = []
+    if isinstance(call.arguments, dict):
+        texts = [(field, value) for field, value in call.arguments.items() if isinstance(value, str)]
+    elif isinstance(call.arguments, str):
+        texts = [("input", text) for text in (call.arguments, *_quoted_in(call.arguments))]
+    return [Passage(text, f"your {field} in ") for field, text in texts if WINDOW <= text.count("\n") < MAX_LINES]
+
+
+def _quoted_in(script: str) -> list[str]:
+    """Returns the texts that a script holds as strings with escaped line breaks, as code mode does its patches."""
+    return [orjson.loads(string) for string in STRINGS.findall(script) if "\\n" in string and is_valid(string)]
 
 
 def in_strings(text: str) -> tuple[Passage, ...]:

@@ -2,7 +2,7 @@
 
 A reader must find the call without counting, also after results were cleared or trimmed and turns were put in between.
 Calls outlive all of that, so a name speaks only of them. Of calls with the same label, the first and the previous one
-have a name. Those between them have none, and are never targets.
+are named so. One between them is "an earlier" one, and its note is anchored on a line that no other of them shows.
 """
 
 from collections import Counter
@@ -47,6 +47,8 @@ class Source:
     """One, unless the result came in several blocks."""
     shown: list[Passage] = field(default_factory=list)
     """For the call that is being answered: the parts of the view that are finished."""
+    namesakes: Sequence["Source"] = ()
+    """All that its name may mean, if that is more than itself."""
 
     def passages(self, in_strings: bool) -> list[Passage]:
         """Returns the passages that a note may point at, from within a JSON string or from outside."""
@@ -61,7 +63,8 @@ class Source:
         return found
 
     def landmarks(self, part: str) -> Landmarks:
-        return Landmarks([passage for passage in self.passages(part == IN_A_STRING) if passage.part == part])
+        meant = [passage for source in self.namesakes or [self] for passage in source.passages(part == IN_A_STRING)]
+        return Landmarks([passage for passage in meant if passage.part == part])
 
 
 class Sources:
@@ -132,8 +135,11 @@ class Sources:
 
 
 def _with_names(label: str, results: list[Seen]) -> list[Source]:
-    """Returns those of the calls with one label that can be named."""
+    """Returns the calls with one label."""
     calls = [list(blocks) for _, blocks in groupby(results, lambda seen: (seen.turn, seen.call))]
     if len(calls) == 1:
         return [Source(label, calls[0])]
-    return [Source(f"the first {label}", calls[0]), Source(f"the previous {label}", calls[-1])]
+    sources = [Source(f"the first {label}", calls[0])]
+    sources += [Source(f"an earlier {label}", blocks, namesakes=sources) for blocks in calls[1:-1]]
+    sources.append(Source(f"the previous {label}", calls[-1]))
+    return sources

@@ -53,7 +53,7 @@ def _note_for(value: str, sources: Sources) -> str | None:
     if sources.lookups > _MAX_LOOKUPS:
         return None
     for source in sources.named(seen for seen in reversed(sources.history) if value in seen.output):
-        shown = "\n".join(seen.output for seen in source.results)
+        shown = "\n".join(seen.output for meant in source.namesakes or [source] for seen in meant.results)
         for start in starts:
             if shown.find(start) == shown.find(value):
                 sources.draw_on(source)

@@ -10,7 +10,7 @@ from headroom_core.compress.intent import intent_of
 NOTE = re.compile(
     r"\[(?:lines? (?P<number>\d+)(?:-(?P<last>\d+))?|(?P<count>\d+) (?P<sign>added |removed |context |diff |)lines?)"
     r" not repeated: same as (?:(?P<between>between these two lines in)|in|lines? (?P<first>\d+)(?:-\d+)? of)"
-    r" (?:your (?P<field>\w+) in )?(?:the (?P<which>first|previous) )?(?P<label>.*) above\]"
+    r" (?:your (?P<field>\w+) in )?(?:(?P<which>the first|the previous|an earlier) )?(?P<label>.*) above\]"
 )
 SIGNS = {"added ": "+", "removed ": "-", "context ": " ", "": ""}
 
@@ -80,11 +80,6 @@ class Reader:
 
     def _named(self, note):
         namesakes = [(call, view) for call, view in self.results if intent_of(call).label == note["label"]]
-        if note["which"] == "first":
-            namesakes = namesakes[:1]
-        elif note["which"] == "previous":
-            namesakes = namesakes[-1:]
-        call, view = only(namesakes)
-        if note["field"]:
-            return call.arguments[note["field"]]
-        return view
+        meant = {"the first": namesakes[:1], "the previous": namesakes[-1:], "an earlier": namesakes}
+        meant = meant[note["which"]] if note["which"] else [only(namesakes)]
+        return "\n".join(call.arguments[note["field"]] if note["field"] else view for call, view in meant)
