@@ -33,6 +33,9 @@ _SEARCHED_WORDS = frozenset(["file", "files", "code"])
 _SCRIPT_STRING = re.compile(r"""(["'`])((?:(?!\1)[^\\]|\\.)*+)\1""", re.S)
 _SCRIPT_COMMAND = re.compile(rf"""\b(?:cmd|command|chars)["']?\s*:\s*{_SCRIPT_STRING.pattern}""", re.S)
 _SCRIPT_CALL = re.compile(r"\btools(?!\.apply_patch\b)[.\[]")
+_SCRIPT_SERVER_CALL = re.compile(r"\btools\.(mcp__\w++)\(\{((?:[^{}.]|\.(?!\.\.))*+)\}\)")
+_SCRIPT_KEY = re.compile(r"\w+")
+_OPEN_ENDED_KEYS = frozenset([*_COMMAND_KEYS, *_PATH_KEYS, "url"])
 _SCRIPT_POLL = re.compile(r"""\btools\.write_stdin\(\{[^{}]*?\bsession_id["']?\s*:\s*(\d+)""")
 _PATCHED_FILE = re.compile(r"\*\*\* (?:Update|Add) File: ([^\n\\]+)")
 _MAX_LINE_CHARS = 20_000
@@ -97,10 +100,18 @@ def _intent_of_script(tool: str, script: str) -> Intent:
         intent = Intent(label=_label(tool, ", ".join(map(basename, patched))), files=patched, edits=True)
     else:
         intent = Intent(label=_label_of_line(script))
-    if 0 < calls <= len(commands):
+    if 0 < calls <= len(commands) + _count_answers(script):
         return intent
     # A script with a call that we cannot follow may have printed anything.
     return replace(intent, reads=True, numbers=True)
+
+
+def _count_answers(script: str) -> int:
+    """Returns how many calls of a script are to a server's tools that print no file, as their names and keys tell."""
+    calls = _SCRIPT_SERVER_CALL.findall(script)
+    keyed = [(name, dict.fromkeys(_SCRIPT_KEY.findall(arguments), "?")) for name, arguments in calls]
+    plain = [_intent_of_tool(name, keys) for name, keys in keyed if keys.keys().isdisjoint(_OPEN_ENDED_KEYS)]
+    return sum(not intent.shows_source for intent in plain)
 
 
 def _unescaped(string: str) -> str:

@@ -75,8 +75,10 @@ def _intent_of_command(command: Command, captured: set[str]) -> Intent:
     pattern = _pattern(command, names)
     # Neither `console.log` as a pattern nor `!*.log` as a glob is a log file.
     files = tuple(word for word in command.words if word != pattern and _is_file_name(word))
-    is_saved_output = bool(files) and all(file in captured or SAVED_OUTPUT.search(file) for file in files)
+    is_saved_output = bool(files) and all(_is_log(file, captured) for file in files)
     intent = _by_subcommand(command, names)
+    if command.output and not _is_log(command.output, captured):
+        return intent  # What it writes shows only if another command reads that file.
     if command.program in _VERSION_CONTROL and _PRINTS_A_FILE.search(" ".join(command.words)):
         return Intent(reads=True, files=files)
     if not names.isdisjoint(_SEARCHERS):
@@ -124,6 +126,10 @@ def _script_prints_a_file(line: str) -> bool:
     if _READS_OTHERWISE.search(line):
         return True
     return bool(_SCRIPT_READS.search(line) and _SCRIPT_PRINTS.search(line))
+
+
+def _is_log(file: str, captured: set[str]) -> bool:
+    return file in captured or SAVED_OUTPUT.search(file) is not None
 
 
 def _is_file_name(word: str) -> bool:

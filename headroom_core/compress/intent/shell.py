@@ -20,6 +20,7 @@ _RUNS_A_SCRIPT = _SHELLS | {"ssh", "su", "adb", "docker", "kubectl"}
 _ENDS_IN_A_PIPE = re.compile(rb"[^|]\|&?[\s\\]*\Z")
 """The grammar nests a pipeline in several ways, so the text before a command is the plainer test."""
 _PIPE_REACH = 40
+_INTO_FILE = re.compile(r"""1?>>? *+["']?+(?![&(]|/dev/|/proc/)([^\s"']++)["']?""")
 _MAX_DEPTH = 3
 """How deep scripts inside scripts are followed."""
 
@@ -35,6 +36,8 @@ class Command:
     """Whether it filters another command's output."""
     document: str | None
     """The here-document that it is given."""
+    output: str = ""
+    """The file that its output is redirected to."""
 
     @property
     def program(self) -> str:
@@ -76,13 +79,16 @@ def _command(node: Node, redirects: list[Node], source: bytes) -> Command | None
     if not words:
         return None
     document = None
+    output = ""
     for redirect in redirects:
         if redirect.type == "heredoc_redirect":
             document = "".join(_text(child) for child in redirect.children if child.type == "heredoc_body")
         elif redirect.children[0].type == "<":
             words += map(_unquoted, redirect.children_by_field_name("destination"))
+        elif into_file := _INTO_FILE.fullmatch(_text(redirect)):
+            output = into_file[1]
     is_piped = _ENDS_IN_A_PIPE.search(source, max(node.start_byte - _PIPE_REACH, 0), node.start_byte) is not None
-    return Command(_text(node), words[0], tuple(words[1:]), is_piped, document)
+    return Command(_text(node), words[0], tuple(words[1:]), is_piped, document, output)
 
 
 def _command_nodes(root: Node) -> Iterator[tuple[Node, list[Node]]]:
