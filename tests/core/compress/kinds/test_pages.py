@@ -1,5 +1,6 @@
 import pytest
 
+from headroom_core.wire.call import Call
 from tests.core.compress.support import bash, read, shorten, view
 
 PARAGRAPHS = [f"Paragraph {n} explains how refunds of größe {n} are paid back to the customer." for n in range(9)]
@@ -18,7 +19,18 @@ def test_a_fetched_page_keeps_its_title_text_links_and_what_surrounds_it():
     assert shown.startswith("HTTP/2 200\n") and shown.endswith("\ndone") and "track(" not in shown
 
 
-@pytest.mark.parametrize("call", [read("index.html"), bash("cat index.html"), bash("curl http://localhost:3000/")])
+def fetch(prompt):
+    return Call("1", "WebFetch", {"url": "https://example.org/css/markup", "prompt": prompt})
+
+
+def test_a_fetching_tool_gets_the_text():
+    assert "track(" not in view(PAGE, fetch("What does it cost?"))
+
+
+@pytest.mark.parametrize(
+    "call",
+    [read("index.html"), bash("cat index.html"), bash("curl http://localhost:3000/"), fetch("Quote the hero's CSS.")],
+)
 def test_markup_that_the_agent_works_on_stays(call):
     assert view(PAGE, call) == PAGE
 
