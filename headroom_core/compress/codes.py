@@ -29,6 +29,7 @@ class CompressorName(StrEnum):
     GATES = "gates"
     HTML = "html"
     JSON = "json"
+    LABELS = "labels"
     LISTING = "listing"
     LOG = "log"
     LONG_LINES = "long lines"
@@ -57,6 +58,7 @@ WORDS: dict[str, str] = {
     CompressorName.GATES: "the gates",
     CompressorName.HTML: "web pages",
     CompressorName.JSON: "JSON",
+    CompressorName.LABELS: "repeated labels",
     CompressorName.LISTING: "file listings",
     CompressorName.LOG: "logs",
     CompressorName.LONG_LINES: "long lines",

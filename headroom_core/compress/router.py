@@ -14,6 +14,7 @@ from headroom_core.compress.codes import CompressorName
 from headroom_core.compress.kinds import (
     diffs,
     json,
+    labels,
     logs,
     long_lines,
     numbered,
@@ -37,9 +38,11 @@ KINDS = (
     logs.HUGE,
     json.DOCUMENTS,
     json.FRAGMENTS,
+    logs.HITS,
     search.KIND,
     logs.KIND,
     numbered.KIND,
+    labels.KIND,
     paths.KIND,
     long_lines.KIND,
 )
@@ -156,7 +159,7 @@ def _with_references(parts: list[_Part], sources: Sources) -> str:
     intent = parts[0].run.intent
 
     def is_pinned(number: int, line: str) -> bool:
-        if GAP_START in line or line.startswith(paths.NOTE_START):
+        if GAP_START in line or line.startswith((paths.NOTE_START, labels.NOTE_START)):
             return True  # A note means something only where it stands.
         if not intent.reads and intent.wants(line):
             return True  # It may be a hit, whatever stands in front of it.

@@ -21,6 +21,8 @@ PIECES = [
     "\n".join(f"/home/dev/shop/src/file_{n}.py" for n in range(30)),
     "\n".join(f'- link "Item {n}" [ref=e{n}] [cursor=pointer]' for n in range(40)),
     "\n".join(f"job\tstep\t2025-01-01T10:00:00.1234567Z line {n}" for n in range(40)),
+    "\n".join(f"{n}-job\tstep\t2025-01-01T10:00:00.1234567Z line {n}" for n in range(40)),
+    "\n".join(f"@shop/checkout build: wrote file {n}" for n in range(40)),
     "diff --git a/a.lock b/a.lock\n--- a/a.lock\n+++ b/a.lock\n@@ -1 +1 @@\n" + "+added\n" * 30,
     "<!doctype html><html><body>" + "<p>Some words of a paragraph, and then some more.</p>" * 90,
     "Every 2.0s: jobs\n\nlint waiting\ntest waiting\nbuild done\n" * 30,
@@ -32,6 +34,7 @@ ODDITIES = ["\n", "\r", " ", "\0", '"', "\\", "[", '{"a":', "\x1b[", "語", "\u2
 CALLS = [
     *map(bash, ["make", "rg -n total", "git diff", "curl https://example.org", "cat a.py; rg total", "'"]),
     read("a.py"),
+    bash("gh run view --log | grep -n line"),
     Call("1", "exec", "text(1)"),
     Call("1", "tool", None),
     Call("1", "tool", {"command": [], "path": 7}),

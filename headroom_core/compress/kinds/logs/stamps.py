@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from headroom_core.compress.kinds.base import gap
 
 STAMP = re.compile(r"((?:[^\t\n]{1,200}+\t){2}|)\ufeff?(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d)\.\d{6,9}Z(?: |(?=\r?$))")
-_MIN_LINES = 10
+MIN_LINES = 10
 _MIN_SHARE = 0.5
 
 
@@ -39,7 +39,7 @@ class Unstamped:
 
 def unstamp(lines: list[str]) -> Unstamped:
     stamps = {n: stamp for n, stamp in enumerate(map(STAMP.match, lines)) if stamp}
-    if len(stamps) < max(_MIN_LINES, _MIN_SHARE * len(lines)):
+    if len(stamps) < max(MIN_LINES, _MIN_SHARE * len(lines)):
         return Unstamped(lines, [])
     bare = list(lines)
     jobs = [""] * len(lines)

@@ -1,0 +1,29 @@
+import pytest
+
+from tests.core.compress.support import bash, shorten, view
+
+SEARCH = bash("gh run view 7 --log | grep -n -C 5 error")
+
+
+def hits(job, first):
+    """Each hit with its stamp and colour, and as it is to be shown."""
+    for n in range(first, first + 11):
+        number = f"{n}{':' if n == first + 5 else '-'}"
+        message = "error: no such file" if n == first + 5 else f"Compiling crate{n} v1.0.{n}"
+        stamped = f"{number}{job}2026-01-01T10:00:{n % 60:02}.1234567Z ^[[1m{message}^[[0m"
+        yield stamped, number + job * (n == first) + message
+
+
+@pytest.mark.parametrize("jobs", [("", ""), ("lint\tRun cargo\t", "test\tRun cargo\t")])
+def test_hits_in_a_ci_log_keep_their_numbers_messages_and_jobs(jobs):
+    stamped, bare = zip(*hits(jobs[0], 20), ("--", "--"), *hits(jobs[1], 90), strict=True)
+    outcome = shorten("\n".join(stamped), SEARCH)
+    note, *lines, _ = outcome.view.split("\n")
+    assert outcome.lossy and "timestamp (first 2026-01-01T10:00:20Z, last 2026-01-01T10:00:40Z)" in note
+    assert lines == list(bare)
+
+
+@pytest.mark.parametrize("command", ["grep -n -C 5 error fixture.txt", "cat fixture.txt | grep -n -C 5 error"])
+def test_the_stamps_in_a_fixture_stay(command):
+    text = "\n".join(stamped for stamped, _ in hits("", 20))
+    assert view(text, bash(command)) == text
