@@ -30,7 +30,18 @@ from headroom_core.read.client import identify
 from headroom_core.read.request import Retrieval
 from headroom_core.read.response import Response
 from headroom_core.settings import Settings
-from headroom_core.stages import admission, failure, live_zone, manifests, outgoing, recording, replay, status, trimming
+from headroom_core.stages import (
+    admission,
+    failure,
+    live_zone,
+    look_ahead,
+    manifests,
+    outgoing,
+    recording,
+    replay,
+    status,
+    trimming,
+)
 from headroom_core.stages.admission import Admitted
 from headroom_core.stages.outgoing import Outgoing
 from headroom_core.stages.reading import Reader
@@ -118,6 +129,14 @@ class Engine:
         manifest = msgspec.structs.replace(manifest, warnings=(*manifest.warnings, *aftermath.warnings))
         self.store.put_or_queue(aftermath.writes | usage_records.stored(manifest))
         return replace(exchange, manifest=manifest, refresh=refresh)
+
+    def look_ahead(self, exchange: Exchange) -> None:
+        """Do some of the next request's work. It is for the pause after a finished exchange, and may be left out."""
+        sent = exchange.outgoing
+        if sent and exchange.response and exchange.manifest.succeeded and not sent.admitted.halt:
+            with contained("The next request does that work itself."):
+                calls = exchange.response.shown_calls
+                look_ahead.prepare(self._seen_results, exchange.manifest.conversation, sent.live_forms, calls)
 
     def conversation_of(self, wire: Wire, route: str, headers: Mapping[str, str], body: bytes) -> str:
         """The id of the known conversation that a request continues; empty if there is none. It writes nothing."""

@@ -89,7 +89,7 @@ def print_of(parts: Sequence[bytes]) -> str:
 def _parts(request: Request) -> dict[str, Sequence[Node]]:
     envelope = request.envelope
     tools = envelope.fields.get("tools") or request.tools
-    parts: dict[str, Sequence[Node]] = {SYSTEM: envelope.system, TOOLS: [tools] if tools else []}
+    parts: dict[str, Sequence[Node]] = {SYSTEM: request.system, TOOLS: [tools] if tools else []}
     if envelope.parent:  # What it leaves out is unchanged on the server.
         return {part: nodes for part, nodes in parts.items() if nodes}
     return parts | {f"message {n}": [span] for n, span in enumerate(request.history.spans(0, MESSAGES), 1)}

@@ -30,6 +30,10 @@ class Seen:
     changed: bool = False
     """Whether `text` is a view, be it a lossless one."""
 
+    def index(self) -> None:
+        """Derives now what nearly every later result asks for."""
+        _ = self.file_names, self.passages
+
     @cached_property
     def intent(self) -> Intent:
         return intent_of(self.call)

@@ -56,7 +56,7 @@ def opening_of(request: Request) -> Parts:
     """The parts of a request that opens a conversation, if its session's id can tie it to a transcript."""
     if not request.opens or request.is_side or not request.tools or not request.client.session_id:
         return {}
-    prompt = [*request.envelope.system, *(item.node for item in request.history.items)]
+    prompt = [*request.system, *(item.node for item in request.history.items)]
     return parts_of(loads(request.tools.raw), [loads(node.raw) for node in prompt])
 
 

@@ -79,11 +79,16 @@ class Request:
                 return self.history.in_body(index, item.tools)
         return None
 
+    @cached_property
+    def system(self) -> list[Node]:
+        """The parts of the system prompt that are outside the history. A turn is sent without reading them."""
+        return self.wire.system(self.envelope)
+
     @property
     def system_prompt(self) -> list[Node]:
         """The parts of the system prompt, wherever the shape keeps them."""
         leading = [item.node for item in self.history.steps[0].rest if item.role == "system"]
-        return [*self.envelope.system, *leading]
+        return [*self.system, *leading]
 
     @cached_property
     def prompt(self) -> Slot | None:

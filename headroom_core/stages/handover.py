@@ -124,10 +124,8 @@ class Handover:
 
     def _results_on_server(self, outgoing: Outgoing) -> tuple[list[str], Writes]:
         admitted = outgoing.admitted
-        turn = admitted.request.history.live.number
-        live = [form for form in outgoing.forms.slots if form.slot.turn == turn]
         results = earlier_results(self._seen_results, admitted, outgoing.forms)
-        results += self._seen_results.of_forms(admitted.conversation.id, live)
+        results += self._seen_results.of_forms(admitted.conversation.id, outgoing.live_forms)
         return self._seen_results.hand_down(admitted.conversation.id, results)
 
 

@@ -162,18 +162,15 @@ def completed(watch: VolatileWatch, seen_results: SeenResults, outgoing: Outgoin
 
 def _live_lines(outgoing: Outgoing) -> list[Line]:
     """A line for every new result, and for the user's own text if it was edited."""
-    turn = outgoing.admitted.request.history.live.number
     lines = []
-    for form in reversed(outgoing.forms.slots):
+    for form in outgoing.live_forms:
         slot = form.slot
-        if slot.turn != turn:
-            break
         entry = form.entry or unedited(slot.tool, Reason.TOO_SMALL)
         if entry.text is not None:
             lines.append(replace(entry.line, size=len(entry.text.encode())))
         elif slot.call:
             lines.append(replace(entry.line, size=slot.size))
-    return lines[::-1]
+    return lines
 
 
 def _trim_lines(outgoing: Outgoing) -> list[Line]:

@@ -1,5 +1,6 @@
 """A request as it goes to the provider."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,6 +10,7 @@ from headroom_core.cache import drift
 from headroom_core.cache.stabilisers import MarkerPolicy
 from headroom_core.conversation.checkpoint import HintStanding
 from headroom_core.conversation.ledger import Entry
+from headroom_core.conversation.seen import Form
 from headroom_core.faults import contained
 from headroom_core.read.request import Request, read_envelope, reading
 from headroom_core.stages import declaration, replay
@@ -67,11 +69,16 @@ class Outgoing:
         """Whether the model has the tool that waited for the first marker."""
         return declaration.is_declared(self.admitted, self.forms)
 
+    @property
+    def live_forms(self) -> Sequence[Form]:
+        """The forms of its live zone."""
+        forms = self.forms.slots
+        return forms[len(forms) - len(self.admitted.request.history.live.slots) :]
+
     @cached_property
     def live_edits(self) -> dict[str, Entry]:
         """The edits of its live zone, by their keys in the ledger."""
-        turn = self.admitted.request.history.live.number
-        return {slot.key: entry for slot, entry in self.forms.edits if slot.turn == turn}
+        return {form.slot.key: form.entry for form in self.live_forms if form.entry and form.entry.is_edit}
 
     @property
     def new_edits(self) -> dict[str, Entry]:

@@ -73,7 +73,6 @@ class Anthropic(Wire):
             raise Unreadable("not an Anthropic model")
         counts = path.endswith("count_tokens") or route["vertex"] == "count-tokens"
         binary_stream = path.endswith("-stream")
-        system = fields.elements("system") or text_nodes(fields.string("system"))
         thread = fields.members("thread")
         context_edits = fields.members("context_management").value("edits", [])
         return Envelope(
@@ -81,7 +80,6 @@ class Anthropic(Wire):
             fields,
             history_in(fields, self.history_key),
             model=fields.text("model") or unquote(route["vertex"] or route["bedrock"] or ""),
-            system=[block for block in system if not _is_billing_block(block)],
             tools=tools_in(fields),
             parent=thread.string("previous_message_id"),
             streams=binary_stream or fields.value("stream") is True,
@@ -96,6 +94,10 @@ class Anthropic(Wire):
             fast=fields.text("speed") == "fast",
             repeats=bool(fields.value("fallback_credit_token") or fields.members("resumption").value("token")),
         )
+
+    def system(self, envelope: Envelope) -> list[Node]:
+        blocks = envelope.fields.elements("system") or text_nodes(envelope.fields.string("system"))
+        return [block for block in blocks if not _is_billing_block(block)]
 
     def item(self, node: Node) -> Item:
         message = node.members()

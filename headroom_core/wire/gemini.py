@@ -35,7 +35,6 @@ class Gemini(Wire):
             fields,
             history_in(fields, self.history_key),
             model=route["model"] or outer.text("model"),
-            system=fields.members("systemInstruction").elements("parts"),
             tools=next(filter(None, declared), None),
             streams=streams,
             generates=not counts,
@@ -43,6 +42,9 @@ class Gemini(Wire):
             may_call=calling.text("mode").upper() in ("", "AUTO", "VALIDATED"),
             joinable=single and (not streams or path.endswith("alt=sse")),
         )
+
+    def system(self, envelope: Envelope) -> list[Node]:
+        return envelope.fields.members("systemInstruction").elements("parts")
 
     def item(self, node: Node) -> Item:
         content = node.members()

@@ -44,7 +44,6 @@ class Responses(openai.OpenAI):
             fields,
             fields.string("input") or history_in(fields, self.history_key),
             model=fields.text("model"),
-            system=text_nodes(fields.string("instructions")),
             tools=tools_in(fields),
             parent=parent,
             streams=streams,
@@ -59,6 +58,9 @@ class Responses(openai.OpenAI):
             server_clears=bool(fields.value("context_management")) or fields.text("truncation") == "auto",
             fast=fields.text("service_tier") in openai.FAST_TIERS,
         )
+
+    def system(self, envelope: Envelope) -> list[Node]:
+        return text_nodes(envelope.fields.string("instructions"))
 
     def item(self, node: Node) -> Item:
         if node.is_string:

@@ -112,7 +112,6 @@ class Envelope:
     fields: Members
     history: Node
     model: str
-    system: Sequence[Node] = ()
     tools: Node | None = None
     """The array in which our tools would be declared."""
     parent: Node | None = None
@@ -169,6 +168,10 @@ class Wire(ABC):
     @abstractmethod
     def envelope(self, path: str, root: Node) -> Envelope:
         """Read a request, all but its history."""
+
+    def system(self, envelope: Envelope) -> list[Node]:
+        """The parts of the system prompt that are outside the history."""
+        return []
 
     @abstractmethod
     def item(self, node: Node) -> Item:

@@ -91,7 +91,8 @@ class PartlyRead(Node, frozen=True, gc=False):
     skip: range
 
     def members(self) -> "Members":
-        short = self.data[self.start : self.skip.start] + b"0" + self.data[self.skip.stop : self.end]
+        view = memoryview(self.data)
+        short = b"".join([view[self.start : self.skip.start], b"0", view[self.skip.stop : self.end]])
         found = Members()
         for key, node in Node(short, 0, len(short)).members().items():
             start = self._in_data(node.start)

@@ -88,6 +88,7 @@ class InProcess(Direct):
             self.exchange = ended
             self.manifests.append(ended.manifest)
             self.schedule.on_end(ended, (path, headers))
+            self.engine.look_ahead(ended)
 
     def _hidden_rounds(self, reader, path, headers, is_stream, shown):
         shown = shown if is_stream else b""

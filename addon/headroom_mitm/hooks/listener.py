@@ -50,7 +50,7 @@ class Listener:
     def covers(self, flow: http.HTTPFlow) -> bool:
         """Whether a flow goes to a provider. mitmproxy also shows us plain HTTP, and the user's `allow_hosts`."""
         request = flow.request
-        return any(self._decrypted.match(f"{host}:{request.port}") for host in (request.host, request.pretty_host))
+        return self._is_decrypted(request.host, request.port) or self._is_decrypted(request.pretty_host, request.port)
 
     def load(self, loader: addonmanager.Loader) -> None:
         unset = {name for name in DEFAULTS if name in ctx.options and not ctx.options.has_changed(name)}
@@ -83,7 +83,8 @@ class Listener:
             client.error = NEEDS_PASSWORD
 
     def requestheaders(self, flow: http.HTTPFlow) -> None:
-        if flow.request.url == f"http://{variables.OWN_HOST}/" and not flow.response:
+        request = flow.request
+        if request.host == variables.OWN_HOST and request.url == f"http://{request.host}/" and not flow.response:
             flow.response = http.Response.make(200, _certificate().read_bytes())
 
     def tls_failed_client(self, data: tls.TlsData) -> None:
@@ -92,6 +93,9 @@ class Listener:
         if host not in self._refused_hosts and len(self._refused_hosts) < MOST_REFUSALS_LOGGED:
             self._refused_hosts.add(host)
             logger.warning("A client refused our certificate for %s. %s", host, self._advice)
+
+    def _is_decrypted(self, host: str, port: int) -> bool:
+        return self._decrypted.match(f"{host}:{port}") is not None
 
     async def _announce(self) -> None:
         servers = list(ctx.master.addons.get("proxyserver").servers)

@@ -25,6 +25,8 @@ logger = logging.getLogger(__name__)
 WORKERS = 4
 OUTAGE_WORKERS = 256
 """They are started only as they are needed."""
+LOOK_AHEAD_S = 0.001
+"""By then the client has the end of its response, which a busy worker would hold up."""
 M_ARENA_MAX = -8
 USER = "headroom_user"
 """The key, in a flow's metadata, of the name of the user whom it belongs to."""
@@ -107,7 +109,9 @@ class Service:
 
     async def finish(self, flow: http.HTTPFlow, exchange: Exchange, ending: Ending) -> Exchange:
         """Record how a request ended, and tell the observers."""
-        ended = await self.run(self.engine_for(flow).finish, exchange, ending)
+        engine = self.engine_for(flow)
+        ended = await self.run(engine.finish, exchange, ending)
+        asyncio.get_running_loop().call_later(LOOK_AHEAD_S, self._pool.submit, engine.look_ahead, ended)
         _tell(self.observers, flow, ended)
         return ended
 

@@ -33,7 +33,6 @@ SOCKET_TOTALS = "headroom_socket"
 
 def subscribe(service: Service) -> None:
     """Have every request logged, and its flow commented and marked."""
-    service.sending_observers.append(_on_sending)
     service.observers.append(partial(_on_end, service))
 
 
@@ -42,7 +41,8 @@ def account_of(service: Service, manifest: Manifest) -> Account:
     return Accountant(service.configuration.settings.prices).account_of(manifest)
 
 
-def _on_sending(flow: http.HTTPFlow, exchange: Exchange) -> None:
+def label_in_flight(flow: http.HTTPFlow, exchange: Exchange) -> None:
+    """Comment and mark the flow of a request that is going out, for someone who is watching the list of flows."""
     _mark(flow, exchange.manifest)
     if not flow.websocket:
         flow.comment = words.summary(exchange.manifest)

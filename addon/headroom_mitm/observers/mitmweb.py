@@ -9,7 +9,7 @@ from headroom_core.hashing import digest
 from headroom_core.memo import Memo
 from headroom_mitm.hooks.service import Service, user_of
 from headroom_mitm.observers.description import Description, describe, render
-from headroom_mitm.observers.log import account_of
+from headroom_mitm.observers.log import account_of, label_in_flight
 
 DESCRIPTIONS = "headroom_views"
 KEPT_PER_SOCKET = 50
@@ -60,6 +60,7 @@ class Web:
             self._view.remove(ended[: excess + 1])
 
     def _on_sending(self, flow: http.HTTPFlow, exchange: Exchange) -> None:
+        label_in_flight(flow, exchange)
         self._show(flow, exchange, describe(exchange, account_of(self._service, exchange.manifest)))
 
     def _on_end(self, flow: http.HTTPFlow, exchange: Exchange) -> None:

@@ -6,7 +6,17 @@ from headroom_core.cache import betas, drift, model
 from headroom_core.compress.gates import Compressor
 from headroom_core.conversation.ledger import Ledger
 from headroom_core.conversation.seen import SeenResults
-from headroom_core.stages import changes, live_zone, manifests, outgoing, recording, renewal, status, trimming
+from headroom_core.stages import (
+    changes,
+    live_zone,
+    look_ahead,
+    manifests,
+    outgoing,
+    recording,
+    renewal,
+    status,
+    trimming,
+)
 from headroom_core.stages.refreshing import Refreshing
 from headroom_core.stages.settlement import Settlement
 from headroom_core.tools.answers import Answers
@@ -37,6 +47,7 @@ STAGES = [
     (Settlement, "settle"),
     (manifests, "completed"),
     (Refreshing, "plan"),
+    (look_ahead, "prepare"),
 ]
 
 
