@@ -53,7 +53,9 @@ def _note_for(value: str, sources: Sources) -> str | None:
     if sources.lookups > _MAX_LOOKUPS:
         return None
     for source in sources.named(seen for seen in reversed(sources.history) if value in seen.output):
-        shown = "\n".join(seen.output for meant in source.namesakes or [source] for seen in meant.results)
+        if source.namesakes:
+            continue  # Another of them may have a value that starts alike.
+        shown = "\n".join(seen.output for seen in source.results)
         for start in starts:
             if shown.find(start) == shown.find(value):
                 sources.draw_on(source)

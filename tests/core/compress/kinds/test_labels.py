@@ -14,7 +14,7 @@ LABELS = [
 
 
 def labelled(label, count=30):
-    return [f"{label}{n * 7}:3 rule-{n * 7919:x} was not followed here" for n in range(count)]
+    return [f"{label}{n * 7} rule-{n * 7919:x} was not followed here" for n in range(count)]
 
 
 def unfolded(shown):
@@ -65,7 +65,7 @@ def test_findings_that_are_still_there_are_shown_again(ending):
 def test_a_back_reference_never_stands_for_the_note():
     conversation = Conversation()
     steps = [f"step {n * 7919:x} of the usual preparation has ended" for n in range(12)]
-    text = "\n".join([*steps, *labelled(LABELS[0]), "the end"])
+    text = "\n".join([*steps, *(f"{LABELS[0]}then {step}" for step in steps), "the end"])
     conversation.send(bash("make lint"), text)
     shown = conversation.send(bash("make check"), text).view
     assert "not repeated" in shown and NOTE.search(shown)

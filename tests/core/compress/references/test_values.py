@@ -3,11 +3,13 @@ import random
 
 import pytest
 
+from headroom_core.compress.context import Seen
 from tests.core.compress.reader import Reader
 from tests.core.compress.support import (
     Conversation,
     bash,
     source,
+    view,
 )
 
 
@@ -18,6 +20,13 @@ def test_a_repeated_value_points_at_the_first():
     outcome = conversation.send(bash("gh api b"), json.dumps({"id": 2, "user": user}))
     assert outcome.targets == ("key0",)
     assert json.loads(outcome.view)["user"].startswith("[not repeated: same as the first value in `gh api a` above")
+
+
+def test_a_value_points_only_at_a_call_that_its_name_singles_out():
+    values = [f"{'The same first words. ' * 2}{word * 200}" for word in ("one ", "two ", "three ")]
+    history = [Seen(f"key{n}", bash("gh api a"), json.dumps([value]), n) for n, value in enumerate(values)]
+    views = [view(json.dumps({"body": value}), bash("gh api b"), history=history, turn=9) for value in values]
+    assert ["not repeated" in each for each in views] == [True, False, True]
 
 
 @pytest.mark.parametrize("seed", range(10))

@@ -23,6 +23,11 @@ def test_hits_in_a_ci_log_keep_their_numbers_messages_and_jobs(jobs):
     assert lines == list(bare)
 
 
+def test_a_job_is_not_named_again_after_a_jump_in_the_numbers():
+    stamped, _ = zip(*hits("lint\tRun\t", 20), ("--", "--"), *hits("lint\tRun\t", 90), strict=True)
+    assert view("\n".join(stamped), SEARCH).count("lint") == 1
+
+
 @pytest.mark.parametrize("command", ["grep -n -C 5 error fixture.txt", "cat fixture.txt | grep -n -C 5 error"])
 def test_the_stamps_in_a_fixture_stay(command):
     text = "\n".join(stamped for stamped, _ in hits("", 20))
