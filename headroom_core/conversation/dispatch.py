@@ -5,6 +5,7 @@ that a turn which a crash kept from us is not taken for one that went round us.
 """
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import msgspec
 
@@ -17,14 +18,31 @@ from headroom_core.read.request import Request
 from headroom_core.wire.shape import CacheHints
 
 
+class Basis(NamedTuple):
+    """The responses that a request continues.
+
+    A turn that is generated again may have the same words. What follows it is then no retry of what followed before.
+    """
+
+    turn: int
+    at: float
+    """These two are of the checkpoint that was found for it."""
+    proof: str
+    """A hash of its last signature."""
+
+    def holds_for(self, later: "Basis") -> bool:
+        """Whether a later request continues the same responses. A fork may have found only an older checkpoint."""
+        return later == self or (later.proof == self.proof and later.turn < self.turn)
+
+
 class Dispatch(msgspec.Struct, frozen=True, omit_defaults=True):
     """What of ours a request had, beyond the edits of its slots."""
 
     conversation: str
     trim: str = ""
     """The key of the entry of its latest trim."""
-    basis: str = ""
-    """See `basis_of`."""
+    basis: Basis | None = None
+    """What it continued, if it had a trim."""
     moved: bool = False
     tools_refused: bool = False
     hints: CacheHints | None = None
@@ -32,13 +50,10 @@ class Dispatch(msgspec.Struct, frozen=True, omit_defaults=True):
     """All that were forwarded, if we changed them."""
 
 
-def basis_of(checkpoint: Checkpoint, steps: Sequence[Step]) -> str:
-    """A hash of the responses that a request with these steps continues: the last that we saw, and the last signed.
-
-    A turn that is generated again may have the same words. What follows it is then no retry of what followed before.
-    """
+def basis_of(checkpoint: Checkpoint, steps: Sequence[Step]) -> Basis:
+    """The basis of a request with this checkpoint and these steps."""
     proofs = (item.proofs for step in reversed(steps) for item in step.turn if item.signed)
-    return fingerprint(checkpoint.at, next(proofs, ()))
+    return Basis(checkpoint.turn, checkpoint.at, fingerprint(next(proofs, ())))
 
 
 def stored(request: Request, dispatch: Dispatch) -> Writes:

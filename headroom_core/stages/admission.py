@@ -202,7 +202,7 @@ def _unanswered_trim(request: Request, ancestor: Ancestor, found: Status, conver
     for dispatch_keys, its_steps in candidates:
         if earlier := _first_of(found, dispatch_keys):
             basis = dispatch.basis_of(ancestor.checkpoint, its_steps)
-            is_ours = earlier.conversation == conversation and earlier.basis == basis
+            is_ours = earlier.conversation == conversation and earlier.basis and earlier.basis.holds_for(basis)
             return earlier.trim if is_ours else ""
     return ""
 

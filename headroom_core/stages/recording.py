@@ -54,7 +54,7 @@ def _departure(admitted: Admitted, forms: Forms, hints: CacheHints | None) -> Wr
         sent = Dispatch(
             conversation=conversation,
             trim=forms.trim_key,
-            basis=dispatch.basis_of(admitted.checkpoint, request.history.steps) if forms.trim_key else "",
+            basis=dispatch.basis_of(admitted.checkpoint, request.history.steps) if forms.trim_key else None,
             moved=admitted.tools.moved,
             tools_refused=admitted.tools.refused,
             hints=hints,

@@ -82,6 +82,20 @@ def test_a_turn_that_a_crash_kept_from_us_did_not_go_round_us(link, provider, cl
     assert come_back(agent, 0).extends(before) and not link.manifest.warnings
 
 
+def test_a_fork_keeps_the_trim_of_a_crashed_turn_though_it_finds_only_an_older_checkpoint(link):
+    agent = work(ClaudeCode(link, login=True))
+    link.cut = lambda stream: [stream[: stream.rindex(b"event:")]]
+    link.provider.script.append(Turn("Half of a reply", thinks=False))
+    agent.say("Go on.")
+    link.send(*agent.request())
+    agent.history.append(Part("said", "Half of a reply"))
+    link.cut = lambda stream: [stream]
+    link.engine.finish = lambda *_: None
+    before = come_back(agent, 2 * HOUR, Turn("I will start by", thinks=False))
+    link.restart()
+    assert before.results[0].startswith("[Old output") and come_back(agent.fork(), 0).extends(before)
+
+
 def test_what_the_user_adds_to_an_interrupted_request_keeps_its_trim(link, provider):
     agent = work(ClaudeCode(link, login=True))
     link.wait(2 * HOUR)
