@@ -158,7 +158,12 @@ def _with_references(parts: list[_Part], sources: Sources) -> str:
     ends = list(accumulate(text.count("\n") + 1 for text in texts))
     intent = parts[0].run.intent
 
+    whole = "\n".join(texts)
+    printed = labels.unfolded(whole.split("\n")) if labels.NOTE_START in whole else []
+
     def is_pinned(number: int, line: str) -> bool:
+        if printed:
+            line = printed[number]  # The label may be what makes it a failure.
         if GAP_START in line or line.startswith((paths.NOTE_START, labels.NOTE_START)):
             return True  # A note means something only where it stands.
         if not intent.reads and intent.wants(line):
@@ -166,4 +171,4 @@ def _with_references(parts: list[_Part], sources: Sources) -> str:
         kind = parts[bisect_right(ends, number)].kind
         return kind is not None and (kind.is_json or kind.pins(line))
 
-    return repeats.refer("\n".join(texts), sources, is_pinned)
+    return repeats.refer(whole, sources, is_pinned)

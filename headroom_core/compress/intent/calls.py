@@ -21,6 +21,8 @@ _JOB_KEYS = ("cell_id", "session_id", "bash_id", "shell_id", "task_id")
 _POLLING_TOOLS = frozenset(["wait", "write_stdin", "BashOutput", "TaskOutput"])
 _RANGE_KEY = re.compile(r"offset|limit|range|line|head|tail", re.I)
 
+_MARKUP = re.compile(r"\b(?:html|css|markup|stylesheets?)\b", re.I)
+
 _NAME_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _READ_WORDS = frozenset(
     {"read", "readfile", "view", "open", "cat", "show", "file", "files", "contents", "blob", "editor", "skill"}
@@ -34,8 +36,7 @@ _SCRIPT_STRING = re.compile(r"""(["'`])((?:(?!\1)[^\\]|\\.)*+)\1""", re.S)
 _SCRIPT_COMMAND = re.compile(rf"""\b(?:cmd|command|chars)["']?\s*:\s*{_SCRIPT_STRING.pattern}""", re.S)
 _SCRIPT_CALL = re.compile(r"\btools(?!\.apply_patch\b)[.\[]")
 _SCRIPT_SERVER_CALL = re.compile(r"\btools\.(mcp__\w++)\(\{((?:[^{}.]|\.(?!\.\.))*+)\}\)")
-_SCRIPT_KEY = re.compile(r"\w+")
-_OPEN_ENDED_KEYS = frozenset([*_COMMAND_KEYS, *_PATH_KEYS, "url"])
+_OPEN_ENDED = re.compile("|".join([*_COMMAND_KEYS, *_PATH_KEYS, *_PATTERN_KEYS, "url"]))
 _SCRIPT_POLL = re.compile(r"""\btools\.write_stdin\(\{[^{}]*?\bsession_id["']?\s*:\s*(\d+)""")
 _PATCHED_FILE = re.compile(r"\*\*\* (?:Update|Add) File: ([^\n\\]+)")
 _MAX_LINE_CHARS = 20_000
@@ -100,18 +101,17 @@ def _intent_of_script(tool: str, script: str) -> Intent:
         intent = Intent(label=_label(tool, ", ".join(map(basename, patched))), files=patched, edits=True)
     else:
         intent = Intent(label=_label_of_line(script))
-    if 0 < calls <= len(commands) + _count_answers(script):
+    if 0 < calls <= len(commands) + _count_plain_calls(script):
         return intent
     # A script with a call that we cannot follow may have printed anything.
-    return replace(intent, reads=True, numbers=True)
+    return replace(intent, reads=True, numbers=True, asks=True)
 
 
-def _count_answers(script: str) -> int:
-    """Returns how many calls of a script are to a server's tools that print no file, as their names and keys tell."""
+def _count_plain_calls(script: str) -> int:
+    """Returns how many calls of a script are to a server's tools that, by every word, neither read nor ask."""
     calls = _SCRIPT_SERVER_CALL.findall(script)
-    keyed = [(name, dict.fromkeys(_SCRIPT_KEY.findall(arguments), "?")) for name, arguments in calls]
-    plain = [_intent_of_tool(name, keys) for name, keys in keyed if keys.keys().isdisjoint(_OPEN_ENDED_KEYS)]
-    return sum(not intent.shows_source for intent in plain)
+    intents = [_intent_of_tool(name, {}) for name, arguments in calls if not _OPEN_ENDED.search(arguments)]
+    return sum(not (intent.shows_source or intent.asks) for intent in intents)
 
 
 def _unescaped(string: str) -> str:
@@ -147,10 +147,19 @@ def _intent_of_tool(name: str, arguments: _Arguments) -> Intent:
 
 
 def _prints_a_file(words: set[str], arguments: _Arguments) -> bool:
-    if _first(arguments, _FILE_KEYS) or SOURCE_URL.match(_first(arguments, ("url",))):
+    if _first(arguments, _FILE_KEYS) or _fetches_source(arguments):
         return True
     is_a_query = _first(arguments, _PATTERN_KEYS) and not _first(arguments, _PATH_KEYS)
     return not is_a_query and not words.isdisjoint(_READ_WORDS)
+
+
+def _fetches_source(arguments: _Arguments) -> bool:
+    """Returns whether a call fetches a source file, or a page whose markup it asks for."""
+    url = _first(arguments, ("url",))
+    if not url:
+        return False
+    wishes = " ".join(str(value) for value in arguments.values() if value != url)
+    return bool(SOURCE_URL.match(url) or arguments.get("raw") or _MARKUP.search(wishes))
 
 
 def _command_line(arguments: _Arguments) -> str:

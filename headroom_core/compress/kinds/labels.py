@@ -22,7 +22,7 @@ _FORMS = (
     r"(?>\S{1,400}?\.[A-Za-z]\w{0,9}+:(?=\d))",  # src/cart.ts:12:3
 )
 _GROUP = re.compile(rf"^(?=\S)({'|'.join(_FORMS)}).*+(?:\n\1.*+){{{_MIN_LINES - 1},}}+", re.M)
-_FINDING = re.compile(r" \d++[: ]")
+_NOTE = re.compile(r'\[the next (\d{1,9}) lines, indented here, start with "(.*)"\]')
 
 
 def find(run: TextRun) -> Iterator[Span]:
@@ -39,9 +39,14 @@ def fold(text: str) -> str:
     return _GROUP.sub(_folded, text)
 
 
-def pins(line: str) -> bool:
-    """Returns whether a line is a finding about a file. Without the file's name it may not look like a failure."""
-    return _FINDING.match(line) is not None
+def unfolded(lines: list[str]) -> list[str]:
+    """Returns the lines of a view with their labels back. The notes stay, so that each line keeps its index."""
+    lines = list(lines)
+    for index, line in enumerate(lines):
+        if note := _NOTE.fullmatch(line):
+            group = slice(index + 1, index + 1 + int(note[1]))
+            lines[group] = [note[2] + each[1:] for each in lines[group]]
+    return lines
 
 
 def _folded(group: re.Match[str]) -> str:
@@ -56,4 +61,4 @@ def _folded(group: re.Match[str]) -> str:
     return view
 
 
-KIND = Kind(CompressorName.LABELS, find, tidy, pins=pins)
+KIND = Kind(CompressorName.LABELS, find, tidy)

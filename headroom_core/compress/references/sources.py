@@ -16,6 +16,8 @@ from headroom_core.compress.references.passages import IN_A_STRING, NO_NUMBER, P
 
 MAX_CALLS = 3
 """The number of earlier calls that one view draws on. More would make it a jigsaw."""
+_MAX_NAMESAKES = 20
+"""Of more calls with one label, those in between are no targets: each note would have to be checked against all."""
 
 
 class Landmarks:
@@ -135,11 +137,12 @@ class Sources:
 
 
 def _with_names(label: str, results: list[Seen]) -> list[Source]:
-    """Returns the calls with one label."""
+    """Returns those of the calls with one label that can be named."""
     calls = [list(blocks) for _, blocks in groupby(results, lambda seen: (seen.turn, seen.call))]
     if len(calls) == 1:
         return [Source(label, calls[0])]
     sources = [Source(f"the first {label}", calls[0])]
-    sources += [Source(f"an earlier {label}", blocks, namesakes=sources) for blocks in calls[1:-1]]
+    if len(calls) <= _MAX_NAMESAKES:
+        sources += [Source(f"an earlier {label}", blocks, namesakes=sources) for blocks in calls[1:-1]]
     sources.append(Source(f"the previous {label}", calls[-1]))
     return sources

@@ -17,7 +17,8 @@ def find(run: TextRun) -> Iterator[Span]:
     intent = run.intent
     if intent.wanted and not intent.searches and (intent.prints_log or not intent.reads):
         for block in _BLOCK.finditer(run.text):
-            yield block.start(), block.end() - block[0].endswith("\n")
+            if block[1] or "gh" in intent.programs:  # With no job's name, the stamps may be the program's own.
+                yield block.start(), block.end() - block[0].endswith("\n")
 
 
 def abridge(run: TextRun) -> str:

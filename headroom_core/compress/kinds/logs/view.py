@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import chain
 
 from headroom_core.compress import terminal
-from headroom_core.compress.kinds import labels, long_lines
+from headroom_core.compress.kinds import long_lines
 from headroom_core.compress.kinds.base import HIDES_FAILURES, TextRun, with_gaps
 from headroom_core.compress.kinds.logs import noise, ranking, stamps
 from headroom_core.compress.kinds.logs.structure import Steps, has_table_header
@@ -42,7 +42,7 @@ def abridge(run: TextRun) -> str:
 
 def pins(line: str) -> bool:
     """Returns whether a line stays however familiar it is. A failure that is still there after a fix is news."""
-    return signal_of(line) in URGENT or labels.pins(line)
+    return signal_of(line) in URGENT
 
 
 def _is_a_run(lines: Sequence[str], signals: Sequence[Signal], run: TextRun) -> bool:

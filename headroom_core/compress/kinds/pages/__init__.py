@@ -15,8 +15,6 @@ _END = re.compile(r"</html>.*", re.I)
 _FETCHERS = frozenset(["curl", "wget", "http", "https", "xh", "invoke-webrequest", "iwr"])
 _OWN_SERVER = re.compile(r"localhost|127\.0\.0\.1|0\.0\.0\.0|\[::1\]")
 """Whoever fetches a page from a development server is working on its markup."""
-_ASKS_FOR_MARKUP = re.compile(r"\b(?:css|markup|stylesheets?|raw html|html source)\b", re.I)
-_URL = re.compile(r"https?://\S+")
 _MIN_CHARS = 4_000
 _MAX_CHARS = 500_000
 _MIN_TEXT_CHARS = 200
@@ -51,8 +49,7 @@ def _was_fetched(run: TextRun) -> bool:
         return False
     if run.intent.programs:
         return not _FETCHERS.isdisjoint(run.intent.programs)
-    # A fetching tool also takes a prompt, which says what the agent wants of the page.
-    return "http" in arguments and not _ASKS_FOR_MARKUP.search(_URL.sub("", arguments))
+    return "http" in arguments
 
 
 KIND = Kind(CompressorName.HTML, find, abridge=abridge)

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from headroom_core.compress.intent import intent_of
@@ -64,6 +66,9 @@ LOOKS_LIKE_A_LOG = records(300)
         Call("1", "exec", 'text(await tools.mcp__github__fetch_file({repo: "a/b"}))'),
         Call("1", "exec", 'text(await tools.mcp__github__fetch({path: "sample.py"}))'),
         Call("1", "exec", "text(await tools.mcp__github__fetch({...place}))"),
+        Call("1", "exec", 'text(await tools.mcp__db__query({sql: "select * from events"}))'),
+        Call("1", "exec", 'text(await tools.mcp__loki__search({pattern: "handled"}))'),
+        Call("1", "exec", 'text(await tools.mcp__wiki__read_document({title: "Slow query runbook"}))'),
         Call("1", "exec", 'text(await tools.mcp__node__js({code: "print(sample)"}))'),
         bash("jq -r . sample.json"),
         bash("foreach ($f in 'a.ps1') { (Get-Content $f -Raw) }"),
@@ -139,3 +144,8 @@ def test_a_tool_s_name_is_matched_by_whole_words(name):
 )
 def test_labels(call, label):
     assert intent_of(call).label == label
+
+
+def test_the_rows_that_a_script_we_cannot_follow_printed_are_not_sampled():
+    rows = json.dumps([{"id": n, "state": "shipped", "note": f"order {n} left the store"} for n in range(400)])
+    assert "order 217 " in view(rows, Call("1", "exec", 'text(await tools.mcp__db__query({sql: "select 1"}))'))

@@ -29,7 +29,7 @@ def unfolded(shown):
 @pytest.mark.parametrize("label", LABELS)
 @pytest.mark.parametrize("ending", ["", "Found 30 errors in 1 file"])
 def test_a_label_is_said_once_and_nothing_is_lost(label, ending):
-    lines = ["starting", *labelled(label), f"{label}1", *labelled("other/pkg lint: "), ending]
+    lines = ["starting", *labelled(label), f"{label}1", *labelled("other/pkg lint: then "), ending]
     outcome = shorten("\n".join(lines), bash("make lint"), is_error=bool(ending))
     assert outcome.view.count(label) == 1 and not outcome.lossy
     assert list(unfolded(outcome.view)) == lines
@@ -54,12 +54,12 @@ def test_source_short_labels_and_groups_with_no_clear_end_stay(lines, call):
     assert view("\n".join(lines), call) == "\n".join(lines)
 
 
-@pytest.mark.parametrize("ending", ["", "Found 30 errors in 1 file"])
-def test_findings_that_are_still_there_are_shown_again(ending):
+@pytest.mark.parametrize("label", ["[ERROR] [compile] ", "AssertionError: "])
+def test_failures_that_are_still_there_are_shown_again_though_their_label_was_what_said_so(label):
     conversation = Conversation()
-    text = "\n".join([*labelled("src/checkout/payments/cart.go:"), ending])
-    first = conversation.send(bash("make lint"), text, is_error=bool(ending)).view
-    assert conversation.send(bash("make check"), text, is_error=bool(ending)).view == first
+    text = "\n".join(labelled(label))
+    first = conversation.send(bash("make lint"), text, is_error=True).view
+    assert conversation.send(bash("make check"), text, is_error=True).view == first
 
 
 def test_a_back_reference_never_stands_for_the_note():

@@ -19,8 +19,8 @@ def test_a_fetched_page_keeps_its_title_text_links_and_what_surrounds_it():
     assert shown.startswith("HTTP/2 200\n") and shown.endswith("\ndone") and "track(" not in shown
 
 
-def fetch(prompt):
-    return Call("1", "WebFetch", {"url": "https://example.org/css/markup", "prompt": prompt})
+def fetch(prompt="", **options):
+    return Call("1", "WebFetch", {"url": "https://example.org/css/markup", "prompt": prompt, **options})
 
 
 def test_a_fetching_tool_gets_the_text():
@@ -29,7 +29,14 @@ def test_a_fetching_tool_gets_the_text():
 
 @pytest.mark.parametrize(
     "call",
-    [read("index.html"), bash("cat index.html"), bash("curl http://localhost:3000/"), fetch("Quote the hero's CSS.")],
+    [
+        read("index.html"),
+        bash("cat index.html"),
+        bash("curl http://localhost:3000/"),
+        fetch("Quote the hero's CSS."),
+        fetch(format="html"),
+        fetch(raw=True),
+    ],
 )
 def test_markup_that_the_agent_works_on_stays(call):
     assert view(PAGE, call) == PAGE

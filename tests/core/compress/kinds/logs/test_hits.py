@@ -30,5 +30,11 @@ def test_a_job_is_not_named_again_after_a_jump_in_the_numbers():
 
 @pytest.mark.parametrize("command", ["grep -n -C 5 error fixture.txt", "cat fixture.txt | grep -n -C 5 error"])
 def test_the_stamps_in_a_fixture_stay(command):
-    text = "\n".join(stamped for stamped, _ in hits("", 20))
+    text = "\n".join(stamped for stamped, _ in hits("lint\tRun\t", 20))
     assert view(text, bash(command)) == text
+
+
+@pytest.mark.parametrize(("job", "stay"), [("", True), ("lint\tRun\t", False)])
+def test_in_a_saved_log_only_a_jobs_name_shows_that_they_are_not_the_programs_own(job, stay):
+    text = "\n".join(stamped for stamped, _ in hits(job, 20))
+    assert (view(text, bash("grep -n -C 5 error server.log")) == text) == stay
