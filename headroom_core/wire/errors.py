@@ -57,6 +57,7 @@ KNOWN_ERRORS = (
     KnownError("Anthropic", Blame.UNRELATED, message=r"You have reached your [\w ]*usage limit"),
     KnownError("Anthropic", Blame.UNRELATED, code="billing_error"),
     KnownError("Anthropic", Blame.UNRELATED, code="permission_error"),
+    KnownError("Anthropic", Blame.UNRELATED, message=r"Request not allowed"),
     KnownError("OpenAI", Blame.LOST_HISTORY, code="previous_response_not_found"),
     KnownError("OpenAI", Blame.LOST_HISTORY, code="websocket_connection_limit_reached"),
     KnownError("OpenAI", Blame.TOO_MANY_TOOLS, message=r"Invalid 'tools': array too long"),

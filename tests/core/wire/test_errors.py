@@ -14,6 +14,7 @@ MESSAGES = [
     ("This model's maximum context length is 128000 tokens.", Blame.UNRELATED),
     ("The input token count (2000000) exceeds the maximum number of tokens allowed.", Blame.UNRELATED),
     ("API key not valid.", Blame.UNRELATED),
+    ("Request not allowed", Blame.UNRELATED),
 ]
 
 
