@@ -37,9 +37,12 @@ cost as much as the rewrite will.
 """
 
 _INSTRUCTIONS = re.compile(
-    r"""\b(?:SKILL|AGENTS?|CLAUDE|GEMINI|CONVENTIONS|CONTRIBUTING|TODO|TASKS|SPEC)(?:\.\w+)?\.md\b
-    | (?i: (?<![a-z])(?:plans?|instructions|rules)(?![a-z])[\w.-]*\.(?:md|txt)\b | \.mdc\b | \.[a-z]+rules\b )
-    | \b(?:skills|plans|rules|steering)(?:/|\\\\)[^\s"']*(?:\.md\b|\*)""",
+    r"""(?i: \b(?:skill|agents?|claude|gemini|conventions|contributing|constitution)(?:\.\w+)?\.md\b )
+    | (?: (?<![A-Za-z]) | (?<=[a-z])(?=[A-Z]) )
+      (?i: (?:plans?|planning|roadmap|todos?|tasks?|specs?|requirements|design|prd|instructions|rules)(?![a-z]) )
+      [\w.-]* (?i: \.md | (?<!requirements)\.txt )\b
+    | (?i: \.mdc\b | \.[a-z]+rules\b )
+    | \b(?:skills|plans|specs|tasks|rules|steering)(?:/|\\\\)[^\s"']*(?:\.md\b|\*)""",
     re.VERBOSE,
 )
 """The files that hold plans and rules. A call that names one in any way may have read it."""
