@@ -10,7 +10,7 @@ from headroom_core.cache import betas as sticky_betas
 from headroom_core.cache import model
 from headroom_core.cache.betas import Betas
 from headroom_core.cache.clock import Moment
-from headroom_core.cache.model import Cache, Lease
+from headroom_core.cache.model import Cache, Lease, Occasion
 from headroom_core.cache.refresh import INTERVAL_S
 from headroom_core.conversation import dispatch, keys, refusals, trial
 from headroom_core.conversation.checkpoint import Checkpoint
@@ -127,9 +127,9 @@ def admit(
         with contained("The conversation gets lossless edits only."):
             terms = _terms_if_new(store, request, found, settings, now)
     conversation = _conversation(ledger, request, known_id, found, terms)
-    went_on = _went_on_without_us(request, ancestor, found)
+    strange = [step for step, its in zip(ancestor.later_steps, unanswered, strict=True) if not _first_of(found, its)]
     # To replay our edits would now cost the provider's cache, and the new thinking, a second time.
-    bypassed = went_on and _had_edits(checkpoint, conversation.terms)
+    bypassed = _went_on_without_us(request, strange, found) and _had_edits(checkpoint, conversation.terms)
     if bypassed:
         conversation = new_conversation(Terms(folder=conversation.terms.folder, member=conversation.terms.member))
         checkpoint = Checkpoint()
@@ -143,7 +143,8 @@ def admit(
     cache = _UNKNOWN_CACHE
     leases: Sequence[Lease] = ()
     with contained("The cache is taken to be warm."):
-        leases = () if went_on else _leases(store, checkpoint, now)
+        # A turn that we did not ask for may have renewed the cache at any time.
+        leases = () if strange else _leases(store, checkpoint, now)
         cache = _cache(request, checkpoint, leases, settings, now)
     return Admitted(
         request=request,
@@ -246,11 +247,10 @@ def _had_edits(checkpoint: Checkpoint, terms: Terms) -> bool:
     return bool(checkpoint.edited.carried) or (bool(terms.tools) and not terms.late)
 
 
-def _went_on_without_us(request: Request, ancestor: Ancestor, found: Status) -> bool:
-    """Whether the provider has answered requests of this conversation that did not go through us."""
+def _went_on_without_us(request: Request, strange: Sequence[Step], found: Status) -> bool:
+    """Whether it was the provider that wrote these steps' turns, for which no request went through us."""
     if not found.known or request.client.conversation:
         return False
-    strange = [step for step in ancestor.later_steps if not _first_of(found, _keys_of_request_for(request, step))]
     # Clients also write turns themselves, but those are neither signed nor likely to have several random ids.
     with_call_ids = [step for step in strange if any(is_unique(call.id) for call in step.calls)]
     return any(map(_is_signed, strange)) or len(with_call_ids) > 1
@@ -284,9 +284,12 @@ def _leases(store: ResilientStore, checkpoint: Checkpoint, now: Moment) -> Seque
     """The leases that matter. Right after the request before it, that one's does, and the store need not be asked."""
     if not checkpoint.conversation:
         return ()
+    own = Lease(Moment(checkpoint.at), INTERVAL_S)
     if now.at - checkpoint.at < INTERVAL_S:
-        return [Lease(Moment(checkpoint.at), INTERVAL_S)]
-    return status.leases(store, checkpoint.conversation)
+        return [own]
+    stored = status.leases(store, checkpoint.conversation)
+    # After an outage, an older lease that another proxy had queued may have taken the place of this branch's.
+    return [*stored, own] if any(lease.occasion is Occasion.SENT for lease in stored) else ()
 
 
 def _cache(request: Request, checkpoint: Checkpoint, leases: Sequence[Lease], settings: Settings, now: Moment) -> Cache:

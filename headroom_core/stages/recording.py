@@ -49,7 +49,9 @@ def _departure(admitted: Admitted, forms: Forms, hints: CacheHints | None) -> Wr
     conversation = admitted.conversation.id
     writes = dict(admitted.new_anchors)
     if lease := admitted.lease:
-        writes |= status.stored_lease(conversation, lease)
+        # A fork to which the user has given an id of its own still renews its parent's cache.
+        for each in {conversation, admitted.checkpoint.conversation or conversation}:
+            writes |= status.stored_lease(each, lease)
     if request.envelope.generates:
         sent = Dispatch(
             conversation=conversation,

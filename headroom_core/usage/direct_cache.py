@@ -180,7 +180,7 @@ class DirectCache:
         read = manifest.usage[0].read
         would_be_cached = parent.expires_at > now and parent.opening is opening and parent.form == prompt.form
         if would_be_cached and read and read + cache_model.STEP_TOKENS >= parent.size:
-            parent.expires_at = parent.really_expires_at = expires_at
+            parent.renew(expires_at, really=True)
             found = FULL_HIT
         else:
             found = self._compare(manifest, prompt, carried)

@@ -464,3 +464,31 @@ def test_the_last_of_a_turns_hidden_rounds_starts_the_caches_lifetime(link, prov
     asking = Turn(calls=[retrieve()])
     agent.step()
     assert not trimmed(come_back(agent, 500, Turn("Back.")))
+
+
+def test_a_turn_of_plain_text_that_we_did_not_ask_for_may_have_warmed_the_cache(link, provider):
+    agent = work(ClaudeCode(link, login=True))
+    agent.link = Direct(provider)
+    before = come_back(agent, 3 * HOUR, Turn("Yes.", thinks=False))
+    agent.link = link
+    assert come_back(agent, 60).extends(before)
+
+
+def test_a_fork_with_an_id_of_its_own_keeps_its_parent_warm(link, provider):
+    parent = work(ClaudeCode(link, login=True))
+    before = provider.last
+    fork = parent.fork()
+    fork.headers["x-headroom-session-id"] = "another"
+    come_back(fork, 55 * 60)
+    assert come_back(parent, 10 * 60).extends(before)
+
+
+def test_a_lease_that_waited_for_the_store_does_not_make_a_newer_branch_look_cold(link, provider, store):
+    agent = work(ClaudeCode(link, login=True))
+    fork = agent.fork()
+    fork.link = InProcess(provider, store)
+    with patch.object(store, "write", side_effect=StoreError("It is locked.")):
+        come_back(agent, 5)
+    before = come_back(fork, 20 * 60)
+    link.engine.store.revive()
+    assert come_back(fork, 45 * 60).extends(before)
