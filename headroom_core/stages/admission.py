@@ -284,7 +284,7 @@ def _leases(store: ResilientStore, checkpoint: Checkpoint, now: Moment) -> Seque
     """The leases that matter. Right after the request before it, that one's does, and the store need not be asked."""
     if not checkpoint.conversation:
         return ()
-    own = Lease(Moment(checkpoint.at), INTERVAL_S)
+    own = Lease(Moment(checkpoint.at, now.skew), INTERVAL_S)
     if now.at - checkpoint.at < INTERVAL_S:
         return [own]
     stored = status.leases(store, checkpoint.conversation)

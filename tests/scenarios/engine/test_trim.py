@@ -174,6 +174,12 @@ def test_the_providers_date_is_trusted_over_our_clock(link, provider, store, wro
     assert not trimmed(come_back(agent, 0))
 
 
+def test_a_clock_that_is_always_ahead_still_shows_a_pause(link, provider):
+    provider.headers = {"date": formatdate(provider.clock() + 2, usegmt=True)}
+    link.engine.clock = lambda: provider.clock() + 2 * HOUR
+    assert trimmed(come_back(work(ClaudeCode(link, login=True)), COLD))
+
+
 @every_client
 @pytest.mark.parametrize("relative", ["parent", "sibling"])
 def test_a_trim_reaches_no_parent_or_sibling(link, provider, client, relative):
