@@ -73,7 +73,7 @@ class Engine:
         self._marker_policy = MarkerPolicy()
         self._volatile_watch = VolatileWatch()
         self._settlement = Settlement(self.store, self._ledger, self._lineage, self._seen_results)
-        self._refreshing = Refreshing(self.store)
+        self._refreshing = Refreshing(self.store, self._seen_results)
 
     def prepare(
         self, wire: Wire, route: str, headers: Mapping[str, str], body: bytes | Unreadable, settings: Settings

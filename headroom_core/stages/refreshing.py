@@ -15,6 +15,7 @@ from headroom_core.conversation import keys, refusals
 from headroom_core.conversation.checkpoint import Growth
 from headroom_core.conversation.ledger import Writes
 from headroom_core.conversation.refusals import Scopes
+from headroom_core.conversation.seen import SeenResults
 from headroom_core.memo import Memo
 from headroom_core.read.client import Client
 from headroom_core.read.request import read_envelope
@@ -67,8 +68,9 @@ class _Pause(msgspec.Struct, frozen=True):
 class Refreshing:
     """Plans, checks and records refreshes, and learns from the pauses that they are for."""
 
-    def __init__(self, store: ResilientStore) -> None:
+    def __init__(self, store: ResilientStore, seen_results: SeenResults) -> None:
         self._store = store
+        self._seen_results = seen_results
         self._subagent_seen_at = _SUBAGENTS_SEEN_AT.apart()
 
     def plan(self, owner: str, outgoing: Outgoing, manifest: Manifest, aftermath: Aftermath) -> Refresh | None:
@@ -81,14 +83,14 @@ class Refreshing:
         growth = aftermath.growth
         if not growth or not manifest.usage or not _is_allowed(admitted):
             return None
+        awaited = Awaited.TOOL if aftermath.awaits_tool else Awaited.USER
         stakes = Stakes(
             tokens=manifest.usage[0].input - manifest.usage[0].uncached,
             shared_tokens=growth.shared_tokens,
             price=admitted.cache.price,
             spent=growth.spent,
-            trims_later=not aftermath.awaits_tool and trimming.is_possible(admitted),
+            trims_later=awaited is Awaited.USER and trimming.follows_long_pause(self._seen_results, outgoing),
         )
-        awaited = Awaited.TOOL if aftermath.awaits_tool else Awaited.USER
         expires_at = now + admitted.cache.lifetime.seconds
         due_at = expires_at - LEAD_S
         if admitted.settings.rehearsal:

@@ -1,6 +1,7 @@
 """Whether a request's history is trimmed, and the entries that say how. The rules are in `cache.trim`."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 from headroom_core.cache import trim
 from headroom_core.compress import tokens
@@ -11,6 +12,7 @@ from headroom_core.conversation.seen import Form, SeenResults
 from headroom_core.stages import replay
 from headroom_core.stages.admission import Admitted
 from headroom_core.stages.earlier_results import earlier_results
+from headroom_core.stages.outgoing import Outgoing
 from headroom_core.stages.replay import Forms
 from headroom_core.usage.codes import Addition, TrimCause
 from headroom_core.usage.manifest import THINKING, TRIM_COMPRESSOR, Action, Line, TrimVerdict
@@ -21,9 +23,14 @@ COUNTED_CHARS = 2000
 """A trim takes hundreds of results while a request waits, so the tokens of longer ones are estimated."""
 
 
-def is_possible(admitted: Admitted) -> bool:
-    """Whether the conversation could be trimmed after a long pause."""
-    return admitted.settings.trim and admitted.may_lose and Addition.TRIM not in admitted.barred
+def follows_long_pause(seen_results: SeenResults, outgoing: Outgoing) -> bool:
+    """Whether a history would be trimmed if a long pause came after this request."""
+    admitted = outgoing.admitted
+    if outgoing.trims or not admitted.settings.trim or not admitted.may_lose or Addition.TRIM in admitted.barred:
+        return False
+    cold = replace(admitted, cache=replace(admitted.cache, is_cold=True))
+    going = _results_to_go(seen_results, cold, outgoing.forms, TrimCause.COLD)
+    return bool(going) and trim.passes(_verdict(cold, trim.chars_saved(going), TrimCause.COLD))
 
 
 def new_key(admitted: Admitted) -> str:

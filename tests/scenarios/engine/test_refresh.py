@@ -49,12 +49,18 @@ def test_a_break_costs_reads_in_the_place_of_a_write(link, provider, store):
 
 
 @pytest.mark.parametrize(
-    ("settings", "turns", "count"),
-    [({}, 120, 3), ({"trim": False}, 0, 3), ({"trim": False}, 120, 5), ({"refresh": False}, 0, 0)],
+    ("settings", "files", "turns", "count"),
+    [
+        ({}, 20, 120, 3),
+        ({}, 8, 120, 5),  # Too little would go for a trim.
+        ({"trim": False}, 20, 0, 3),
+        ({"trim": False}, 20, 120, 5),
+        ({"refresh": False}, 8, 0, 0),
+    ],
 )
-def test_their_number_is_bounded_by_a_trim_by_the_cost_so_far_and_by_the_odds(link, provider, settings, turns, count):
+def test_a_trim_the_cost_so_far_and_the_odds_bound_their_number(link, provider, settings, files, turns, count):
     link.restart(**settings)
-    agent = busy(ClaudeCode(link))
+    agent = work(ClaudeCode(link), files)
     for turn in range(turns):
         come_back(agent, 1, Turn(f"Step {turn}."))
     link.wait(DAY)
