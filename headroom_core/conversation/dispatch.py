@@ -10,9 +10,7 @@ from typing import NamedTuple
 import msgspec
 
 from headroom_core.conversation import keys
-from headroom_core.conversation.checkpoint import Checkpoint
 from headroom_core.conversation.ledger import Writes
-from headroom_core.hashing import fingerprint
 from headroom_core.read.history import Step, chains_of
 from headroom_core.read.request import Request
 from headroom_core.wire.shape import CacheHints
@@ -28,7 +26,7 @@ class Basis(NamedTuple):
     at: float
     """These two are of the checkpoint that was found for it."""
     proof: str
-    """A hash of its last signature."""
+    """A hash of its last signature, and of its system prompt, which alone tells apart forks without a session."""
 
     def holds_for(self, later: "Basis") -> bool:
         """Whether a later request continues the same responses. A fork may have found only an older checkpoint."""
@@ -48,12 +46,6 @@ class Dispatch(msgspec.Struct, frozen=True, omit_defaults=True):
     hints: CacheHints | None = None
     betas: Sequence[str] = ()
     """All that were forwarded, if we changed them."""
-
-
-def basis_of(checkpoint: Checkpoint, steps: Sequence[Step]) -> Basis:
-    """The basis of a request with this checkpoint and these steps."""
-    proofs = (item.proofs for step in reversed(steps) for item in step.turn if item.signed)
-    return Basis(checkpoint.turn, checkpoint.at, fingerprint(next(proofs, ())))
 
 
 def stored(request: Request, dispatch: Dispatch) -> Writes:

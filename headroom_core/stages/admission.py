@@ -10,15 +10,17 @@ from headroom_core.cache import betas as sticky_betas
 from headroom_core.cache import model
 from headroom_core.cache.betas import Betas
 from headroom_core.cache.clock import Moment
+from headroom_core.cache.drift import print_of
 from headroom_core.cache.model import Cache, Lease, Occasion
 from headroom_core.cache.refresh import INTERVAL_S
 from headroom_core.conversation import dispatch, keys, refusals, trial
 from headroom_core.conversation.checkpoint import Checkpoint
-from headroom_core.conversation.dispatch import Dispatch
+from headroom_core.conversation.dispatch import Basis, Dispatch
 from headroom_core.conversation.ledger import Conversation, Ledger, Terms, Writes, new_conversation
 from headroom_core.conversation.lineage import Ancestor
 from headroom_core.conversation.refusals import Scopes
 from headroom_core.faults import contained
+from headroom_core.hashing import fingerprint
 from headroom_core.read.history import Step, is_unique
 from headroom_core.read.request import Request, Retrieval
 from headroom_core.settings import Settings
@@ -166,6 +168,13 @@ def admit(
     )
 
 
+def basis_of(request: Request, checkpoint: Checkpoint, steps: Sequence[Step]) -> Basis:
+    """The basis of a request with this checkpoint, as far as these steps go."""
+    proofs = (item.proofs for step in reversed(steps) for item in step.turn if item.signed)
+    system = "" if request.client.session else print_of([node.raw for node in request.system_prompt])
+    return Basis(checkpoint.turn, checkpoint.at, fingerprint(next(proofs, ()), system))
+
+
 def _attempt_keys(request: Request) -> list[str]:
     """Where earlier attempts at a request would be."""
     if _resumes_response(request):
@@ -202,7 +211,7 @@ def _unanswered_trim(request: Request, ancestor: Ancestor, found: Status, conver
         candidates.append((_keys_of_request_for(request, step), steps[: step.number]))
     for dispatch_keys, its_steps in candidates:
         if earlier := _first_of(found, dispatch_keys):
-            basis = dispatch.basis_of(ancestor.checkpoint, its_steps)
+            basis = basis_of(request, ancestor.checkpoint, its_steps)
             is_ours = earlier.conversation == conversation and earlier.basis and earlier.basis.holds_for(basis)
             return earlier.trim if is_ours else ""
     return ""

@@ -7,7 +7,7 @@ from headroom_core.conversation.dispatch import Dispatch
 from headroom_core.conversation.ledger import Entry, Ledger, Writes
 from headroom_core.conversation.lineage import Lineage
 from headroom_core.stages import handover, replay, status
-from headroom_core.stages.admission import Admitted
+from headroom_core.stages.admission import Admitted, basis_of
 from headroom_core.stages.outgoing import Outgoing
 from headroom_core.stages.replay import Forms
 from headroom_core.wire.shape import CacheHints
@@ -56,7 +56,7 @@ def _departure(admitted: Admitted, forms: Forms, hints: CacheHints | None) -> Wr
         sent = Dispatch(
             conversation=conversation,
             trim=forms.trim_key,
-            basis=dispatch.basis_of(admitted.checkpoint, request.history.steps) if forms.trim_key else None,
+            basis=basis_of(request, admitted.checkpoint, request.history.steps) if forms.trim_key else None,
             moved=admitted.tools.moved,
             tools_refused=admitted.tools.refused,
             hints=hints,

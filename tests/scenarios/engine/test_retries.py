@@ -158,3 +158,14 @@ def test_nor_does_a_scripts_fork_with_another_system_prompt_and_the_same_reply(l
     whole = come_back(agent, 1, Turn("Done."))
     assert come_back(fork, 2 * DAY, Turn("Done.")).results[0].startswith("[Old output")
     assert come_back(agent, 1).extends(whole)
+
+
+def test_nor_does_such_a_fork_when_it_says_what_its_sibling_said(link, provider):
+    provider.binds_reasoning = False
+    agent = work(Agent(link, CHAT, cli=False))
+    sibling = agent.fork()
+    sibling.system = "Another."
+    come_back(sibling, 2 * HOUR)
+    assert link.manifest.trim
+    come_back(agent, 0)
+    assert not link.manifest.trim
