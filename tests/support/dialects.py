@@ -228,7 +228,7 @@ class Responses(Dialect):
             content = [{"type": "output_text", "text": part.text, "annotations": []}]
             return {
                 "type": "message",
-                "id": f"msg_{hash(part.text):x}",
+                "id": f"msg_{len(part.text)}",  # Equal replies have the same, so it must not look random.
                 "role": "assistant",
                 "status": "completed",
                 "content": content,
