@@ -11,6 +11,7 @@ from headroom_core.conversation.conduct import conduct_in
 from headroom_core.conversation.ledger import unedited
 from headroom_core.conversation.seen import SeenResults
 from headroom_core.read.client import Client
+from headroom_core.read.history import chains_of
 from headroom_core.read.response import Response
 from headroom_core.settings import Settings
 from headroom_core.stages import declaration, replay
@@ -19,7 +20,7 @@ from headroom_core.stages.earlier_results import earlier_results
 from headroom_core.stages.outgoing import Outgoing
 from headroom_core.tools.hidden_rounds import JoinedResponse
 from headroom_core.usage.codes import CacheState, Reason
-from headroom_core.usage.manifest import Action, Drift, Line, Manifest, merged
+from headroom_core.usage.manifest import HISTORY, Action, Drift, Line, Manifest, merged
 from headroom_core.wire.reply import Allowance, Usage
 from headroom_core.wire.shape import Wire
 
@@ -142,7 +143,8 @@ def completed(watch: VolatileWatch, seen_results: SeenResults, outgoing: Outgoin
     """A manifest with all that the client does not wait for: drift, warnings, sizes, and a trial's counts."""
     admitted = outgoing.admitted
     request = admitted.request
-    drifts = drift.compare(request, admitted.checkpoint.prints, outgoing.prints) + _lost_edits(outgoing)
+    drifts = drift.compare(request, admitted.checkpoint.prints, outgoing.prints)
+    drifts += _history_drift(outgoing, drifts)
     if outgoing.trims:
         drifts = [each for each in drifts if each.cause != "headroom"]
     warnings = [*manifest.warnings, *_miss_warnings(manifest, drifts)]
@@ -193,16 +195,20 @@ def _only_answers(outgoing: Outgoing) -> bool:
     return bool(answered) and all(slot.call in answered for slot in slots if slot.call)
 
 
-def _lost_edits(outgoing: Outgoing) -> list[Drift]:
-    """Drift if the client has resent what it sent last time, and our edits to that no longer add up to the same."""
+def _history_drift(outgoing: Outgoing, at_start: Sequence[Drift]) -> list[Drift]:
+    """Drift if the client has rewritten what it sent last time, or our edits to that no longer add up to the same."""
     admitted = outgoing.admitted
     steps = admitted.request.history.steps
-    resent = admitted.request.is_whole and len(steps) > 1 and steps[-2].chain == admitted.checkpoint.chain
-    then = sum(share.tokens for share in admitted.checkpoint.edited.carried)
+    earlier = admitted.checkpoint
+    if not (admitted.is_turn and admitted.request.is_whole and earlier.chain):
+        return []
+    if not any(earlier.chain in chains_of(step) for step in reversed(steps)):
+        is_reported = any(each.axis not in (drift.SYSTEM, drift.TOOLS) for each in at_start)
+        return [] if is_reported else [Drift(HISTORY, "client")]
+    follows_at_once = len(steps) > 1 and steps[-2].chain == earlier.chain
+    then = sum(share.tokens for share in earlier.edited.carried)
     now = sum(share.tokens for share in outgoing.earlier_shares)
-    if admitted.is_turn and resent and now != then:
-        return [Drift("history", "headroom")]
-    return []
+    return [Drift(HISTORY, "headroom")] if follows_at_once and now != then else []
 
 
 def _miss_warnings(manifest: Manifest, drifts: Sequence[Drift]) -> list[str]:

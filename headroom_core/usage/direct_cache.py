@@ -12,6 +12,7 @@ Without us a request would have read just what it did read, and the tokens that 
 """
 
 from collections.abc import Iterator
+from itertools import takewhile
 from typing import NamedTuple
 
 import msgspec
@@ -19,7 +20,7 @@ import msgspec
 import headroom_core.cache.model as cache_model
 from headroom_core.usage import misses
 from headroom_core.usage.codes import CacheState
-from headroom_core.usage.manifest import Action, Manifest
+from headroom_core.usage.manifest import HISTORY, Action, Manifest
 
 UNKNOWN_LIFETIME_S = 3600
 """Version 0.1 recorded none. The longer one charges more to us."""
@@ -85,6 +86,10 @@ class Prompt(msgspec.Struct, eq=False):
         while prompt:
             yield prompt
             prompt = prompt.parent
+
+    def in_its_form(self) -> Iterator["Prompt"]:
+        """It, and its ancestors since our latest change to its history: those that it starts with, as we sent it."""
+        return takewhile(lambda each: each.form == self.form, self.with_ancestors())
 
     def with_twins(self) -> Iterator["Prompt"]:
         prompt: Prompt | None = self
@@ -193,9 +198,12 @@ class DirectCache:
         return self._openings.setdefault((model, head), Opening(model, head))
 
     def _note_changes(self, manifest: Manifest, prompt: Prompt, parent: Prompt) -> None:
-        if prompt.opening.head == parent.opening.head and any(drift.cause == "client" for drift in manifest.drift):
-            prompt.parent = None  # Without us too, it would have nothing in common with the earlier ones.
-            prompt.our_calls = 0
+        changed = {drift.axis for drift in manifest.drift if drift.cause == "client"}
+        if HISTORY in changed or (changed and prompt.opening.head == parent.opening.head):
+            # Without us too, it would have no more in common with the earlier ones than what it has read.
+            read = manifest.usage[0].read
+            prompt.parent = next((each for each in parent.in_its_form() if 0 < each.size <= read), None)
+            prompt.our_calls = prompt.parent.our_calls if prompt.parent else 0
         if misses.is_changed_by_us(manifest):
             prompt.form = manifest.at
             self._is_changed = True
@@ -236,24 +244,26 @@ class DirectCache:
         usage = manifest.usage[0]
         if usage.read and not cache_model.missed_tokens(manifest.previous_input or usage.input, usage):
             return FULL_HIT
-        if usage.read <= self.first_prompt or not prompt.parent:
+        if usage.read <= self.first_prompt:
             return DirectRead(0.0)
-        longer = prompt.parent
+        longer, spared_in_longer = prompt.size, carried
         size, spared = self.first_prompt, 0.0
-        for ancestor in prompt.parent.with_ancestors():
+        for ancestor in prompt.parent.in_its_form() if prompt.parent else ():
             if ancestor.size <= usage.read:
                 size, spared = ancestor.size, ancestor.spared
                 break
-            longer = ancestor
-        spared += (longer.spared - spared) * (usage.read - size) / max(longer.size - size, 1)
+            longer, spared_in_longer = ancestor.size, ancestor.spared
+        spared += (spared_in_longer - spared) * (usage.read - size) / max(longer - size, 1)
         hit = _share(spared, carried)
         return DirectRead(hit, surplus=spared - hit * carried)
 
     def _has_read_sibling(self, manifest: Manifest, prompt: Prompt) -> bool:
         """Whether a request read beyond its parent what the client itself had just sent, as in a chore or a retry."""
-        if not prompt.parent or manifest.usage[0].read <= prompt.parent.size:
+        read = manifest.usage[0].read
+        if not prompt.parent or read <= prompt.parent.size:
             return False
-        return any(each.parent is prompt.parent and each.is_cached_for(prompt, manifest.at) for each in self._all())
+        siblings = prompt.twin.with_twins() if prompt.twin and read >= prompt.size else self._all()
+        return any(each.parent is prompt.parent and each.is_cached_for(prompt, manifest.at) for each in siblings)
 
     def _direct_read(self, manifest: Manifest, prompt: Prompt, carried: float) -> tuple[DirectRead, bool]:
         """What a request would have read, and whether we have put that out of its reach."""
@@ -267,7 +277,9 @@ class DirectCache:
         direct_read = start.size + start.spared
         is_all = start is prompt or start is prompt.parent
         hit = 1.0 if is_all else _share(max(start.spared, direct_read - usage.input), carried)
-        return DirectRead(hit, min(direct_read - hit * carried, usage.input) - usage.read), is_out_of_reach
+        # Where a twin is cached, what we spared in the live zone would have been read too.
+        readable = direct_read - carried if start is prompt else usage.input
+        return DirectRead(hit, min(direct_read - hit * carried, readable) - usage.read), is_out_of_reach
 
     def _longest_cached(self, manifest: Manifest, prompt: Prompt) -> tuple[Prompt, bool] | None:
         """The longest start of a prompt that would have been cached, and whether we have put it out of reach."""

@@ -18,6 +18,8 @@ THINKING = "(thinking)"
 """These two stand in the place of a tool's name."""
 TRIM_COMPRESSOR = "deep"
 """What stands in the place of a compressor's name for all that a trim took."""
+HISTORY = "history"
+"""The axis of a drift that lies beyond the first messages."""
 
 
 class Action(StrEnum):
@@ -60,7 +62,7 @@ class Line(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
 
 
 class Drift(msgspec.Struct, frozen=True):
-    """A change to the start of the prompt."""
+    """A change to a part of the prompt that had been sent before."""
 
     axis: str
     cause: Literal["client", "headroom"]

@@ -4,6 +4,7 @@ import random
 import tempfile
 import time
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from unittest.mock import patch
 
 import msgspec
@@ -21,6 +22,7 @@ from tests.walk.promises import Broken, require
 from tests.walk.world import CLIENTS, Branch, World, watching_for_faults
 
 LENGTH = 45
+CLEARED = "The output has moved to a file:"
 SMALL = {
     trim: {"MIN_TOKENS": 1500, "SPARED_TOKENS": 2000, "SPARED_RESULTS": 2, "MILESTONE_TOKENS": 200, "WORKING_TURNS": 2},
     refresh: {"MIN_TOKENS": 1500},
@@ -50,6 +52,7 @@ class Walk(World):
         self.client = self.random.choice(list(CLIENTS))
         super().__init__(folder, self.client)
         self.originals = {}
+        self.has_exact_accounts = self.random.random() < 0.5
 
     def output(self):
         """A command and its output: a file, one that was seen before, a log or records."""
@@ -97,8 +100,8 @@ def walk(seed):
 
 
 def _play(here, trail):
-    has_mishaps = here.random.random() < 0.5
-    events = {each: weight for each, weight in EVENTS.items() if has_mishaps or each not in MISHAPS}
+    left_out = MISHAPS if here.has_exact_accounts else ()
+    events = {each: weight for each, weight in EVENTS.items() if each not in left_out}
     first = here.branches[0]
     here.use_tools(first, 6)
     here.step(first, Turn("Read."))
@@ -111,7 +114,7 @@ def _play(here, trail):
         happen(here, branch)
     here.wait(DAY)
     promises.nothing_private_is_stored(here.store)
-    if has_mishaps:
+    if not here.has_exact_accounts:
         return 0.0
     here.tally["accounts checked"] += 1
     return promises.accounts_are_true(here.store, here.provider.bill, here.direct.bill)
@@ -184,6 +187,8 @@ def rewind(here, branch):
         spots = [n for n, kind in enumerate(kinds) if n and kind == "user" and kinds[n - 1] in ASSISTANT]
         if spots:
             del agent.history[spots[-prompts:][0] :]
+    if any(part.text.startswith(CLEARED) for part in branch.direct.history):
+        here.has_exact_accounts = False  # No manifest says how much it has in common with the later prompts.
     branch.resend_whole()
 
 
@@ -246,6 +251,22 @@ def change_system_prompt(here, branch):
             agent.system += addition
             agent.history = [part for part in agent.history if part.kind != "thinking"]
         branch.resend_whole()
+
+
+@event(0.8)
+def clear_results(here, branch):
+    """The client empties its older results as it sends a request, as Gemini CLI does. Its thinking goes with them."""
+    finish(here, branch)
+    kept = here.random.randint(1, 6)
+    note = f"{CLEARED} {here.random.random()}"
+    for agent in branch:
+        results = [part for part in agent.history if part.kind == "result" and part.name != promises.RETRIEVE]
+        old = {part for part in results[:-kept] if not part.text.startswith(CLEARED)}
+        if old:
+            history = [part for part in agent.history if part.kind != "thinking"]
+            agent.history = [replace(part, text=note) if part in old else part for part in history]
+    branch.resend_whole()
+    finish(here, branch)
 
 
 @event(1, mishap=True)

@@ -19,7 +19,7 @@ class Counters:
         self._untouched = self._metric(Counter, "untouched_requests", "Requests that could not be edited.", "reason")
         self._results = self._metric(Counter, "results", "New results: what was done, or why not.", "action", "reason")
         self._gated = self._metric(Counter, "token_gate_rejections", "Views that saved too few tokens.", "compressor")
-        self._drift = self._metric(Counter, "drift", "Changes to the start of a prompt.", "axis", "cause")
+        self._drift = self._metric(Counter, "drift", "Changes to what had been sent.", "axis", "cause")
         self._usage = self._metric(Counter, "provider_tokens", "The provider's own counts.", "tier")
         self._paid = self._metric(Counter, "paid_dollars", "At list prices, by what they were spent on.", "expense")
         self._refreshes = self._metric(Counter, "refreshes", "Requests of our own that kept a cache alive.")

@@ -49,7 +49,7 @@ def table_of(report: Report, name: str, most: int | None = None) -> Table:
     if name == "reason":
         return _counts("Why results went out whole", "reason", report.skipped, worded)
     if name == "drift":
-        return _counts("Changes to the start of a prompt", "what changed", report.drift, _drift)
+        return _counts("Changes to what had been sent", "what changed", report.drift, _drift)
     rows = report.rows(name)
     shown = rows[:most]
     title = f"By {name}"

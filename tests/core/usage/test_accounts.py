@@ -297,3 +297,44 @@ def test_a_conversation_in_use_is_remembered_among_thousands():
     report = reported(*others, refresh(480, Usage(read=50_000)), bridged)
     assert report.expenses()[Expense.FIRST_PROMPT] == pytest.approx(22 * 1_000)
     assert report.levers()[Lever.REFRESHES] == pytest.approx(50_000 * REWRITE)
+
+
+def test_a_miss_after_the_client_has_rewritten_its_history_is_not_ours():
+    new = {"wire": "responses", "head": "new"}
+    trim = request(9000, 50_000, Usage(written=31_000), cache=CacheState.EXPIRED, wire="responses", **TRIM, **TRIMMED)
+    drift = [Drift("system", "client"), Drift("history", "client")]
+    cleared = request(9010, 31_000, Usage(written=20_000), drift=drift, **new, **TRIMMED)
+    sibling = request(11_000, 50_000, Usage(written=51_000), **new)
+    later = request(11_010, 20_000, Usage(written=20_100), **new, **TRIMMED)
+    assert reported(trim, cleared, sibling, later, wire="responses", head="old").levers()[Lever.REWRITES] == 0
+
+
+def test_what_was_spared_lies_evenly_in_a_history_that_the_client_has_rewritten():
+    cleared = request(1, 50_000, Usage(read=8_000, written=22_000), drift=[Drift("history", "client")])
+    partial = request(2, 30_000, Usage(read=20_000, written=10_000), drift=[Drift("history", "client")], **TRIMMED)
+    assert saved(cleared, partial) == 10_000 * 0.1 + 10_000 * 1.25
+
+
+def test_a_partial_hit_on_a_trimmed_history_is_not_measured_by_the_prompts_before_the_trim():
+    trim = request(9000, 50_000, Usage(written=30_000), cache=CacheState.EXPIRED, **TRIM, **TRIMMED)
+    later = request(9001, 30_000, Usage(read=30_000, written=30_000), **TRIMMED)
+    partial = request(9002, 60_000, Usage(read=25_000, written=35_000), **TRIMMED)
+    early = request(1, 10_000, Usage(read=10_000, written=14_000))
+    longer = request(2, 24_000, Usage(read=24_000, written=26_000))
+    before = reported(early, longer, trim, later).total.net_dollars_saved
+    assert saved(early, longer, trim, later, partial) == before + 15_000 * 0.1 + 5_000 * 1.25
+
+
+def test_the_new_results_of_a_twin_would_have_been_read_too():
+    same = {"position": "b", "lines": [Line("Bash", Action.SHORTENED, "", ["log"], before=3_000, after=300)]}
+    trim = request(9000, 50_000, Usage(written=31_000), cache=CacheState.EXPIRED, **same, **TRIM, **TRIMMED)
+    whole = request(9010, 50_000, Usage(written=51_000), **same)
+    assert saved(trim, whole) == 22_700 * 1.25 + 53_700 * 0.1 - 51_000 * 1.25
+
+
+def test_a_refresh_is_credited_for_a_repeated_request_also_after_a_chore_that_missed():
+    first = request(1, 50_000, Usage(read=50_000, written=100), position="a")
+    kept = request(280, 50_100, Usage(read=50_100), refresh=True, position="a")
+    chore = request(400, 50_000, Usage(written=50_200), side=True)
+    again = request(410, 50_000, Usage(read=50_100), position="a")
+    assert reported(first, kept, chore, again).levers()[Lever.REFRESHES] > 0

@@ -1,6 +1,7 @@
 """Sticky betas, drift, volatile content and the stabilisers."""
 
 import json
+from dataclasses import replace
 
 import pytest
 
@@ -63,6 +64,28 @@ def test_drift_is_reported_once_with_its_axis_and_cause(link, change, axis):
     unsigned(agent)
     agent.run("ls", "b")
     assert link.manifest.drift == [Drift(axis, "client")]
+    agent.step()
+    assert not link.manifest.drift
+
+
+def test_a_later_result_that_the_client_clears_is_drift_in_the_history(link, provider):
+    provider.binds_reasoning = False
+    agent = Agent(link, CHAT)
+    for output in "abcd":
+        agent.run("ls", output)
+    agent.history = [replace(part, text="Cleared.") if part.text == "c" else part for part in agent.history]
+    agent.run("ls", "e")
+    assert link.manifest.drift == [Drift("history", "client")]
+    agent.step()
+    assert not link.manifest.drift
+
+
+def test_words_that_the_user_adds_to_an_interrupted_request_are_no_drift(link):
+    agent = Agent(link)
+    agent.run("ls", "a")
+    agent.step(Turn("Done."))
+    del agent.history[-2:]
+    agent.say("No, stop.")
     agent.step()
     assert not link.manifest.drift
 
