@@ -54,6 +54,7 @@ class Installation:
     def carry_out(self) -> ProxyRecord:
         """Start the service, edit the files, and try each client's route. What fails is taken back."""
         with background.changing(), ExitStack() as on_failure:
+            on_failure.callback(service.revive)
             on_failure.callback(lambda: _take_back([each for each in self._profiles if each not in self._earlier]))
             found = self._start_proxy()
             running = background.ask(found, "describe", Running)

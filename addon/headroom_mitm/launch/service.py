@@ -2,6 +2,7 @@
 
 import shlex
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -10,6 +11,7 @@ from headroom_mitm import files, standby
 from headroom_mitm.launch import background, record, service_managers
 from headroom_mitm.launch.client_settings.edits import INSTALLED
 from headroom_mitm.launch.service_managers import MANAGERS, ServiceManager
+from headroom_mitm.options import BadOption
 from headroom_mitm.standby.control import PLAN
 
 _START = """\
@@ -73,6 +75,14 @@ def write_removal_plan() -> None:
 def stop() -> None:
     if manager := service_managers.defined():
         service_managers.succeeds(*manager.stop_command)
+
+
+def revive() -> None:
+    """Start the service again if it has been stopped although clients point at it."""
+    found = record.load()
+    if found and found.profiles and not background.is_running() and (manager := service_managers.defined()):
+        with suppress(BadOption):
+            manager.start()
 
 
 def remove() -> None:

@@ -131,8 +131,10 @@ def test_a_full_disk_a_read_only_one_and_a_broken_store(laptop, user):
     with (laptop.state / "headroom/proxy/start").open("a") as script:
         script.write("# Of an older version.\n")
     laptop.restarts(lambda: subprocess.run(["cp", "/dev/zero", laptop.state / "filler"], capture_output=True))
-    assert "No space left" in user.types("headroom", "install", "--yes", check=False)
-    assert replays()
+    laptop.systemctl("stop", "headroom.service")
+    for _ in ("while only systemd has the port", "while the proxy runs"):
+        assert "No space left" in user.types("headroom", "install", "--yes", check=False)
+        assert replays()
     laptop.works(edited=False, told="cannot use its store")
     (laptop.state / "filler").unlink()
 
