@@ -202,13 +202,14 @@ def _history_drift(outgoing: Outgoing, at_start: Sequence[Drift]) -> list[Drift]
     earlier = admitted.checkpoint
     if not (admitted.is_turn and admitted.request.is_whole and earlier.chain):
         return []
-    if not any(earlier.chain in chains_of(step) for step in reversed(steps)):
-        is_reported = any(each.axis not in (drift.SYSTEM, drift.TOOLS) for each in at_start)
-        return [] if is_reported else [Drift(HISTORY, "client")]
-    follows_at_once = len(steps) > 1 and steps[-2].chain == earlier.chain
-    then = sum(share.tokens for share in earlier.edited.carried)
-    now = sum(share.tokens for share in outgoing.earlier_shares)
-    return [Drift(HISTORY, "headroom")] if follows_at_once and now != then else []
+    if len(steps) > 1 and steps[-2].chain == earlier.chain:
+        then = sum(share.tokens for share in earlier.edited.carried)
+        now = sum(share.tokens for share in outgoing.earlier_shares)
+        return [] if now == then else [Drift(HISTORY, "headroom")]
+    is_reported = any(each.axis not in (drift.SYSTEM, drift.TOOLS) for each in at_start)
+    if is_reported or any(earlier.chain in chains_of(step) for step in reversed(steps)):
+        return []
+    return [Drift(HISTORY, "client")]
 
 
 def _miss_warnings(manifest: Manifest, drifts: Sequence[Drift]) -> list[str]:

@@ -277,9 +277,10 @@ class DirectCache:
         direct_read = start.size + start.spared
         is_all = start is prompt or start is prompt.parent
         hit = 1.0 if is_all else _share(max(start.spared, direct_read - usage.input), carried)
-        # Where a twin is cached, what we spared in the live zone would have been read too.
-        readable = direct_read - carried if start is prompt else usage.input
-        return DirectRead(hit, min(direct_read - hit * carried, readable) - usage.read), is_out_of_reach
+        would_read = direct_read - hit * carried
+        if start is not prompt:  # Only a twin also holds what we spared in the live zone.
+            would_read = min(would_read, usage.input)
+        return DirectRead(hit, would_read - usage.read), is_out_of_reach
 
     def _longest_cached(self, manifest: Manifest, prompt: Prompt) -> tuple[Prompt, bool] | None:
         """The longest start of a prompt that would have been cached, and whether we have put it out of reach."""
